@@ -1,0 +1,1 @@
+"""Serves releases. Never imports the builder."""

@@ -1,0 +1,1 @@
+"""The pipeline document: its model, its text form and the rules it must meet."""

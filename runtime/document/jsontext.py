@@ -1,0 +1,82 @@
+"""JSON text in and out, refusing what would not survive the way back."""
+
+import json
+import math
+from collections import Counter
+from typing import Any
+
+from runtime.document import limits
+from runtime.document.problems import shorten
+
+Json = Any
+JsonObject = dict[str, Any]
+
+
+class BadJson(ValueError):
+    pass
+
+
+def parse_json(text: str | bytes, max_depth: int = limits.JSON_DEPTH) -> Json:
+    too_deep = f"The JSON is nested more than {max_depth} levels deep, which is the limit."
+    try:
+        value = json.loads(text, object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
+        if nested_deeper_than(value, max_depth):
+            raise BadJson(too_deep)
+        # An escape such as \ud800 parses, but no database or client can take it.
+        compact_json(value).encode()
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise BadJson(f"Not valid JSON at line {error.lineno}, column {error.colno}: {cause}.") from None
+    except UnicodeDecodeError as error:
+        raise BadJson(f"The text is not UTF-8 (at byte {error.start}). Save it as UTF-8.") from None
+    except UnicodeEncodeError:
+        raise BadJson("The JSON holds half of a surrogate pair, which is not a character.") from None
+    except RecursionError:
+        raise BadJson(too_deep) from None
+    except BadJson:
+        raise
+    except ValueError:
+        raise BadJson("The JSON holds a number with too many digits.") from None
+    return value
+
+
+def compact_json(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def pretty_json(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def as_text(value: Json) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else compact_json(value)
+
+
+def nested_deeper_than(value: Json, max_depth: int) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(max_depth):
+        if not level:
+            break
+        level = [
+            child
+            for container in level
+            for child in (container.values() if isinstance(container, dict) else container)
+            if isinstance(child, (dict, list))
+        ]
+    return bool(level)
+
+
+def _object(pairs: list[tuple[str, Json]]) -> JsonObject:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise BadJson(f"The key {shorten(json.dumps(key), 80)} appears twice in one object.")
+    return value
+
+
+def _finite(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
+        raise BadJson(f"{shorten(text, 30)} is not a number that JSON can hold.")
+    return number

@@ -1,0 +1,165 @@
+"""The keys of a pipeline document, with their defaults, labels and limits.
+
+A document is stored and edited as the plain JSON that its author wrote, so that an export
+gives the same bytes back. These models are the typed view of it, and forms are derived from them.
+"""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from runtime.document import limits
+from runtime.document.hints import Hint
+from runtime.document.jsontext import JsonObject
+
+FORMAT = 1
+
+
+def matching(pattern: str, rule: str) -> AfterValidator:
+    expression = re.compile(pattern)
+
+    def check(text: str) -> str:
+        if not expression.fullmatch(text):
+            raise ValueError(rule)
+        return text
+
+    return AfterValidator(check)
+
+
+Slug = Annotated[
+    str,
+    matching(
+        r"[a-z0-9][a-z0-9_-]{0,63}",
+        "Use 1 to 64 lower-case letters, digits, hyphens or underscores, starting with a letter or digit.",
+    ),
+]
+ToolName = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9_.-]{1,128}",
+        "Use 1 to 128 letters (A to Z), digits, underscores, dots or hyphens, such as search_web.",
+    ),
+]
+StepName = Annotated[
+    str,
+    matching(
+        r"(?!(true|false|null|in)$)[A-Za-z_][A-Za-z0-9_]{0,63}",
+        "Use up to 64 letters (A to Z), digits or underscores, not starting with a digit, "
+        "and not true, false, null or in.",
+    ),
+]
+# The scope-token of RFC 6749, which is also what a WWW-Authenticate header can carry.
+Scope = Annotated[
+    str,
+    matching(r"[!#-\[\]-~]{1,256}", "A scope is plain ASCII with no spaces, quotes or backslashes, such as read:web."),
+]
+Algorithm = Literal["ES256", "ES384", "ES512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "EdDSA"]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, alias_generator=to_camel)
+
+
+class Trigger(Part):
+    server_name: str = Field("", title="Server Name", description="Shown to clients. Renaming never moves the URL.")
+    description: Annotated[str, Hint.MULTILINE] = Field(
+        "", title="Description", description="A short text that identifies the server."
+    )
+    instructions: Annotated[str, Hint.MULTILINE] = Field(
+        "", title="Instructions", description="Guidance for the model, sent to clients."
+    )
+    timeout_ms: int = Field(
+        30_000,
+        ge=1,
+        le=limits.TIMEOUT_MS,
+        title="Maximum Timeout",
+        description="Milliseconds until the reply, OnException included. At most 900000.",
+    )
+    max_request_mb: float = Field(
+        5, ge=1, le=limits.REQUEST_MB, title="Maximum Request Size (MB)", description="From 1 to 5."
+    )
+    external_api: bool = Field(True, title="External API", description="Served on the external gateway.")
+    internal_api: bool = Field(False, title="Internal API", description="Served on the internal gateway.")
+    api_key: bool = Field(False, title="API Key")
+    external_jwt: bool = Field(False, title="External JWT")
+    public_key: str = Field("", title="Public Key")
+    algorithm: Algorithm = Field("ES256", title="JWS Algorithm (JWA)")
+    jwks_url: str = Field("", title="JWKS URL")
+    issuer: str = Field("", title="Issuer")
+    audience: str = Field("", title="Audience")
+    token_jwt: bool = Field(False, title="Token JWT")
+    documentation: Annotated[str, Hint.MULTILINE] = Field(
+        "", title="Documentation", description="Markdown for the team. Never sent to clients."
+    )
+    rate_limit_per_minute: int = Field(6000, ge=0, title="Rate limit")
+    allowed_origins: list[str] = Field([], title="Allowed origins")
+    record_payloads: bool = Field(True, title="Record payloads")
+    portable_schemas: bool = Field(False, title="Portable schemas")
+
+
+class Step(Part):
+    type: str
+    name: StepName | None = Field(None, title="Name")
+    settings: JsonObject = Field({}, alias="with")
+    when: Annotated[str, Hint.CEL] = Field(
+        "", title="Run only when", description="A CEL condition, such as args.limit > 10. False skips the step."
+    )
+    continue_on_error: bool = Field(
+        False, title="Continue on error", description="If this step fails, the flow goes on with the same message."
+    )
+    disabled: bool = Field(False, title="Disabled", description="The step is skipped.")
+    note: Annotated[str, Hint.MULTILINE] = Field("", title="Note")
+    sensitive: list[str] = []
+    flows: dict[str, list["Step"]] = {}
+
+
+class Flows(Part):
+    on_process: list[Step] = []
+    on_exception: list[Step] = []
+
+
+class Route(Part):
+    flows: Flows = Flows()
+
+
+class Annotations(Part):
+    title: str | None = None
+    read_only_hint: bool | None = Field(None, title="Read-only")
+    destructive_hint: bool | None = Field(None, title="Destructive")
+    idempotent_hint: bool | None = Field(None, title="Idempotent")
+    open_world_hint: bool | None = Field(None, title="Open world")
+
+
+class Tool(Route):
+    name: ToolName = Field(title="Name", description="What the model calls. snake_case works best, such as search_web.")
+    title: str = Field("", title="Title", description="A name for people, shown by some clients.")
+    description: Annotated[str, Hint.MULTILINE] = Field(
+        "", title="Description", description="Tells the model what the tool does and when to use it."
+    )
+    scopes: list[Scope] = Field([], title="Scopes", description="Enter or Tab adds one.")
+    input_schema: JsonObject | None = Field(None, title="Input Schema")
+    output_schema: JsonObject | None = Field(None, title="Output Schema")
+    annotations: Annotations = Annotations()
+    aliases: list[ToolName] = Field([], title="Aliases", description="Former names: callable, but not listed.")
+    finish_on_disconnect: bool = Field(
+        False, title="Finish on disconnect", description="The flow runs to its end even if the client hangs up."
+    )
+    tests: list[JsonObject] = []
+
+
+class Disconnected(Route):
+    label: str = ""
+    tool: Tool | None = None
+
+
+class Document(Part):
+    format: int = FORMAT
+    slug: Slug
+    trigger: Trigger | None = None
+    steps: list[Step] = []
+    tools: list[Tool] = []
+    default_route: Route = Route()
+    subflows: dict[str, Route] = {}
+    disconnected: list[Disconnected] = []

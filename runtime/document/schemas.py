@@ -1,0 +1,118 @@
+"""The rules for a tool's input and output schemas."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from json import loads
+
+import jsonschema_rs
+from jsonschema import Draft202012Validator, validators
+from jsonschema.exceptions import best_match
+from mcp.shared.inbound import find_invalid_x_mcp_header
+
+from runtime.document import limits
+from runtime.document.jsontext import Json, JsonObject, compact_json, nested_deeper_than
+from runtime.document.problems import Path, Problem, errors_in, shorten
+
+NO_ARGUMENTS: JsonObject = {"type": "object", "properties": {}}
+
+_HOLDS_SCHEMAS_BY_NAME = {"properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies"}
+_HOLDS_SCHEMAS = {
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+}
+_TYPES = "string, number, integer, boolean, array, object or null"
+
+
+@dataclass(frozen=True)
+class CheckedSchema:
+    problems: tuple[Problem, ...]
+    validator: jsonschema_rs.Validator | None = None  # None if any problem is an error
+
+
+def check_schema(schema: Json) -> CheckedSchema:
+    return _check(compact_json(schema))
+
+
+def subschemas(schema: Json, path: Path = ()) -> Iterator[tuple[Path, JsonObject]]:
+    """Skips data such as `default` and `enum`, and properties that are merely named like a keyword."""
+    if isinstance(schema, list):
+        for index, member in enumerate(schema):
+            yield from subschemas(member, (*path, index))
+    elif isinstance(schema, dict):
+        yield path, schema
+        for keyword, value in schema.items():
+            if keyword in _HOLDS_SCHEMAS:
+                yield from subschemas(value, (*path, keyword))
+            elif keyword in _HOLDS_SCHEMAS_BY_NAME and isinstance(value, dict):
+                for name, member in value.items():
+                    yield from subschemas(member, (*path, keyword, name))
+
+
+# Every edit checks the whole draft again, and nearly all of its schemas are unchanged.
+@lru_cache(maxsize=4 * limits.TOOLS)
+def _check(text: str) -> CheckedSchema:
+    schema = loads(text)
+    if refusals := tuple(_refusals(schema)):
+        return CheckedSchema(refusals)
+    try:
+        validator = jsonschema_rs.validator_for(schema, offline=True, validate_formats=False)
+    except jsonschema_rs.ValidationError as error:
+        return CheckedSchema(tuple(_explain(schema, error)))
+    except ValueError as error:
+        return CheckedSchema((Problem((), shorten(str(error))),))
+    problems = tuple(_later_problems(schema))
+    return CheckedSchema(problems, None if errors_in(problems) else validator)
+
+
+def _refusals(schema: Json) -> Iterator[Problem]:
+    if not isinstance(schema, dict):
+        yield Problem((), 'A schema is a JSON object with "type": "object".')
+    elif schema.get("type") != "object":
+        yield Problem(("type",), 'The root of a tool\'s schema must have "type": "object".')
+    elif nested_deeper_than(schema, limits.JSON_DEPTH):
+        yield Problem((), f"The schema is nested more than {limits.JSON_DEPTH} levels deep, which is the limit.")
+    else:
+        for path, part in subschemas(schema):
+            for keyword in ("$ref", "$dynamicRef"):
+                if isinstance(target := part.get(keyword), str) and not target.startswith("#"):
+                    yield Problem(
+                        (*path, keyword),
+                        "A remote reference is never fetched. Copy the schema into $defs and refer to #/$defs/name.",
+                    )
+
+
+def _explain(schema: JsonObject, error: jsonschema_rs.ValidationError) -> Iterator[Problem]:
+    """jsonschema is too slow to run on every schema, but it finds all the faults and words them better."""
+    declared = schema if isinstance(schema.get("$schema"), str) else {}
+    dialect = validators.validator_for(declared, default=Draft202012Validator)
+    found = set()
+    for fault in dialect(dialect.META_SCHEMA).iter_errors(schema):
+        fault = best_match([fault])
+        path = tuple(fault.absolute_path)
+        if path in found:
+            continue
+        found.add(path)
+        if path[-1:] == ("type",) and isinstance(fault.instance, str) and path[-2:-1] != ("properties",):
+            yield Problem(path, f"{shorten(compact_json(fault.instance), 40)} is not a type. Use {_TYPES}.")
+        elif path[-1:] == ("required",) and isinstance(fault.instance, bool):
+            yield Problem(path, 'Must be a list of names on the enclosing object, such as "required": ["query"].')
+        else:
+            yield Problem(path, shorten(fault.message) + ".")
+    if not found:
+        yield Problem(tuple(error.instance_path), shorten(error.message) + ".")
+
+
+def _later_problems(schema: JsonObject) -> Iterator[Problem]:
+    # A 2026-07-28 client drops a tool whose header annotations are wrong.
+    if reason := find_invalid_x_mcp_header(schema):
+        yield Problem((), reason)
+    for path, part in subschemas(schema):
+        if part.get("default") is not None and not _default_fits(part):
+            yield Problem((*path, "default"), "The default does not fit its own schema.", "warning")
+
+
+def _default_fits(part: JsonObject) -> bool:
+    rules = {keyword: part[keyword] for keyword in ("type", "enum", "minimum", "maximum") if keyword in part}
+    return jsonschema_rs.is_valid(rules, part["default"])

@@ -1,0 +1,101 @@
+"""The rules that even a draft must meet: known keys, right types, unique names and the limits.
+
+Whatever passes can be stored and drawn. Whether it can also be deployed is for the engine to say.
+"""
+
+from collections.abc import Iterator
+
+from pydantic import ValidationError
+
+from runtime.document import limits
+from runtime.document.blocks import blocks_of
+from runtime.document.jsontext import BadJson, Json, JsonObject, compact_json, nested_deeper_than, parse_json, pretty_json
+from runtime.document.model import FORMAT, Annotations, Disconnected, Document, Flows, Part, Step, Tool, Trigger
+from runtime.document.problems import InvalidDocument, Problem
+from runtime.document.wording import problem_from
+
+_MOST_PROBLEMS = 200
+_KEYS = {
+    field.alias or name
+    for model in (Document, Trigger, Tool, Annotations, Flows, Step, Disconnected)
+    for name, field in model.model_fields.items()
+}
+TOO_LARGE = "The document is larger than 5 MB, which is the limit."
+
+
+def read_document(text: str | bytes) -> JsonObject:
+    if len(text) > limits.DOCUMENT_FILE_BYTES:
+        raise InvalidDocument([Problem((), TOO_LARGE)])
+    try:
+        document: JsonObject = parse_json(text, limits.DOCUMENT_DEPTH)
+    except BadJson as error:
+        raise InvalidDocument([Problem((), str(error))]) from error
+    require_shape(document)
+    return document
+
+
+def write_document(document: JsonObject) -> str:
+    return pretty_json(document) + "\n"
+
+
+def require_shape(document: Json) -> None:
+    problems = list(_whole_problems(document)) or part_problems(Document, document) or list(_clashes(document))
+    if problems:
+        raise InvalidDocument(problems[:_MOST_PROBLEMS])
+
+
+def part_problems(model: type[Part], value: Json) -> list[Problem]:
+    try:
+        model.model_validate(value)
+    except ValidationError as invalid:
+        return [problem_from(error, value, _KEYS) for error in invalid.errors()[:_MOST_PROBLEMS]]
+    return []
+
+
+def _whole_problems(document: Json) -> Iterator[Problem]:
+    if not isinstance(document, dict):
+        yield Problem((), 'A pipeline document is a JSON object, such as {"format": 1, "slug": "my-server"}.')
+    elif document.get("format", FORMAT) != FORMAT:
+        yield Problem(("format",), f"This version of Toolrail reads format {FORMAT} only.")
+    elif isinstance(tools := document.get("tools"), list) and len(tools) > limits.TOOLS:
+        yield Problem(("tools",), f"There are {len(tools)} tools; the limit is {limits.TOOLS}.")
+    elif nested_deeper_than(document, limits.DOCUMENT_DEPTH):
+        yield Problem((), f"The document is nested more than {limits.DOCUMENT_DEPTH} levels deep, which is the limit.")
+    elif len(compact_json(document).encode()) > limits.DOCUMENT_BYTES:
+        yield Problem((), TOO_LARGE)
+
+
+def _clashes(document: JsonObject) -> Iterator[Problem]:
+    if document.get("trigger") is not None:
+        if document.get("steps"):
+            yield Problem(("steps",), "A pipeline with a trigger has no main flow. Put these steps in a tool's flows.")
+    elif document.get("tools"):
+        yield Problem(("trigger",), 'Tools need a trigger. Add one, such as "trigger": {"serverName": "My server"}.')
+    elif any(document.get("defaultRoute", {}).get("flows", {}).values()):
+        yield Problem(("trigger",), "The default route's steps need a trigger.")
+
+    yield from tool_name_clashes(document.get("tools", []))
+
+    step_count = 0
+    for block in blocks_of(document):
+        step_count += len(block.steps)
+        seen = set()
+        for step in block.steps:
+            if step.name in seen:
+                yield Problem((*step.path, "name"), f"Another step in this block is already named {step.name}.")
+            seen.add(step.name)
+    if step_count > limits.STEPS:
+        yield Problem((), f"There are {step_count} steps; the limit is {limits.STEPS}.")
+
+
+def tool_name_clashes(tools: list[JsonObject]) -> Iterator[Problem]:
+    owners: dict[str, str] = {}
+    for index, tool in enumerate(tools):
+        if tool["name"] in owners:
+            yield Problem(("tools", index, "name"), f"Another tool is already named {tool['name']}.")
+        owners[tool["name"]] = tool["name"]
+    for index, tool in enumerate(tools):
+        for position, alias in enumerate(tool.get("aliases", [])):
+            if alias in owners:
+                yield Problem(("tools", index, "aliases", position), f"{alias} already names the tool {owners[alias]}.")
+            owners.setdefault(alias, tool["name"])

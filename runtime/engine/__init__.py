@@ -1,0 +1,1 @@
+"""Compiles a document once, and runs its calls."""

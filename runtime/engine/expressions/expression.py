@@ -1,0 +1,131 @@
+"""One CEL expression: compiled once, evaluated many times."""
+
+import re
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from typing import Any
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_bindings, ext_encoders, ext_lists, ext_math, ext_optional, ext_strings
+from google.protobuf.message import DecodeError
+
+from runtime.document import limits
+from runtime.document.jsontext import Json
+from runtime.document.problems import shorten
+from runtime.document.wording import suggestion
+from runtime.engine.expressions.helpers import helper_extension
+from runtime.engine.expressions.reads import read_at, reads_in, select, selection_of
+from runtime.engine.expressions.rewrite import rewrite_step_calls, unwrap_optionals
+from runtime.engine.expressions.syntax import SyntaxTree, descendants
+from runtime.engine.expressions.values import ABSENT, ExpressionError, require_readable, to_json
+
+VARIABLES = (
+    *("args", "message", "steps", "workflow", "caller", "tool", "run"),
+    *("vars", "secrets", "item", "index", "previous", "error"),
+)
+_SLOW_FUNCTIONS = {"distinct", "range", "sort", "flatten", "orderBy"}
+_COMPILE_ERROR = re.compile(r"ERROR: <input>:(-?\d+):(-?\d+): (.*)")
+# The checker refuses `double(x) <= 200` and its like, which evaluate correctly.
+_TOO_STRICT = re.compile(r"no matching overload for '(_(<|<=|>|>=|==|!=)_|_\?_:_|@in)'")
+
+
+@cache
+def _environment() -> Any:
+    return cel.NewEnv(
+        variables=dict.fromkeys(VARIABLES, cel.Type.DYN),
+        extensions=[
+            ext_optional.ExtOptional(),
+            ext_strings.ExtStrings(),
+            ext_math.ExtMath(),
+            ext_lists.ExtLists(),
+            ext_bindings.ExtBindings(),
+            ext_encoders.ExtEncoders(),
+            helper_extension(),
+        ],
+    )
+
+
+class Expression:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        tree = _parse(source)
+        rewrite_step_calls(tree.root)
+        self.reads = tuple(read for read in reads_in(tree.root) if read.path[0] in VARIABLES)
+        # Loops are quadratic in CEL, and must not run on the event loop.
+        self.slow = any(
+            node.HasField("comprehension") or node.call.function in _SLOW_FUNCTIONS for node in descendants(tree.root)
+        )
+        whole = read_at(tree.root)
+        self._plain_read = whole if whole and not whole.tested else None
+        self._selection = selection_of([read.path for read in self.reads])
+        self._optional = unwrap_optionals(tree.root)
+        self._program = _environment().deserialize(tree.serialise())
+
+    def evaluate(self, variables: Mapping[str, Json]) -> Json:
+        """Returns ABSENT for an optional with no value."""
+        if self._plain_read:
+            # Going round CEL keeps key order and very large integers, and costs nothing for a large value.
+            try:
+                return self._plain_read.follow(variables)
+            except LookupError:
+                pass
+        try:
+            return self._run(variables)
+        except ExpressionError as error:
+            raise ExpressionError(f"{error} (in {shorten(self.source, 80)})") from None
+
+    def _run(self, variables: Mapping[str, Json]) -> Json:
+        try:
+            result = self._program.eval(data=require_readable(select(variables, self._selection)))
+            failed = result.type() == cel.Type.ERROR
+            value = result.plain_value()
+        except (RuntimeError, OverflowError) as error:
+            raise ExpressionError(_explain_failure(str(error))) from None
+        if failed:
+            raise ExpressionError(_explain_failure(str(value)))
+        if self._optional:
+            return to_json(value[0]) if value else ABSENT
+        return to_json(value)
+
+
+@lru_cache(maxsize=8 * limits.STEPS)
+def compile_expression(source: str) -> Expression:
+    return Expression(source.strip())
+
+
+def _parse(source: str) -> SyntaxTree:
+    if not source:
+        raise ExpressionError("The expression is empty.")
+    if "\0" in source:
+        raise ExpressionError("An expression cannot hold a NUL character.")
+    try:
+        _environment().compile(source)
+    except RuntimeError as error:
+        faults = _COMPILE_ERROR.findall(str(error)) or [("0", "0", str(error))]
+        for line, column, message in faults:
+            if not _TOO_STRICT.search(message):
+                raise ExpressionError(_explain_fault(source, int(line), int(column), message)) from None
+    try:
+        return SyntaxTree(_environment().compile(source, disable_check=True).serialize())
+    except DecodeError:
+        raise ExpressionError("The expression is nested too deeply. Split it over several steps.") from None
+
+
+def _explain_fault(source: str, line: int, column: int, message: str) -> str:
+    if undeclared := re.match(r"undeclared reference to '([^'.]*)", message):
+        message = f"{undeclared[1]} is not a known name or function.{suggestion(undeclared[1], VARIABLES)}"
+    elif message.startswith("Syntax error"):
+        message = "The expression ends too soon." if "'<EOF>'" in message else message.split(" expecting ")[0] + "."
+    place = f"line {line}, column {column}" if "\n" in source else f"column {column}"
+    return shorten(message) + (f" (At {place} of: {shorten(source, 80)})" if line > 0 else "")
+
+
+def _explain_failure(text: str) -> str:
+    text = re.sub(r"^([A-Z_]+: )+", "", text.partition("\n")[0])
+    if "budget" in text.lower():
+        return "The expression made more than 10,000 iterations, which is the limit."
+    if missing := re.match(r"Key not found in map : (.*)", text):
+        return f"There is no field {shorten(missing[1], 80)}."
+    if overload := re.match(r"No matching overloads found : (.*)", text):
+        return f"The types do not fit: {shorten(overload[1], 80)}."
+    return shorten(text).rstrip(".") + "."

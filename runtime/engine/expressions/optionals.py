@@ -1,0 +1,68 @@
+"""Keeps optional values, such as that of `args.?q`, inside CEL.
+
+cel-expr-python crashes the whole process when an optional reaches Python inside a list or map, or as
+a helper's argument. So an expression may use one only in the places listed here, and is refused otherwise.
+"""
+
+from runtime.engine.expressions.syntax import Node, children, kind_of
+from runtime.engine.expressions.values import ExpressionError
+
+_MAKERS = {"_?._", "_[?_]", "or", "of", "ofNonZeroValue", "none", "first", "last"}
+# Function -> the positions, counting a receiver as the first, at which it takes an optional.
+_TAKERS = {
+    "_?._": {0},
+    "_[?_]": {0},
+    "_[_]": {0},
+    "_?_:_": {1, 2},
+    "_==_": {0, 1},
+    "_!=_": {0, 1},
+    "or": {0, 1},
+    "orValue": {0},
+    "hasValue": {0},
+    "value": {0},
+    "present": {0},
+}
+_PASSERS = {"_[_]", "_?_:_"}
+
+
+def is_optional(node: Node, optional_names: frozenset[str] = frozenset(), wanted: list[Node] | None = None) -> bool:
+    """Raises if an optional is misplaced. Adds to `wanted` each optional argument of `present`."""
+
+    def check(child: Node, allowed: bool, names: frozenset[str] = optional_names) -> bool:
+        optional = is_optional(child, names, wanted)
+        if optional and not allowed:
+            raise ExpressionError(
+                "An optional value such as args.?q cannot be used here. Give it a fallback with .orValue(…), "
+                "or leave it out when absent with {?'q': args.?q} or [?args.?q]."
+            )
+        return optional
+
+    match kind_of(node):
+        case "ident":
+            return node.ident.name.removeprefix(".") in optional_names
+        case "select":
+            return check(node.select.operand, True) and not node.select.test_only
+        case "call":
+            function = node.call.function
+            places = _TAKERS.get(function, set())
+            found = [check(child, position in places) for position, child in enumerate(children(node))]
+            if function == "present" and any(found) and wanted is not None:
+                wanted += node.call.args
+            return function in _MAKERS or (function in _PASSERS and any(found))
+        case "list":
+            for position, element in enumerate(node.list.elements):
+                check(element, position in node.list.optional_indices)
+        case "struct":
+            for entry in node.struct.entries:
+                check(entry.map_key, False)
+                check(entry.value, entry.optional_entry)
+        case "comprehension":
+            loop = node.comprehension
+            check(loop.iter_range, False)
+            holds_optional = check(loop.accu_init, True)
+            # A name stays marked even where a loop variable shadows it: that refuses too much, never too little.
+            inner_names = optional_names | {loop.accu_var} if holds_optional else optional_names
+            check(loop.loop_condition, False, inner_names)
+            check(loop.loop_step, holds_optional, inner_names)
+            return check(loop.result, True, inner_names)
+    return False

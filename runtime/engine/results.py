@@ -1,0 +1,47 @@
+"""What the client receives."""
+
+from dataclasses import dataclass
+
+import jsonschema_rs
+
+from runtime.document.jsontext import Json, JsonObject, as_text
+from runtime.engine.validation import describe_faults
+from runtime.steps.base import Reply, StepError
+
+
+@dataclass(frozen=True)
+class Result:
+    content: list[JsonObject]
+    structured: JsonObject | None = None
+    is_error: bool = False
+
+
+def error_result(error: StepError) -> Result:
+    return Result([_text(str(error))], is_error=True)
+
+
+def flow_result(
+    message: Json, reply: Reply | None, error_by_default: bool, output_validator: jsonschema_rs.Validator | None
+) -> Result:
+    """`message` is the flow's last one, and `reply` what a step ended the call with, if any did."""
+    reply = reply or Reply()
+    if reply.content is None and reply.structured is None:
+        content, structured = [_text(message)], message if isinstance(message, dict) else None
+    else:
+        content, structured = reply.content or [_text(reply.structured)], reply.structured
+
+    if error_by_default if reply.is_error is None else reply.is_error:
+        # Clients check structured content against the output schema even in an error, and would hide the real cause.
+        texts = [block for block in content if block["type"] == "text"]
+        return Result(texts or [_text(structured or "The tool failed.")], is_error=True)
+    if output_validator is not None:
+        if structured is None:
+            raise StepError("output_invalid", "The tool has an output schema, but its result is not a JSON object.")
+        if not output_validator.is_valid(structured):
+            faults = describe_faults(output_validator, structured, "result")
+            raise StepError("output_invalid", f"The result does not fit the tool's output schema.\n{faults}")
+    return Result(content, structured)
+
+
+def _text(value: Json) -> JsonObject:
+    return {"type": "text", "text": as_text(value)}

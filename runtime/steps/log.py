@@ -1,0 +1,30 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from runtime.document.hints import Hint
+from runtime.document.jsontext import Json, JsonObject, as_text
+from runtime.steps.base import LogLevel, Settings, StepContext, StepType, Text
+
+
+class LogSettings(Settings):
+    text: Annotated[Text, Hint.MULTILINE] = Field("", title="Text", description="May hold {{ expressions }}.")
+    level: LogLevel = Field("info", title="Level")
+
+
+class Log(StepType):
+    type = "log"
+    label = "Log"
+    description = "Writes a line to the server's log and passes the message on."
+    settings = LogSettings
+    starter = {"text": "{{ message }}"}
+    icon = "scroll-text"
+    colour = "grey"
+    instant = True
+
+    async def run(self, settings: LogSettings, context: StepContext) -> Json:
+        context.log(settings.level, settings.text)
+        return context.message
+
+    def summary(self, settings: JsonObject) -> str:
+        return as_text(settings.get("text", ""))

@@ -1,0 +1,38 @@
+from pydantic import Field
+
+from runtime.document.jsontext import JsonObject, as_text
+from runtime.steps.base import Reply, Settings, StepContext, StepType
+from runtime.steps.content import Content
+
+
+class RespondSettings(Settings):
+    content: list[Content] = Field(
+        [], title="Content", description="With none, the client gets the structured result, or else the message."
+    )
+    structured: JsonObject | None = Field(
+        None, title="Structured result", description="A JSON object. Needed if the tool has an output schema."
+    )
+    is_error: bool | None = Field(
+        None, title="Is an error", description="If not set: yes in OnException and the default route, otherwise no."
+    )
+
+
+class Respond(StepType):
+    type = "respond"
+    label = "Respond"
+    description = "Ends the call with text, an image or other content."
+    settings = RespondSettings
+    starter = {"content": [{"type": "text", "text": "{{ message }}"}]}
+    icon = "reply"
+    colour = "blue"
+    instant = True
+
+    async def run(self, settings: RespondSettings, context: StepContext) -> Reply:
+        content = [block.model_dump(by_alias=True, exclude_none=True) for block in settings.content]
+        return Reply(content or None, settings.structured, settings.is_error)
+
+    def summary(self, settings: JsonObject) -> str:
+        content = settings.get("content")
+        if not isinstance(content, list):
+            return ""
+        return ", ".join(as_text(block.get("type", "")) for block in content if isinstance(block, dict))

@@ -1,0 +1,26 @@
+from pydantic import Field
+
+from runtime.document.jsontext import Json, JsonObject, as_text
+from runtime.steps.base import Settings, StepContext, StepType
+
+
+class TransformSettings(Settings):
+    value: Json = Field(None, title="Value", description="Any JSON, or plain text. Strings may hold {{ expressions }}.")
+
+
+class Transform(StepType):
+    type = "transform"
+    label = "Transform"
+    description = "Builds a new message from the arguments and earlier steps."
+    settings = TransformSettings
+    starter = {"value": "{{ message }}"}
+    icon = "braces"
+    colour = "violet"
+    instant = True
+
+    async def run(self, settings: TransformSettings, context: StepContext) -> Json:
+        return settings.value
+
+    def summary(self, settings: JsonObject) -> str:
+        value = settings.get("value")
+        return ", ".join(value) if isinstance(value, dict) else as_text(value)

@@ -1,0 +1,28 @@
+import asyncio
+
+from pydantic import Field
+
+from runtime.document import limits
+from runtime.document.jsontext import Json, JsonObject, as_text
+from runtime.steps.base import Settings, StepContext, StepType
+
+
+class WaitSettings(Settings):
+    ms: float = Field(ge=0, le=limits.TIMEOUT_MS, title="Milliseconds", description="A number or an {{ expression }}.")
+
+
+class Wait(StepType):
+    type = "wait"
+    label = "Wait"
+    description = "Pauses this call, then passes the message on."
+    settings = WaitSettings
+    starter = {"ms": 1000}
+    icon = "timer"
+    colour = "amber"
+
+    async def run(self, settings: WaitSettings, context: StepContext) -> Json:
+        await asyncio.sleep(settings.ms / 1000)
+        return context.message
+
+    def summary(self, settings: JsonObject) -> str:
+        return f"{as_text(settings['ms'])} ms" if "ms" in settings else ""
