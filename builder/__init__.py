@@ -1,0 +1,1 @@
+"""The Django project: the editor, the API and the commands."""

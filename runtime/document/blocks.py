@@ -41,8 +41,8 @@ class Block:
         return ("steps",) if self.kind == "main" else (*self.path, "flows", lane)
 
     def flow(self, lane: str) -> list[JsonObject]:
-        flow: list[JsonObject]
-        flow = self.source.get("steps", []) if self.kind == "main" else self.source.get("flows", {}).get(lane, [])
+        owner, key = (self.source, "steps") if self.kind == "main" else (self.source.get("flows", {}), lane)
+        flow: list[JsonObject] = owner.get(key, [])
         return flow
 
     @cached_property

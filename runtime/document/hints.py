@@ -9,6 +9,7 @@ class Hint(Enum):
     CEL = auto()  # a bare expression instead of a template
     LITERAL = auto()  # taken as written: `{{` is plain text
     MULTILINE = auto()  # the form shows a text area
+    TAGS = auto()  # the form shows a list of single words as tags
 
 
 def has_hint(field: FieldInfo, hint: Hint) -> bool:

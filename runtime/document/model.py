@@ -138,11 +138,13 @@ class Tool(Route):
     description: Annotated[str, Hint.MULTILINE] = Field(
         "", title="Description", description="Tells the model what the tool does and when to use it."
     )
-    scopes: list[Scope] = Field([], title="Scopes", description="Enter or Tab adds one.")
+    scopes: Annotated[list[Scope], Hint.TAGS] = Field([], title="Scopes", description="Enter or Tab adds one.")
     input_schema: JsonObject | None = Field(None, title="Input Schema")
     output_schema: JsonObject | None = Field(None, title="Output Schema")
     annotations: Annotations = Annotations()
-    aliases: list[ToolName] = Field([], title="Aliases", description="Former names: callable, but not listed.")
+    aliases: Annotated[list[ToolName], Hint.TAGS] = Field(
+        [], title="Aliases", description="Former names: callable, but not listed."
+    )
     finish_on_disconnect: bool = Field(
         False, title="Finish on disconnect", description="The flow runs to its end even if the client hangs up."
     )

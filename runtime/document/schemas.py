@@ -114,5 +114,7 @@ def _later_problems(schema: JsonObject) -> Iterator[Problem]:
 
 
 def _default_fits(part: JsonObject) -> bool:
-    rules = {keyword: part[keyword] for keyword in ("type", "enum", "minimum", "maximum") if keyword in part}
+    rules: JsonObject = {
+        keyword: part[keyword] for keyword in ("type", "enum", "minimum", "maximum") if keyword in part
+    }
     return jsonschema_rs.is_valid(rules, part["default"])

@@ -9,7 +9,15 @@ from pydantic import ValidationError
 
 from runtime.document import limits
 from runtime.document.blocks import blocks_of
-from runtime.document.jsontext import BadJson, Json, JsonObject, compact_json, nested_deeper_than, parse_json, pretty_json
+from runtime.document.jsontext import (
+    BadJson,
+    Json,
+    JsonObject,
+    compact_json,
+    nested_deeper_than,
+    parse_json,
+    pretty_json,
+)
 from runtime.document.model import FORMAT, Annotations, Disconnected, Document, Flows, Part, Step, Tool, Trigger
 from runtime.document.problems import InvalidDocument, Problem
 from runtime.document.wording import problem_from

@@ -58,11 +58,7 @@ def _path_within(value: Json, error: ErrorDetails) -> Path:
         elif (isinstance(value, dict) and part in value) or (isinstance(value, list) and isinstance(part, int)):
             path.append(part)
             value = value[part]  # type: ignore[index]
-            tag = value.get("type") if isinstance(value, dict) and _names_member(error, position) else None
+            tag = value.get("type") if isinstance(value, dict) else None
         elif position == len(error["loc"]) and error["type"] == "missing":
             path.append(part)
     return tuple(path)
-
-
-def _names_member(error: ErrorDetails, position: int) -> bool:
-    return isinstance(error["loc"][position - 1], int) and position < len(error["loc"]) - (error["type"] != "value_error")

@@ -67,7 +67,9 @@ def _mistyped_strings(errors: Iterable[jsonschema_rs.ValidationError], root: Jso
 def _would_fit(value: Json, facts: JsonObject) -> bool:
     if "types" in facts:
         return jsonschema_rs.is_valid({"type": facts["types"]}, value)
-    return jsonschema_rs.is_valid({"enum": facts["options"] if "options" in facts else [facts["expected_value"]]}, value)
+    return jsonschema_rs.is_valid(
+        {"enum": facts["options"] if "options" in facts else [facts["expected_value"]]}, value
+    )
 
 
 def _lossless(text: str) -> list[Json]:

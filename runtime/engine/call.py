@@ -68,7 +68,9 @@ class Call:
                 if not self._tool.block.on_process:
                     raise StepError("no_flow", f"The tool {self._name} has no flow yet.")
             if not self._interruption:
-                self._answer(await self._flows(FlowRunner(self._pipeline, self._name, arguments, variables, self.trace)))
+                self._answer(
+                    await self._flows(FlowRunner(self._pipeline, self._name, arguments, variables, self.trace))
+                )
         except StepError as error:
             self._answer(error_result(error))
         except Exception:

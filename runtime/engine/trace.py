@@ -30,7 +30,7 @@ class StepRecord:
         self.output, self.error = output, error
 
     def as_workflow_step(self) -> JsonObject:
-        fields = {}
+        fields: JsonObject = {}
         if self.status == "completed":
             fields = self.output if isinstance(self.output, dict) else {"value": self.output}
         context = {

@@ -24,6 +24,7 @@ VARIABLES = (
     *("vars", "secrets", "item", "index", "previous", "error"),
 )
 _SLOW_FUNCTIONS = {"distinct", "range", "sort", "flatten", "orderBy"}
+_TOO_DEEP = "The expression is nested or chained more than 32 deep. Split it over several steps."
 _COMPILE_ERROR = re.compile(r"ERROR: <input>:(-?\d+):(-?\d+): (.*)")
 # The checker refuses `double(x) <= 200` and its like, which evaluate correctly.
 _TOO_STRICT = re.compile(r"no matching overload for '(_(<|<=|>|>=|==|!=)_|_\?_:_|@in)'")
@@ -108,13 +109,15 @@ def _parse(source: str) -> SyntaxTree:
     try:
         return SyntaxTree(_environment().compile(source, disable_check=True).serialize())
     except DecodeError:
-        raise ExpressionError("The expression is nested too deeply. Split it over several steps.") from None
+        raise ExpressionError(_TOO_DEEP) from None
 
 
 def _explain_fault(source: str, line: int, column: int, message: str) -> str:
     if undeclared := re.match(r"undeclared reference to '([^'.]*)", message):
-        message = f"{undeclared[1]} is not a known name or function.{suggestion(undeclared[1], VARIABLES)}"
-    elif message.startswith("Syntax error"):
+        return f"{undeclared[1]} is not a known name or function.{suggestion(undeclared[1], VARIABLES)}"
+    if "recursion limit" in message:
+        return _TOO_DEEP
+    if message.startswith("Syntax error"):
         message = "The expression ends too soon." if "'<EOF>'" in message else message.split(" expecting ")[0] + "."
     place = f"line {line}, column {column}" if "\n" in source else f"column {column}"
     return shorten(message) + (f" (At {place} of: {shorten(source, 80)})" if line > 0 else "")
@@ -128,4 +131,6 @@ def _explain_failure(text: str) -> str:
         return f"There is no field {shorten(missing[1], 80)}."
     if overload := re.match(r"No matching overloads found : (.*)", text):
         return f"The types do not fit: {shorten(overload[1], 80)}."
+    if "SELECT to non-message" in text:
+        return "A field was read from a value that is not an object."
     return shorten(text).rstrip(".") + "."

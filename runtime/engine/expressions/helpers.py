@@ -100,7 +100,12 @@ def _declarations() -> Iterator[Any]:
         ("urlEncode", text, [text], lambda value: quote(value, safe="")),
         ("urlDecode", text, [text], lambda value: unquote(value, errors="strict")),
         ("sha256", text, [anything], lambda value: hashlib.sha256(_bytes(value)).hexdigest()),
-        ("hmacSha256", text, [anything] * 2, lambda key, value: hmac.digest(_bytes(key), _bytes(value), "sha256").hex()),
+        (
+            "hmacSha256",
+            text,
+            [anything] * 2,
+            lambda key, value: hmac.digest(_bytes(key), _bytes(value), "sha256").hex(),
+        ),
         ("uuid", text, [], lambda: str(uuid.uuid4())),
         ("now", kind.TIMESTAMP, [], lambda: datetime.now(UTC)),
         ("minorUnits", integer, [anything, integer], _minor_units),
@@ -118,7 +123,12 @@ def _declarations() -> Iterator[Any]:
     yield cel.FunctionDecl("step", [_overload("step", anything, [kind.MAP, integer], operator.getitem, member=True)])
 
     mixed = [[integer, double], [double, integer]]
-    for name, function in {"_+_": operator.add, "_-_": operator.sub, "_*_": operator.mul, "_/_": operator.truediv}.items():
+    for name, function in {
+        "_+_": operator.add,
+        "_-_": operator.sub,
+        "_*_": operator.mul,
+        "_/_": operator.truediv,
+    }.items():
         yield cel.FunctionDecl(name, [_overload(name, double, pair, function) for pair in mixed])
     yield cel.FunctionDecl("_%_", [_overload("_%_", double, pair, math.fmod) for pair in [*mixed, [double, double]]])
 

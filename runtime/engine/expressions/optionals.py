@@ -43,7 +43,7 @@ def is_optional(node: Node, optional_names: frozenset[str] = frozenset(), wanted
         case "select":
             return check(node.select.operand, True) and not node.select.test_only
         case "call":
-            function = node.call.function
+            function = node.call.function.rpartition("optional.")[2]
             places = _TAKERS.get(function, set())
             found = [check(child, position in places) for position, child in enumerate(children(node))]
             if function == "present" and any(found) and wanted is not None:

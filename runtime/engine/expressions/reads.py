@@ -28,7 +28,7 @@ class Read:
             if not isinstance(value, list if isinstance(key, int) else Mapping):
                 raise LookupError(key)
             if (0 <= key < len(value)) if isinstance(key, int) else (key in value):
-                value = value[key]
+                value = value[key]  # type: ignore[index]
             elif position >= self.certain:
                 return ABSENT
             else:

@@ -1,0 +1,1 @@
+"""The HTTP API, over the same operations as the editor."""

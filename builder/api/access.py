@@ -1,0 +1,35 @@
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework import authentication, exceptions, permissions
+from rest_framework.request import Request
+
+from builder.models import ApiToken, Role, User
+
+
+class TokenAuthentication(authentication.TokenAuthentication):
+    keyword = "Bearer"
+
+    def authenticate_credentials(self, key: str) -> tuple[User, ApiToken]:
+        token = ApiToken.objects.select_related("user").filter(digest=ApiToken.digest_of(key)).first()
+        if token is None:
+            raise exceptions.AuthenticationFailed("The token is not valid.")
+        return token.user, token
+
+
+class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = TokenAuthentication
+    name = "token"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}
+
+
+class HasRole(permissions.BasePermission):
+    """Viewers read and editors write, unless the view names a `role` for everything."""
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        usual = Role.VIEWER if request.method in permissions.SAFE_METHODS else Role.EDITOR
+        role = getattr(view, "role", usual)
+        self.message = f"This needs the role {role}."
+        return isinstance(request.user, User) and request.user.has_role(role)

@@ -1,0 +1,31 @@
+"""Gives each refusal its status."""
+
+from typing import Any
+
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from builder.api.serializers import ProblemSerializer
+from builder.edits import EditRefused
+from builder.pipelines.drafts import SlugTaken, StaleDraft
+from runtime.document.jsontext import BadJson
+from runtime.document.problems import InvalidDocument
+from runtime.document.shape import TOO_LARGE
+
+
+def handle(error: Exception, context: dict[str, Any]) -> Response | None:
+    match error:
+        case InvalidDocument():
+            status = 413 if str(error) == TOO_LARGE else 400 if isinstance(error.__cause__, BadJson) else 422
+            problems = ProblemSerializer(error.problems, many=True).data
+            return Response({"detail": str(error), "problems": problems}, status)
+        case StaleDraft() | SlugTaken():
+            return Response({"detail": f"{error} GET it again, redo your change and send the new ETag."}, 412)
+        case EditRefused():
+            return Response({"detail": str(error)}, 409)
+        case ValidationError():
+            return Response({"detail": " ".join(error.messages)}, 400)
+        case ObjectDoesNotExist():
+            return Response({"detail": f"There is no such {str(error).partition(' ')[0].lower()}."}, 404)
+    return exception_handler(error, context)

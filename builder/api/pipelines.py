@@ -1,0 +1,125 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework.exceptions import NotFound
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from builder.api import serializers
+from builder.edits.tools import delete_tool
+from builder.pipelines import drafts, releases
+from builder.pipelines.checks import check
+from runtime.document.blocks import find_block, tool_key
+from runtime.document.problems import InvalidDocument, Problem
+from runtime.document.shape import read_document
+from runtime.store.models import Pipeline, Release
+
+_DOCUMENT = OpenApiTypes.OBJECT
+_REFUSAL = serializers.RefusalSerializer
+_IF_MATCH = OpenApiParameter("If-Match", str, OpenApiParameter.HEADER, description="The ETag of the draft you read.")
+_DEPLOYS = {200: serializers.DeploymentSerializer, 412: _REFUSAL, 422: _REFUSAL}
+
+
+def _etag_sent(request: Request) -> str | None:
+    # A proxy that compresses replies marks their ETags as weak.
+    etag = request.headers.get("If-Match", "*").strip()
+    return None if etag == "*" else etag.removeprefix("W/").strip('"')
+
+
+def _draft_response(pipeline: Pipeline, status: int = 200) -> HttpResponse:
+    return HttpResponse(pipeline.draft, "application/json", status, headers={"ETag": f'"{pipeline.etag}"'})
+
+
+@extend_schema_view(get=extend_schema(operation_id="list_pipelines"))
+class PipelineList(ListAPIView[Pipeline]):
+    serializer_class = serializers.PipelineSerializer
+    queryset = Pipeline.objects.select_related("live").order_by("slug")
+
+
+class Draft(APIView):
+    @extend_schema(operation_id="get_draft", responses=_DOCUMENT)
+    def get(self, request: Request, slug: str) -> HttpResponse:
+        """The draft document, with its ETag."""
+        return _draft_response(Pipeline.objects.get(slug=slug))
+
+    @extend_schema(
+        operation_id="put_draft",
+        request=_DOCUMENT,
+        parameters=[_IF_MATCH],
+        responses={200: _DOCUMENT, 201: _DOCUMENT, 412: _REFUSAL, 422: _REFUSAL, 428: _REFUSAL},
+    )
+    def put(self, request: Request, slug: str) -> HttpResponse:
+        """Creates a pipeline, or with If-Match replaces its draft. Nothing is deployed."""
+        document, author = read_document(request.body), str(request.user)
+        if document["slug"] != slug:
+            raise InvalidDocument([Problem(("slug",), f"Must be {slug}, as in the URL. A slug never changes.")])
+        exists = Pipeline.objects.filter(slug=slug).exists()
+        if "If-Match" in request.headers:
+            if not exists:
+                return Response({"detail": "There is no such pipeline. Leave out If-Match to create it."}, 412)
+            return _draft_response(drafts.edit(slug, _etag_sent(request), lambda _: document, author))
+        if exists:
+            return Response({"detail": "This pipeline exists. GET it, and send its ETag in If-Match."}, 428)
+        return _draft_response(drafts.create(document, author), 201)
+
+    @extend_schema(operation_id="delete_pipeline", parameters=[_IF_MATCH], responses={204: None, 412: _REFUSAL})
+    def delete(self, request: Request, slug: str) -> Response:
+        """Deletes the pipeline and its releases."""
+        drafts.delete(slug, _etag_sent(request))
+        return Response(status=204)
+
+
+class Problems(ListAPIView[Any]):
+    """The errors and warnings of the draft."""
+
+    serializer_class = serializers.ProblemSerializer
+
+    def get_queryset(self) -> Any:
+        return check(Pipeline.objects.get(slug=self.kwargs["slug"]).document).problems
+
+
+class Deploy(APIView):
+    @extend_schema(operation_id="deploy", request=None, parameters=[_IF_MATCH], responses=_DEPLOYS)
+    def post(self, request: Request, slug: str) -> Response:
+        """Checks the draft and, if it has no errors, makes it the live release."""
+        deployment = releases.deploy(slug, _etag_sent(request), str(request.user))
+        return Response(serializers.DeploymentSerializer(deployment).data)
+
+
+class Tool(APIView):
+    @extend_schema(operation_id="delete_tool", parameters=[_IF_MATCH], responses={200: _DOCUMENT, 412: _REFUSAL})
+    def delete(self, request: Request, slug: str, name: str) -> HttpResponse:
+        """Deletes a tool from the draft, disconnecting its block. Nothing is deployed."""
+        if find_block(Pipeline.objects.get(slug=slug).document, tool_key(name)) is None:
+            raise NotFound("There is no such tool.")
+        pipeline = drafts.edit(slug, _etag_sent(request), lambda draft: delete_tool(draft, name), str(request.user))
+        return _draft_response(pipeline)
+
+
+@extend_schema_view(get=extend_schema(operation_id="list_releases"))
+class ReleaseList(ListAPIView[Release]):
+    """Newest first. The newest is the live one."""
+
+    serializer_class = serializers.ReleaseSerializer
+
+    def get_queryset(self) -> QuerySet[Release]:
+        return Pipeline.objects.get(slug=self.kwargs["slug"]).releases.defer("text")
+
+
+class ReleaseDocument(APIView):
+    @extend_schema(operation_id="get_release", responses=_DOCUMENT)
+    def get(self, request: Request, slug: str, number: int) -> HttpResponse:
+        """The document of one release."""
+        return HttpResponse(Release.objects.get(pipeline__slug=slug, number=number).text, "application/json")
+
+
+class Restore(APIView):
+    @extend_schema(operation_id="restore_release", request=None, responses=_DEPLOYS)
+    def post(self, request: Request, slug: str, number: int) -> Response:
+        """Deploys an earlier release as a new one. A draft with undeployed changes is kept."""
+        return Response(serializers.DeploymentSerializer(releases.restore(slug, number, str(request.user))).data)

@@ -1,0 +1,37 @@
+"""The `toolrail` command, which is also `manage.py`."""
+
+import os
+import sys
+from importlib.metadata import version
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+from builder.environment import environment
+
+_USAGE = """\
+Usage: toolrail COMMAND [--help]
+
+  serve              Run the builder and the gateways
+  apply FILE...      Deploy pipeline documents
+  export SLUG        Print a pipeline's document
+  lint FILE...       Check documents, without a database
+  var set            Set a variable
+  token create       Make an API token
+  createsuperuser    Make an admin
+  changepassword     Set someone's password
+"""
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "builder.settings"
+    if sys.argv[1:] in ([], ["--help"], ["-h"], ["help"]):
+        print(_USAGE, end="")
+    elif sys.argv[1:] in (["--version"], ["version"]):
+        print(version("toolrail"))
+    else:
+        try:
+            environment()
+            execute_from_command_line(["toolrail", *sys.argv[1:]])
+        except ImproperlyConfigured as error:
+            sys.exit(str(error))

@@ -1,0 +1,43 @@
+"""Carries a user's changes over to a draft that someone else changed meanwhile."""
+
+from dataclasses import dataclass
+
+from runtime.document.jsontext import Json, JsonObject, compact_json
+from runtime.document.problems import Path, format_path, shorten
+
+_MISSING = object()
+
+
+@dataclass(frozen=True)
+class Conflict:
+    path: Path
+    theirs: Json
+
+    def __str__(self) -> str:
+        change = "removed it" if self.theirs is _MISSING else f"set it to {shorten(compact_json(self.theirs), 300)}"
+        return f"{format_path(self.path)}: they {change}"
+
+
+def merge(base: JsonObject, mine: JsonObject, theirs: JsonObject, path: Path = ()) -> tuple[JsonObject, list[Conflict]]:
+    """Where both changed a value, the result has mine and the conflict has theirs, for the user to decide."""
+    merged, conflicts = {}, []
+    for key in theirs | mine | base:
+        was, my_value, their_value = (side.get(key, _MISSING) for side in (base, mine, theirs))
+        if _same(my_value, was):
+            value = their_value
+        elif _same(their_value, was) or _same(their_value, my_value):
+            value = my_value
+        elif isinstance(my_value, dict) and isinstance(their_value, dict):
+            value, inner = merge(was if isinstance(was, dict) else {}, my_value, their_value, (*path, key))
+            conflicts += inner
+        else:
+            value = my_value
+            conflicts.append(Conflict((*path, key), their_value))
+        if value is not _MISSING:
+            merged[key] = value
+    return merged, conflicts
+
+
+def _same(one: Json, other: Json) -> bool:
+    # As text, because to Python 1 equals true.
+    return one is other if one is _MISSING or other is _MISSING else compact_json(one) == compact_json(other)

@@ -1,0 +1,73 @@
+"""Adding, changing, moving and removing steps."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from builder.edits import EditRefused
+from builder.edits.lookup import copy_of, require_block, require_step, writable_lane
+from builder.edits.references import rewrite_references
+from runtime.document.blocks import Block, Names
+from runtime.document.jsontext import JsonObject
+from runtime.steps.registry import step_types
+
+
+def add_step(document: JsonObject, block_key: str, lane: str, position: int, type_name: str) -> JsonObject:
+    if (step_type := step_types().get(type_name)) is None:
+        raise EditRefused(f"There is no step type {type_name}.")
+    document = copy_of(document)
+    with _keeping_references(document, block_key) as block:
+        name = Names({step.name for step in block.steps}).new(type_name)
+        step = {"type": type_name, "name": name, "with": copy_of(step_type.starter)}
+        writable_lane(document, block, lane).insert(position, step)
+    return document
+
+
+def update_step(document: JsonObject, block_key: str, name: str, step: JsonObject) -> JsonObject:
+    document = copy_of(document)
+    with _keeping_references(document, block_key) as block:
+        target = require_step(block, name).source
+        new_name = step.get("name") or name
+        if new_name != name and block.step(new_name):
+            raise EditRefused(f"Another step in this block is already named {new_name}.")
+        target.clear()
+        target.update(copy_of(step), name=new_name)
+    return document
+
+
+def move_step(document: JsonObject, block_key: str, name: str, lane: str, position: int) -> JsonObject:
+    """`position` is where the step ends up in `lane`."""
+    document = copy_of(document)
+    with _keeping_references(document, block_key) as block:
+        step = require_step(block, name)
+        del block.flow(step.lane)[step.position]
+        writable_lane(document, block, lane).insert(max(position, 0), step.source)
+    return document
+
+
+def remove_step(document: JsonObject, block_key: str, name: str) -> JsonObject:
+    document = copy_of(document)
+    with _keeping_references(document, block_key) as block:
+        step = require_step(block, name)
+        del block.flow(step.lane)[step.position]
+    return document
+
+
+@contextmanager
+def _keeping_references(document: JsonObject, block_key: str) -> Iterator[Block]:
+    before = require_block(document, block_key)
+    for step in before.steps:
+        # A generated name depends on the step's place, so it is written down before anything moves.
+        if not step.source.get("name"):
+            rest = {key: step.source.pop(key) for key in list(step.source) if key != "type"}
+            step.source.update({"name": step.name} | rest | {"name": step.name})
+    yield before
+
+    after = {id(step.source): step for step in require_block(document, block_key).steps}
+    names: dict[str, str] = {}
+    numbers: dict[int, int | str] = {}
+    for old in before.steps:
+        new = after.get(id(old.source))
+        numbers[old.number] = new.number if new else old.name
+        names[old.name] = new.name if new else old.name
+    for step in after.values():
+        rewrite_references(step.source, names, numbers)

@@ -1,0 +1,108 @@
+"""Saving the trigger with its Tool List, and disconnecting and reconnecting blocks."""
+
+from dataclasses import dataclass
+
+from builder.edits import EditRefused
+from builder.edits.lookup import copy_of, require_block, writable_flows
+from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS, Block, Names, find_block, tool_key
+from runtime.document.jsontext import JsonObject
+from runtime.document.model import FORMAT
+
+
+@dataclass(frozen=True)
+class ListedTool:
+    origin: str | None  # its name in the draft; None for a new tool
+    definition: JsonObject  # every key but `flows`
+
+
+def new_document(slug: str) -> JsonObject:
+    return {"format": FORMAT, "slug": slug, "trigger": None}
+
+
+def definition_of(tool: JsonObject) -> JsonObject:
+    return {key: value for key, value in tool.items() if key != "flows"}
+
+
+def save_trigger(document: JsonObject, trigger: JsonObject, listed: list[ListedTool]) -> JsonObject:
+    """A tool of the draft that is not listed is deleted."""
+    document = copy_of(document)
+    first_time = document.get("trigger") is None
+    main_flow = document.pop("steps", []) if first_time else []
+    former = {tool["name"]: tool for tool in document.get("tools", [])}
+    document["trigger"] = copy_of(trigger)
+    tools = [_defined(former.pop(entry.origin or "", None), copy_of(entry.definition)) for entry in listed]
+    if tools or "tools" in document or first_time:
+        document["tools"] = tools
+    if first_time:
+        document.setdefault("defaultRoute", {"flows": _empty_flows()})
+    if main_flow:
+        _disconnect(document, "main_flow", _empty_flows() | {ON_PROCESS: main_flow})
+    for tool in former.values():
+        _disconnect(document, tool["name"], tool.get("flows", _empty_flows()), definition_of(tool))
+    return document
+
+
+def delete_tool(document: JsonObject, name: str) -> JsonObject:
+    require_block(document, tool_key(name))
+    kept = [ListedTool(tool["name"], definition_of(tool)) for tool in document["tools"] if tool["name"] != name]
+    return save_trigger(document, document["trigger"], kept)
+
+
+def reconnect(document: JsonObject, block_key: str, target_key: str) -> JsonObject:
+    """Wires a disconnected block to a tool or the default route. The block's own deleted tool comes back with it."""
+    if document.get("trigger") is None:
+        raise EditRefused("Set up the trigger first.")
+    document = copy_of(document)
+    entry = _take_disconnected(document, block_key)
+    flows = entry.get("flows", _empty_flows())
+    target = find_block(document, target_key)
+    if target is None and entry.get("tool") and tool_key(entry["tool"]["name"]) == target_key:
+        document.setdefault("tools", []).append(definition_of(entry["tool"]) | {"flows": flows})
+    elif target is None or target.kind not in ("tool", "default"):
+        raise EditRefused("Choose a tool or the default route to connect the block to.")
+    else:
+        _displace(document, target, flows)
+    return document
+
+
+def remove_disconnected(document: JsonObject, block_key: str) -> JsonObject:
+    document = copy_of(document)
+    _take_disconnected(document, block_key)
+    return document
+
+
+def _defined(tool: JsonObject | None, definition: JsonObject) -> JsonObject:
+    if tool is None:
+        return definition | {"flows": _empty_flows()}
+    # Keys keep their places, so that an export differs only where the user changed something.
+    return {key: value for key, value in tool.items() if key in definition or key == "flows"} | definition
+
+
+def _displace(document: JsonObject, target: Block, flows: JsonObject) -> None:
+    current = writable_flows(document, target)
+    if any(current.values()):
+        if target.kind == "tool":
+            _disconnect(document, target.label, dict(current), definition_of(target.source))
+        else:
+            _disconnect(document, "default_route", dict(current))
+    current.clear()
+    current.update(flows)
+
+
+def _disconnect(document: JsonObject, label: str, flows: JsonObject, tool: JsonObject | None = None) -> None:
+    entries = document.setdefault("disconnected", [])
+    taken = {entry.get("label") for entry in entries}
+    label = Names(taken).new(label) if label in taken else label
+    entries.append({"label": label, **({"tool": copy_of(tool)} if tool else {}), "flows": flows})
+
+
+def _take_disconnected(document: JsonObject, block_key: str) -> JsonObject:
+    block = require_block(document, block_key)
+    if block.kind != "disconnected":
+        raise EditRefused("Only a disconnected block can be reconnected or removed.")
+    del document["disconnected"][block.path[1]]
+    return block.source
+
+
+def _empty_flows() -> JsonObject:
+    return {ON_PROCESS: [], ON_EXCEPTION: []}

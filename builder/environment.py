@@ -1,0 +1,134 @@
+"""Reads the settings from the environment. `docs/running.md` lists them."""
+
+import os
+import secrets
+from dataclasses import dataclass
+from functools import cache
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+from filelock import FileLock
+
+from runtime.gateway.network import Networks, origin_of
+
+_PRIVATE_NETWORKS = "127.0.0.0/8, ::1/128, 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, fc00::/7"
+
+
+@dataclass(frozen=True)
+class Listener:
+    host: str
+    port: int
+    url: str  # the public base, with no trailing slash
+
+
+@dataclass(frozen=True)
+class Environment:
+    data_dir: Path
+    database: dict[str, Any]
+    redis_url: str
+    given_secret_key: str
+    builder: Listener
+    external: Listener
+    internal: Listener
+    internal_networks: Networks
+
+
+@cache
+def environment() -> Environment:
+    data_dir = Path(_text("TOOLRAIL_DATA_DIR") or platformdirs.user_data_dir("toolrail")).expanduser().resolve()
+    redis_url = _text("REDIS_URL")
+    if redis_url and not redis_url.startswith(("redis://", "rediss://", "unix://")):
+        raise ImproperlyConfigured("REDIS_URL must look like redis://host:6379/0.")
+    return Environment(
+        data_dir=data_dir,
+        database=_database(data_dir),
+        redis_url=redis_url,
+        given_secret_key=_text("TOOLRAIL_SECRET_KEY"),
+        builder=_listener("BUILDER", 8000),
+        external=_listener("EXTERNAL", 8001),
+        internal=_listener("INTERNAL", 8002),
+        internal_networks=_networks("TOOLRAIL_INTERNAL_NETWORKS", _PRIVATE_NETWORKS),
+    )
+
+
+def data_folder() -> Path:
+    folder = environment().data_dir
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ImproperlyConfigured(f"Cannot make {folder}: {error.strerror}. Set TOOLRAIL_DATA_DIR.") from None
+    return folder
+
+
+@cache
+def secret_key() -> str:
+    if given := environment().given_secret_key:
+        return given
+    file = data_folder() / "secret-key"
+    with FileLock(f"{file}.lock"):
+        file.touch(mode=0o600)
+        if not file.stat().st_size:
+            file.write_text(secrets.token_urlsafe(48) + "\n")
+        return file.read_text().strip()
+
+
+def _text(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _listener(name: str, default_port: int) -> Listener:
+    bind = _text(f"TOOLRAIL_{name}_BIND") or f"127.0.0.1:{default_port}"
+    host, _, port = bind.rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port) < 65536:
+        raise ImproperlyConfigured(f"TOOLRAIL_{name}_BIND must be host:port, such as 127.0.0.1:{default_port}.")
+    reachable_host = "127.0.0.1" if host in ("0.0.0.0", "[::]") else host
+    url = _text(f"TOOLRAIL_{name}_URL").rstrip("/") or f"http://{reachable_host}:{port}"
+    origin = origin_of(url)
+    if origin is None or not origin.startswith(("http://", "https://")):
+        raise ImproperlyConfigured(f"TOOLRAIL_{name}_URL must be a URL, such as https://mcp.example.com.")
+    if name == "BUILDER" and urlsplit(url).path:
+        raise ImproperlyConfigured("TOOLRAIL_BUILDER_URL cannot have a path. Give the builder a host of its own.")
+    return Listener(host.strip("[]"), int(port), origin + urlsplit(url).path)
+
+
+def _networks(name: str, default: str = "") -> Networks:
+    try:
+        return [ip_network(entry, strict=False) for entry in (_text(name) or default).replace(",", " ").split()]
+    except ValueError as error:
+        raise ImproperlyConfigured(f"{name} must list addresses or CIDRs, separated by commas: {error}.") from None
+
+
+def _database(data_dir: Path) -> dict[str, Any]:
+    url = _text("DATABASE_URL")
+    if not url:
+        database: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(data_dir / "toolrail.sqlite3")}
+    else:
+        database = _parse_database_url(url)
+    options = database.setdefault("OPTIONS", {})
+    if database["ENGINE"].endswith("sqlite3"):
+        # SQLite has no row locks, so a transaction takes the write lock as it begins.
+        options |= {"transaction_mode": "IMMEDIATE", "timeout": 30}
+    else:
+        options["pool"] = {"min_size": 1, "max_size": 10, "timeout": 10}
+        options.setdefault("connect_timeout", 10)
+        database["CONN_HEALTH_CHECKS"] = True
+    return database
+
+
+def _parse_database_url(url: str) -> dict[str, Any]:
+    scheme, _, rest = url.partition("://")
+    try:
+        known = scheme.lower() in ("postgres", "postgresql", "sqlite")
+        database: dict[str, Any] = environ.Env.db_url_config(f"{scheme.lower()}://{rest}") if known else {}
+    except ValueError:
+        database = {}
+    if database.get("NAME", "") in ("", ":memory:"):
+        raise ImproperlyConfigured(
+            "DATABASE_URL must look like postgres://user:password@host:5432/name or sqlite:////path/to/file."
+        )
+    return database

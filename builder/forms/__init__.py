@@ -1,0 +1,1 @@
+"""Forms: between what a user types and the JSON of a document."""

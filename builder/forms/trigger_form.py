@@ -1,0 +1,103 @@
+"""The MCP Server Trigger's form: its parameters, its Tool List, and the tool that is open."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from builder.edits.merge import Conflict, merge
+from builder.forms.fields import Group, Posted
+from builder.forms.state import pack, unpack
+from builder.forms.tool_form import ToolForm
+from builder.forms.tool_list import Entry, ToolList
+from runtime.document.jsontext import JsonObject
+from runtime.document.model import Trigger
+from runtime.document.shape import part_problems
+
+_KEYS = (
+    *("serverName", "description", "instructions", "timeoutMs", "maxRequestMb"),
+    *("externalApi", "internalApi", "documentation"),
+)
+
+
+@dataclass
+class TriggerForm:
+    etag: str  # of the draft that the form was opened on
+    base: JsonObject  # the trigger in that draft
+    shown: JsonObject  # what the inputs were filled from
+    parameters: Group
+    tools: ToolList
+    entry: Entry | None = None
+    tool: ToolForm | None = None
+
+    @classmethod
+    def open(cls, document: JsonObject, etag: str, suggested_name: str) -> Self:
+        base = document.get("trigger")
+        shown = {"serverName": suggested_name} if base is None else base
+        return cls(etag, base or {}, shown, _parameters(shown), ToolList(document, [], [], False))
+
+    @classmethod
+    def from_post(cls, document: JsonObject, posted: Posted) -> Self:
+        state = unpack(posted, "trigger_state")
+        tools = ToolList.from_state(document, state["tools"])
+        form = cls(state["etag"], state["base"], state["shown"], _parameters(state["shown"], posted), tools)
+        if entry := tools.find(state["open"]):
+            form.entry, form.tool = entry, ToolForm(tools.open(entry), posted)
+        return form
+
+    @property
+    def state(self) -> str:
+        opened = self.entry and self.entry.id
+        return pack(
+            {"etag": self.etag, "base": self.base, "shown": self.shown, "tools": self.tools.state, "open": opened}
+        )
+
+    @property
+    def listing(self) -> list[tuple[Entry, JsonObject]]:
+        return [
+            (entry, self.tool.definition if self.tool and entry is self.entry else self.tools.definition(entry))
+            for entry in self.tools.entries
+        ]
+
+    def open_tool(self, entry: Entry) -> ToolForm:
+        self.entry, self.tool = entry, ToolForm(self.tools.open(entry))
+        return self.tool
+
+    def close_tool(self) -> bool:
+        """Returns False, and leaves the tool open with its errors, if it is not valid."""
+        if self.entry and self.tool:
+            if self.entry.origin is None and self.tool.is_blank:
+                self.delete_tool(self.entry)
+                return True
+            others = [definition for entry, definition in self.listing if entry is not self.entry]
+            if not self.tool.validate(others):
+                return False
+            self.tools.close(self.entry, self.tool.definition)
+            self.entry = self.tool = None
+        return True
+
+    def delete_tool(self, entry: Entry) -> None:
+        self.tools.entries.remove(entry)
+        if entry is self.entry:
+            self.entry = self.tool = None
+
+    def validate(self) -> bool:
+        for problem in part_problems(Trigger, self.parameters.members):
+            self.parameters.attach(problem)
+        entry = self.entry
+        valid = self.close_tool() and not self.parameters.any_invalid
+        if entry and self.entry is None and entry in self.tools.entries:
+            self.open_tool(entry)
+        return valid
+
+    def rebase(self, document: JsonObject, etag: str) -> list[Conflict]:
+        """Carries a valid form over to the draft as it is now."""
+        theirs = document.get("trigger") or {}
+        self.shown, conflicts = merge(self.base, self.parameters.members, theirs, ("trigger",))
+        self.etag, self.base, self.parameters = etag, theirs, _parameters(self.shown)
+        conflicts += self.tools.rebase()
+        if self.entry:
+            self.open_tool(self.entry)
+        return conflicts
+
+
+def _parameters(trigger: JsonObject, posted: Posted | None = None) -> Group:
+    return Group("trigger", Trigger, trigger, posted, only=_KEYS)

@@ -1,0 +1,43 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from django.core.exceptions import ValidationError
+from django.core.management import BaseCommand, CommandError
+from django.db import Error, connection
+
+from builder.database import prepare_database
+
+AUTHOR = "command line"
+
+
+@contextmanager
+def database_in_use() -> Iterator[None]:
+    """Creates the database on first use, and turns a failure into one line."""
+    try:
+        prepare_database()
+        yield
+    except ValidationError as error:
+        raise CommandError(" ".join(error.messages)) from error
+    except UnicodeError as error:
+        raise CommandError("The input is not UTF-8 text.") from error
+    except (Error, psycopg.Error) as error:
+        raise CommandError(f"Cannot use the database: {' '.join(str(error).split())}") from error
+    except PermissionError as error:
+        raise CommandError(f"Cannot use {error.filename}: {error.strerror}.") from error
+    finally:
+        connection.close()
+        if connection.vendor == "postgresql":
+            connection.close_pool()  # type: ignore[attr-defined]
+
+
+class DatabaseCommand(BaseCommand):
+    requires_system_checks = []
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
+    }
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        with database_in_use():
+            return super().execute(*args, **options)

@@ -1,0 +1,36 @@
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+from django.db import transaction
+
+from builder.management.base import AUTHOR, DatabaseCommand
+from builder.management.files import read_file, report_line
+from builder.pipelines import releases
+from builder.pipelines.drafts import SlugTaken
+from runtime.document.problems import InvalidDocument
+
+
+class Command(DatabaseCommand):
+    help = "Deploys pipeline documents: all of them, or none if any is refused."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("files", nargs="+", metavar="FILE")
+        parser.add_argument("--force", action="store_true", help="Overwrite a draft that has undeployed changes.")
+
+    def handle(self, *args: Any, files: list[str], force: bool, **options: Any) -> None:
+        applied: dict[str, tuple[str, releases.Deployment]] = {}
+        with transaction.atomic():
+            for name in dict.fromkeys(files):
+                try:
+                    document = read_file(name)
+                    if (slug := document["slug"]) in applied:
+                        raise CommandError(f"{applied[slug][0]} and {name} have the same slug, {slug}.")
+                    applied[slug] = name, releases.apply(document, AUTHOR, force)
+                except (InvalidDocument, SlugTaken) as error:
+                    raise CommandError(f"{name}: {' '.join(str(error).splitlines())}") from error
+                except releases.UndeployedDraft as error:
+                    raise CommandError(f"{name}: {error} Pass --force to overwrite them.") from error
+        for slug, (name, deployment) in applied.items():
+            for warning in deployment.warnings:
+                self.stderr.write(report_line(name, warning))
+            self.stdout.write(f"{slug}: {'deployed' if deployment.created else 'unchanged'}, {deployment.release}")

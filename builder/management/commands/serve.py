@@ -1,0 +1,65 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from builder import first_admin
+from builder.environment import environment
+from builder.management.base import DatabaseCommand, database_in_use
+from builder.pipelines import releases
+from builder.pipelines.status import Status
+from runtime.document.shape import read_document
+from runtime.store.models import Pipeline
+
+
+class Command(BaseCommand):
+    help = "Migrates the database, then runs the builder and the gateways."
+    requires_system_checks = []
+    suppressed_base_arguments = DatabaseCommand.suppressed_base_arguments
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--role", choices=["all", "builder", "runtime"], default="all", help="What to run.")
+        parser.add_argument("--example", action="store_true", help="Deploy a sample if there are no pipelines.")
+
+    def handle(self, *args: Any, role: str, example: bool, **options: Any) -> None:
+        if role != "all" and not environment().given_secret_key:
+            raise CommandError(f"The role {role} needs TOOLRAIL_SECRET_KEY, the same in every process.")
+        with database_in_use():
+            if example and not Pipeline.objects.exists():
+                releases.apply(read_document((settings.ASSETS_DIR / "examples" / "hello.json").read_bytes()), "example")
+            greeting = _greeting(role, example)
+
+        # Importing daphne installs its reactor, which no other command should pay for.
+        from builder import asgi
+        from builder.server.daphne_server import Site, ToolrailServer
+
+        sites = []
+        if role != "runtime":
+            sites.append(Site(environment().builder, asgi.application, lambda _: settings.DATA_UPLOAD_MAX_MEMORY_SIZE))
+        if role != "builder":
+            sites.append(Site(environment().external, asgi.external, asgi.external.max_body_bytes))
+            sites.append(Site(environment().internal, asgi.internal, asgi.internal.max_body_bytes))
+
+        async def start() -> None:
+            try:
+                if role != "builder":
+                    await asgi.catalog.ready()
+            finally:
+                self.stdout.write(greeting)
+                self.stdout.flush()
+
+        ToolrailServer(sites, start).run()
+
+
+def _greeting(role: str, example: bool) -> str:
+    lines = ["Toolrail is running."]
+    if role != "runtime":
+        lines.append(f"  Builder           {environment().builder.url}")
+    if role != "builder":
+        lines.append(f"  External gateway  {environment().external.url}")
+        lines.append(f"  Internal gateway  {environment().internal.url}")
+        if example and (sample := Pipeline.objects.filter(slug="hello").first()):
+            lines += [f"  Sample server     {url}" for url in Status(sample).urls.values()]
+    if role != "runtime" and (link := first_admin.link()):
+        lines += ["", "Open this link to make the first admin. It works once.", f"  {link}"]
+    return "\n".join(lines)

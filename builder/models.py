@@ -1,0 +1,75 @@
+"""The people who use the builder."""
+
+import hashlib
+import secrets
+import unicodedata
+from typing import Any, ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.db import models
+
+
+class Role(models.TextChoices):
+    """Each role can do all that the ones before it can."""
+
+    VIEWER = "viewer"
+    EDITOR = "editor"
+    ADMIN = "admin"
+
+
+class UserManager(BaseUserManager["User"]):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.get(username=User.normalize_username(username or ""))
+
+    def create_superuser(self, username: str, password: str | None = None, email: str = "") -> "User":
+        user = User(username=User.normalize_username(username), email=email, role=Role.ADMIN)
+        user.set_password(password)
+        user.save()
+        return user
+
+
+class User(AbstractBaseUser):
+    username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    email = models.EmailField(blank=True)
+    role = models.CharField(max_length=16, choices=Role, default=Role.VIEWER)
+
+    objects: ClassVar[UserManager] = UserManager()
+
+    USERNAME_FIELD = "username"
+    REQUIRED_FIELDS = ["email"]
+
+    @classmethod
+    def normalize_username(cls, username: Any) -> Any:
+        return unicodedata.normalize("NFKC", username).strip().lower() if isinstance(username, str) else username
+
+    def has_role(self, role: Role) -> bool:
+        return Role.values.index(self.role) >= Role.values.index(role)
+
+    @property
+    def can_edit(self) -> bool:
+        return self.has_role(Role.EDITOR)
+
+    @property
+    def is_admin(self) -> bool:
+        return self.has_role(Role.ADMIN)
+
+
+class ApiToken(models.Model):
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="api_tokens")
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"token of {self.user}"
+
+    @classmethod
+    def issue(cls, user: User) -> str:
+        token = f"trt_{secrets.token_urlsafe(32)}"
+        cls.objects.create(user=user, digest=cls.digest_of(token))
+        return token
+
+    @staticmethod
+    def digest_of(token: str) -> str:
+        # A token is 256 random bits, so a slow hash would add nothing.
+        return hashlib.sha256(token.encode()).hexdigest()

@@ -1,0 +1,55 @@
+from collections.abc import Callable
+
+from django.db import IntegrityError, transaction
+
+from runtime.document.jsontext import JsonObject
+from runtime.document.problems import InvalidDocument, Problem
+from runtime.document.shape import require_shape, write_document
+from runtime.store.models import Pipeline
+from runtime.store.notices import announce_change
+
+
+class StaleDraft(Exception):
+    def __init__(self, pipeline: Pipeline) -> None:
+        super().__init__(f"The draft has changed since it was read; {pipeline.edited_by} edited it last.")
+        self.pipeline = pipeline
+
+
+class SlugTaken(Exception):
+    pass
+
+
+def create(document: JsonObject, author: str) -> Pipeline:
+    require_shape(document)
+    try:
+        with transaction.atomic():
+            return Pipeline.objects.create(slug=document["slug"], draft=write_document(document), edited_by=author)
+    except IntegrityError:
+        raise SlugTaken(f"There is already a pipeline at /mcp/{document['slug']}.") from None
+
+
+def lock(slug: str, etag: str | None = None) -> Pipeline:
+    """Holds the pipeline until the transaction ends. With an `etag`, only if the draft is still that one."""
+    pipeline = Pipeline.objects.select_for_update().get(slug=slug)
+    if etag is not None and etag != pipeline.etag:
+        raise StaleDraft(pipeline)
+    return pipeline
+
+
+@transaction.atomic
+def edit(slug: str, etag: str | None, operation: Callable[[JsonObject], JsonObject], author: str) -> Pipeline:
+    pipeline = lock(slug, etag)
+    document = operation(pipeline.document)
+    require_shape(document)
+    if document["slug"] != slug:
+        raise InvalidDocument([Problem(("slug",), f"A slug never changes, and this pipeline's is {slug}.")])
+    if (text := write_document(document)) != pipeline.draft:
+        pipeline.draft, pipeline.edited_by = text, author
+        pipeline.save()
+    return pipeline
+
+
+@transaction.atomic
+def delete(slug: str, etag: str | None = None) -> None:
+    lock(slug, etag).delete()
+    announce_change()

@@ -1,0 +1,55 @@
+"""How a pipeline stands: where it is served, and how far its draft is from the live release."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from builder.environment import environment
+from runtime.document.jsontext import JsonObject, compact_json
+from runtime.document.model import Trigger
+from runtime.store.models import Pipeline
+
+
+@dataclass(frozen=True)
+class Status:
+    pipeline: Pipeline
+
+    @cached_property
+    def document(self) -> JsonObject:
+        return self.pipeline.document
+
+    @cached_property
+    def live_document(self) -> JsonObject | None:
+        return self.pipeline.live.document if self.pipeline.live else None
+
+    @cached_property
+    def live_trigger(self) -> Trigger | None:
+        return Trigger.model_validate(self.live_document["trigger"]) if self.live_document else None
+
+    @property
+    def name(self) -> str:
+        return str((self.document.get("trigger") or {}).get("serverName") or self.pipeline.slug)
+
+    @property
+    def urls(self) -> dict[str, str]:
+        """By gateway, for the live release."""
+        if (trigger := self.live_trigger) is None:
+            return {}
+        gateways = (
+            ("external", environment().external, trigger.external_api),
+            ("internal", environment().internal, trigger.internal_api),
+        )
+        return {name: f"{listener.url}/mcp/{self.pipeline.slug}" for name, listener, served in gateways if served}
+
+    @cached_property
+    def undeployed_changes(self) -> int:
+        """Counts the trigger, each tool and each other part that differs from the live release."""
+        if not self.pipeline.has_undeployed_changes:
+            return 0
+        draft, live = _parts(self.document), _parts(self.live_document or {})
+        return max(1, sum(draft.get(part) != live.get(part) for part in draft | live))
+
+
+def _parts(document: JsonObject) -> dict[str, str]:
+    tools = {f"tool:{tool['name']}": tool for tool in document.get("tools", [])}
+    others = {key: value for key, value in document.items() if key != "tools"}
+    return {name: compact_json(value) for name, value in (tools | others).items()}

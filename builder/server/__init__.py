@@ -1,0 +1,1 @@
+"""Runs the ASGI applications in one daphne."""

@@ -1,0 +1,70 @@
+"""Daphne with one application for each listening port."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from daphne.server import Server
+from django.core.management import CommandError
+from starlette.types import ASGIApp, Receive, Scope, Send
+from twisted.internet.endpoints import quoteStringArgument
+
+from builder.environment import Listener
+from builder.server.limited_request import LimitedRequest
+
+
+@dataclass(frozen=True)
+class Site:
+    listener: Listener
+    application: ASGIApp
+    max_body_bytes: Callable[[str], int]  # by path
+
+
+class ToolrailServer(Server):  # type: ignore[misc]
+    def __init__(self, sites: list[Site], on_start: Callable[[], Awaitable[None]]) -> None:
+        self.sites = {site.listener.port: site for site in sites}
+        if len(self.sites) < len(sites):
+            raise CommandError("The builder and the two gateways each need a port of their own.")
+        self._on_start = on_start
+        endpoints = [
+            f"tcp:port={port}:interface={quoteStringArgument(site.listener.host)}:backlog=1024"  # type: ignore[no-untyped-call]
+            for port, site in self.sites.items()
+        ]
+        super().__init__(self._dispatch, endpoints, ready_callable=self._prepare, server_name="toolrail")
+        self._listen_failure = ""
+
+    def run(self) -> None:
+        super().run()
+        if self._listen_failure:
+            raise CommandError(f"{self._listen_failure} Choose other ports with TOOLRAIL_BUILDER_BIND and its like.")
+
+    def listen_error(self, failure: Any) -> None:
+        self._listen_failure = self._listen_failure or failure.getErrorMessage()
+        self.stop()
+
+    def kill_all_applications(self) -> Any:
+        # Daphne expects an application on every connection, but an idle or finished one has none.
+        self.connections: dict[Any, dict[str, Any]] = {
+            request: details for request, details in self.connections.items() if "application_instance" in details
+        }
+        return super().kill_all_applications()
+
+    def protocol_disconnected(self, protocol: Any) -> None:
+        if protocol in self.connections:
+            super().protocol_disconnected(protocol)
+
+    def _prepare(self) -> None:
+        build_channel = self.http_factory.buildProtocol
+
+        def build_limited_channel(address: Any) -> Any:
+            channel = build_channel(address)
+            channel.requestFactory = LimitedRequest
+            return channel
+
+        self.http_factory.buildProtocol = build_limited_channel
+        self._starting = asyncio.ensure_future(self._on_start())
+
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # Daphne lets any client set root_path through a header.
+        await self.sites[scope["server"][1]].application({**scope, "root_path": ""}, receive, send)

@@ -1,0 +1,47 @@
+"""Refuses an oversized body as it arrives. Stock daphne stores all of it before the application runs."""
+
+import asyncio
+from urllib.parse import unquote
+
+from daphne.http_protocol import WebRequest
+
+from runtime.gateway.refusals import too_large
+
+# Closing at once would reset the connection under a client that is still sending, and it would never read the 413.
+_LINGER_SECONDS = 5
+
+
+class LimitedRequest(WebRequest):  # type: ignore[misc]
+    _refused = False
+    _received = 0
+
+    def gotLength(self, length: int | None) -> None:  # noqa: N802
+        # Twisted gives the request its path only after the body; until then it is on the channel.
+        path = unquote(self.channel._path.decode("latin-1").partition("?")[0])
+        self._max_bytes: int = self.server.sites[self.host.port].max_body_bytes(path)
+        if length is not None and length > self._max_bytes:
+            self.requestHeaders.removeHeader(b"expect")
+            self._refuse()
+        super().gotLength(0 if self._refused else length)
+
+    def handleContentChunk(self, data: bytes) -> None:  # noqa: N802
+        self._received += len(data)
+        if self._received > self._max_bytes and not self._refused:
+            self._refuse()
+        if not self._refused:
+            super().handleContentChunk(data)
+
+    def requestReceived(self, command: bytes, path: bytes, version: bytes) -> None:  # noqa: N802
+        if self._refused:
+            self.transport.loseConnection()
+        else:
+            super().requestReceived(command, path, version)
+
+    def _refuse(self) -> None:
+        self._refused = True
+        body = bytes(too_large(self._max_bytes).response().body)
+        self.transport.write(
+            b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
+            b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+        )
+        asyncio.get_event_loop().call_later(_LINGER_SECONDS, self.transport.loseConnection)

@@ -1,0 +1,114 @@
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from django.utils.functional import lazy
+
+from builder.environment import environment, secret_key
+from runtime.document import limits
+
+_environment = environment()
+_package = Path(__file__).resolve().parent
+# A wheel holds templates/, static/ and examples/ inside the package; a checkout holds them beside it.
+ASSETS_DIR = _package if (_package / "templates").is_dir() else _package.parent
+
+# Lazy, so that a command with no use for the key writes no file.
+SECRET_KEY = lazy(secret_key, str)()
+
+INSTALLED_APPS = [
+    "builder",
+    "runtime.store",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "rest_framework",
+    "drf_spectacular",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "builder.middleware.content_security_policy",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "builder.middleware.LoginRequired",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "builder.urls"
+APPEND_SLASH = False
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "OPTIONS": {
+            "builtins": ["django.templatetags.static", "builder.templatetags.toolrail"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+STATICFILES_FINDERS = ["django.contrib.staticfiles.finders.FileSystemFinder"]
+SERVESTATIC_USE_FINDERS = True
+
+DATABASES = {"default": _environment.database}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+CHANNEL_LAYERS = {
+    # The pub/sub layer, because the core one times out when idle.
+    "default": {
+        "BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer",
+        "CONFIG": {"hosts": [_environment.redis_url]},
+    }
+    if _environment.redis_url
+    else {"BACKEND": "channels.layers.InMemoryChannelLayer"}
+}
+
+_host = urlsplit(_environment.builder.url).hostname or ""
+ALLOWED_HOSTS = [f"[{_host}]" if ":" in _host else _host, "localhost", "127.0.0.1", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [_environment.builder.url]
+# Cookies ignore ports, so Django's usual names would clash with other projects on localhost.
+CSRF_COOKIE_NAME = "toolrail_csrf"
+SESSION_COOKIE_NAME = "toolrail_session"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _environment.builder.url.startswith("https://")
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.DOCUMENT_FILE_BYTES
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 100_000  # the schema wizard posts several for each property
+
+AUTH_USER_MODEL = "builder.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "pipelines"
+
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["builder.api.access.TokenAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["builder.api.access.HasRole"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_PAGINATION_CLASS": "rest_framework.pagination.PageNumberPagination",
+    "PAGE_SIZE": 100,
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "builder.api.errors.handle",
+}
+SPECTACULAR_SETTINGS = {"TITLE": "Toolrail API", "VERSION": "1", "OAS_VERSION": "3.1.0", "SERVE_INCLUDE_SCHEMA": False}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"level": "ERROR"}, "toolrail.flow": {"level": "DEBUG"}},
+}

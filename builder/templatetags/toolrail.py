@@ -1,0 +1,44 @@
+from datetime import datetime, timedelta
+from functools import cache
+
+from django import template
+from django.forms import BoundField
+from django.templatetags.static import static
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
+from django.utils.timezone import now
+
+from runtime.document.jsontext import compact_json
+
+register = template.Library()
+register.filter("json", compact_json)
+
+
+@register.simple_tag
+@cache
+def icon(name: str) -> SafeString:
+    sprite = static("vendor/lucide/sprite.svg")
+    return format_html('<svg class="glyph" aria-hidden="true"><use href="{}#{}"/></svg>', sprite, name)
+
+
+@register.filter
+def duration(milliseconds: int) -> str:
+    return f"{milliseconds / 1000:g} s" if milliseconds >= 1000 else f"{milliseconds} ms"
+
+
+@register.filter
+def lane_title(lane: str) -> str:
+    return lane[0].upper() + lane[1:]
+
+
+@register.filter
+def styled(field: BoundField) -> SafeString:
+    classes = {"select": "form-select", "checkbox": "form-check-input", "checkboxselectmultiple": ""}
+    return field.as_widget(attrs={"class": classes.get(field.widget_type, "form-control")})
+
+
+@register.filter
+def ago(moment: datetime) -> SafeString:
+    words = "just now" if now() - moment < timedelta(minutes=1) else f"{timesince(moment, depth=1)} ago"
+    return format_html('<time datetime="{}" title="{} UTC">{}</time>', moment.isoformat(), f"{moment:%F %T}", words)

@@ -1,0 +1,1 @@
+"""The pages. They decide nothing about a document: forms and edits do."""

@@ -1,0 +1,58 @@
+"""The list of pipelines, and making, exporting and deleting one."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.text import slugify
+from django.views.decorators.http import require_POST, require_safe
+
+from builder.edits.tools import new_document
+from builder.models import Role
+from builder.pipelines import drafts
+from builder.pipelines.status import Status
+from builder.views.access import needs
+from runtime.store.models import Pipeline
+
+NEW_PIPELINE = "new_pipeline"  # in the session: the slug and the name that was typed for it
+
+
+@require_safe
+def index(request: HttpRequest) -> HttpResponse:
+    return _index(request)
+
+
+@require_POST
+@needs(Role.EDITOR)
+def create(request: HttpRequest) -> HttpResponse:
+    name = " ".join(request.POST.get("name", "").split())
+    if not (slug := slugify(name.casefold())[:64].strip("-_")):
+        return _index(request, name, "The URL is made from the name, so it needs a letter from A to Z or a digit.")
+    try:
+        drafts.create(new_document(slug), str(request.user))
+    except drafts.SlugTaken as error:
+        return _index(request, name, f"{error} Choose another name.")
+    request.session[NEW_PIPELINE] = [slug, name]
+    return redirect("editor", slug)
+
+
+@require_safe
+def export(request: HttpRequest, slug: str) -> HttpResponse:
+    draft = get_object_or_404(Pipeline, slug=slug).draft
+    return HttpResponse(
+        draft, "application/json", headers={"Content-Disposition": f'attachment; filename="{slug}.json"'}
+    )
+
+
+@require_POST
+@needs(Role.EDITOR)
+def delete(request: HttpRequest, slug: str) -> HttpResponse:
+    drafts.delete(get_object_or_404(Pipeline, slug=slug).slug)
+    messages.success(request, f"Deleted {slug}.")
+    return redirect("pipelines")
+
+
+def _index(request: HttpRequest, name: str = "", error: str = "") -> HttpResponse:
+    page = Paginator(Pipeline.objects.select_related("live").order_by("slug"), 50).get_page(request.GET.get("page"))
+    context = {"page": page, "statuses": [Status(pipeline) for pipeline in page], "name": name, "error": error}
+    return render(request, "pipelines.html", context, status=422 if error else 200)

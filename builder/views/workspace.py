@@ -1,0 +1,116 @@
+"""The editor for the length of one request: the draft, and what the user has open."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from builder.edits.merge import Conflict
+from builder.forms.step_form import StepForm
+from builder.forms.trigger_form import TriggerForm
+from builder.models import Role
+from builder.pipelines import drafts, releases
+from builder.pipelines.checks import check
+from builder.pipelines.status import Status
+from builder.views.access import require_role
+from builder.views.canvas import Canvas
+from runtime.document.blocks import Block, find_block
+from runtime.document.jsontext import JsonObject
+from runtime.document.problems import InvalidDocument, Problem
+from runtime.steps.registry import step_types
+from runtime.store.models import Pipeline
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A place where a step can be added."""
+
+    block: Block
+    lane: str
+    position: int
+
+
+@dataclass
+class Notice:
+    text: str
+    conflicts: list[Conflict] = field(default_factory=list)
+    unsaved: str = ""  # typing that has nowhere to go, for the user to copy
+
+
+class Workspace:
+    def __init__(self, request: HttpRequest, slug: str) -> None:
+        self.request = request
+        self.status = Status(get_object_or_404(Pipeline.objects.select_related("live"), slug=slug))
+        self.posted = dict(request.POST.lists())
+        self.etag = request.POST.get("etag", "")  # of the draft that the user was looking at
+        self.open_keys = set(request.POST.getlist("open"))
+        self.focus = ""
+        self.notice: Notice | None = None
+        self.http_status = 200
+        # The inspector shows one of these.
+        self.step_form: StepForm | None = None
+        self.gap: Gap | None = None
+        self.reconnecting: Block | None = None
+        self.trigger_form: TriggerForm | None = None
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return self.status.pipeline
+
+    @property
+    def document(self) -> JsonObject:
+        return self.status.document
+
+    def canvas(self) -> Canvas:
+        return Canvas(self.document, check(self.document).problems, self.open_keys)
+
+    def edit(self, operation: Callable[[JsonObject], JsonObject]) -> None:
+        require_role(self.request, Role.EDITOR)
+        try:
+            self.status = Status(drafts.edit(self.pipeline.slug, self.etag, operation, str(self.request.user)))
+        except drafts.StaleDraft as stale:
+            self.status = Status(stale.pipeline)
+            raise
+        self.etag = self.pipeline.etag
+
+    def deploy(self) -> None:
+        require_role(self.request, Role.EDITOR)
+        try:
+            deployment = releases.deploy(self.pipeline.slug, self.etag, str(self.request.user))
+        except InvalidDocument as invalid:
+            count = len(invalid.problems)
+            live = f" Release {self.pipeline.live.number} is still live." if self.pipeline.live else ""
+            errors = "an error" if count == 1 else f"{count} errors"
+            messages.error(self.request, f"Not deployed: the draft has {errors}, listed under Problems.{live}")
+            return
+        self.status = Status(deployment.release.pipeline)
+        state = "Saved. Release {} is live." if deployment.created else "Nothing has changed. Release {} is live."
+        messages.success(self.request, state.format(deployment.release.number))
+
+    def select_step(self, block_key: str, name: str) -> None:
+        block = find_block(self.document, block_key)
+        step = block.step(name) if block else None
+        self.close_inspector()
+        if step:
+            self.step_form = StepForm.open(block_key, step)
+            self.open_keys.add(block_key)
+
+    def close_inspector(self) -> None:
+        self.step_form = self.gap = self.reconnecting = None
+
+    def refuse(self, notice: Notice | None, http_status: int) -> None:
+        self.notice, self.http_status = notice, http_status
+
+    def render(self, template: str = "editor/workspace.html") -> HttpResponse:
+        canvas = self.canvas()
+        context = {"workspace": self, "status": self.status, "canvas": canvas, "step_types": step_types().values()}
+        if (form := self.step_form) and (block := find_block(self.document, form.block_key)):
+            context["step"] = step = block.step(form.name)
+            context["step_is_last"] = step and step.position == len(block.flow(step.lane)) - 1
+            if step and not form.changed and not form.invalid:
+                for problem in canvas.flags.problems:
+                    if problem.path[: len(step.path)] == step.path:
+                        form.attach(Problem(problem.path[len(step.path) :], problem.message, problem.severity))
+        return render(self.request, template, context, status=self.http_status)

@@ -1,0 +1,1 @@
+"""The ASGI side: route, limit, admit, then hand over to the MCP SDK."""

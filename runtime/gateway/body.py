@@ -1,0 +1,30 @@
+"""Reads a request's JSON-RPC message, within the limits."""
+
+import asyncio
+
+from mcp_types import INVALID_REQUEST, PARSE_ERROR
+from starlette.requests import Request
+
+from runtime.document.jsontext import BadJson, JsonObject, parse_json
+from runtime.gateway.refusals import Refusal, too_large
+
+_SLOW_TO_PARSE_BYTES = 256 * 1024
+
+
+async def read_message(request: Request, max_bytes: int) -> JsonObject:
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > max_bytes:
+        raise too_large(max_bytes)
+    received = bytearray()
+    async for chunk in request.stream():
+        received += chunk
+        if len(received) > max_bytes:
+            raise too_large(max_bytes)
+    body = bytes(received)
+    try:
+        message = await asyncio.to_thread(parse_json, body) if len(body) > _SLOW_TO_PARSE_BYTES else parse_json(body)
+    except BadJson as error:
+        raise Refusal(400, str(error), code=PARSE_ERROR) from None
+    if not isinstance(message, dict):
+        raise Refusal(400, "Send one JSON-RPC object in each request. Batches are not served.", code=INVALID_REQUEST)
+    return message

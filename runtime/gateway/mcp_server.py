@@ -1,0 +1,108 @@
+"""One release, as a server of the MCP SDK."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import mcp_types as types
+from mcp.server import NotificationOptions, Server, ServerRequestContext
+from mcp.server.models import InitializationOptions
+from mcp.server.subscriptions import ListenHandler
+from mcp.shared.exceptions import MCPError
+
+from runtime.document.jsontext import JsonObject
+from runtime.document.problems import shorten
+from runtime.engine.call import Call
+from runtime.engine.plan import PipelinePlan, ToolPlan
+
+Context = ServerRequestContext[Any, Any]
+VISIT = "toolrail.visit"  # its key in the ASGI scope
+
+
+@dataclass
+class Visit:
+    """What the gateway knows about one request, for the SDK's handlers."""
+
+    variables: Mapping[str, str]
+    modern: bool  # 2026-07-28 or later
+    listen: ListenHandler | None = None
+
+
+class McpServer(Server[Any]):
+    def __init__(self, plan: PipelinePlan, release_number: int) -> None:
+        super().__init__(
+            plan.trigger.server_name or plan.slug,
+            version=str(release_number),
+            description=plan.trigger.description or None,
+            instructions=plan.trigger.instructions or None,
+            get_tool_input_schema=self._input_schema,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_subscriptions_listen=self._listen,
+        )
+        self.plan = plan
+        self.listing = [_listed(tool) for tool in plan.tools]
+
+    def create_initialization_options(
+        self, notification_options: NotificationOptions | None = None, *arguments: Any, **options: Any
+    ) -> InitializationOptions:
+        # Older clients open their notification stream only if this is advertised.
+        return super().create_initialization_options(NotificationOptions(tools_changed=True), *arguments, **options)
+
+    def may_wait(self, tool_name: object) -> bool:
+        tool = self.plan.tools_by_name.get(tool_name) if isinstance(tool_name, str) else None
+        return not (tool.block if tool else self.plan.default_route).instant
+
+    def _input_schema(self, name: str) -> JsonObject | None:
+        tool = self.plan.tools_by_name.get(name)
+        return tool.input_schema if tool else None
+
+    async def _list_tools(self, context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=self.listing)
+
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        visit = _visit(context)
+        if params.name not in self.plan.tools_by_name and not self.plan.default_route.on_process:
+            names = ", ".join(tool.name for tool in self.listing)
+            available = f"Available tools: {names}." if names else "There are no tools available."
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {shorten(params.name)}. {available}")
+        call = Call(self.plan, params.name, params.arguments or {}, visit.variables)
+        try:
+            result = await call.result()
+        except asyncio.CancelledError:
+            # In older revisions a disconnect does not mean that the client wants the call stopped.
+            if visit.modern:
+                call.client_left()
+            raise
+        return types.CallToolResult.model_validate(
+            {"content": result.content, "structuredContent": result.structured, "isError": result.is_error}
+            if result.structured is not None
+            else {"content": result.content, "isError": result.is_error}
+        )
+
+    async def _listen(
+        self, context: Context, params: types.SubscriptionsListenRequestParams
+    ) -> types.SubscriptionsListenResult:
+        if (listen := _visit(context).listen) is None:
+            raise MCPError(types.METHOD_NOT_FOUND, "Before 2026-07-28, open the notification stream with GET.")
+        return await listen(context, params)
+
+
+def _visit(context: Context) -> Visit:
+    assert context.request is not None
+    visit: Visit = context.request.scope[VISIT]
+    return visit
+
+
+def _listed(tool: ToolPlan) -> types.Tool:
+    definition = tool.definition
+    annotations = definition.annotations.model_dump(exclude_none=True)
+    return types.Tool(
+        name=definition.name,
+        title=definition.title or None,
+        description=definition.description or None,
+        input_schema=tool.input_schema,
+        output_schema=definition.output_schema,
+        annotations=types.ToolAnnotations(**annotations) if annotations else None,
+    )

@@ -1,0 +1,104 @@
+"""The long-lived streams on which clients of either era hear that the tool list changed."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager, suppress
+
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+from starlette.requests import Request
+from starlette.types import Send
+
+from runtime.gateway.catalog import Catalog
+from runtime.gateway.negotiation import EVENT_STREAM, STREAM_HEADERS, Accepted, event
+from runtime.gateway.refusals import Refusal
+
+KEEP_ALIVE_SECONDS = 15
+STREAMS_PER_PIPELINE = 1024
+_LIST_CHANGED = event(b'{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}')
+_KEEP_ALIVE = b": keep-alive\n\n"
+
+_open_streams = Counter[str]()
+
+
+class Listener:
+    """One client's stream. `listing` gives the tools that it would see now, or raises if it is no longer let in."""
+
+    def __init__(self, catalog: Catalog, slug: str, request: Request, listing: Callable[[], object]) -> None:
+        if not Accepted.by(request.headers).stream:
+            raise Refusal(406, f"A notification stream needs Accept to allow {EVENT_STREAM}.")
+        self._catalog = catalog
+        self._slug = slug
+        self._request = request
+        self._listing = listing
+        self._known = listing()
+
+    async def serve_get(self, send: Send) -> None:
+        """Before 2026-07-28. The SDK serves this stream only for sessions that it keeps in memory."""
+
+        async def write() -> None:
+            headers = [(name.encode(), value.encode()) for name, value in STREAM_HEADERS.items()]
+            await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": _KEEP_ALIVE, "more_body": True})
+            async with aclosing(self._changes()) as changes:
+                async for changed in changes:
+                    chunk = _LIST_CHANGED if changed else _KEEP_ALIVE
+                    await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await send({"type": "http.response.body"})
+
+        with self._counted():
+            async with asyncio.TaskGroup() as tasks:
+                writer = tasks.create_task(write())
+                reader = tasks.create_task(self._until_disconnect())
+                writer.add_done_callback(lambda _: reader.cancel())
+                reader.add_done_callback(lambda _: writer.cancel())
+
+    async def serve_listen(self, answer: Callable[[ListenHandler], Awaitable[None]]) -> None:
+        """From 2026-07-28."""
+        bus = InMemorySubscriptionBus()
+        handler = ListenHandler(bus)
+
+        async def publish() -> None:
+            async with aclosing(self._changes()) as changes:
+                async for changed in changes:
+                    if changed:
+                        await bus.publish(ToolsListChanged())
+            # Closing does nothing until the SDK has opened the stream, so it is repeated until that ends.
+            while True:
+                handler.close()
+                await asyncio.sleep(0.1)
+
+        with self._counted():
+            publisher = asyncio.create_task(publish())
+            try:
+                await answer(handler)
+            finally:
+                publisher.cancel()
+
+    async def _changes(self) -> AsyncGenerator[bool, None]:
+        """Yields True for a change and False when a keep-alive is due. Ends when the client is no longer let in."""
+        with self._catalog.watch() as catalog_changed, suppress(Refusal):
+            while True:
+                catalog_changed.clear()
+                if (listing := self._listing()) != self._known:
+                    self._known = listing
+                    yield True
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                        await catalog_changed.wait()
+                yield False
+
+    async def _until_disconnect(self) -> None:
+        while (await self._request.receive())["type"] != "http.disconnect":
+            pass
+
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
+        if _open_streams[self._slug] >= STREAMS_PER_PIPELINE:
+            message = f"This server has {STREAMS_PER_PIPELINE} notification streams open, which is the limit."
+            raise Refusal(503, message, {"Retry-After": "30"})
+        _open_streams[self._slug] += 1
+        try:
+            yield
+        finally:
+            _open_streams[self._slug] -= 1

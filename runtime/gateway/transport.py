@@ -1,0 +1,57 @@
+"""Hands one POST to the MCP SDK, keeping nothing between requests."""
+
+import secrets
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
+from starlette.types import Message, Send
+
+from runtime.document.jsontext import JsonObject, compact_json
+from runtime.gateway.mcp_server import VISIT, McpServer, Visit
+from runtime.gateway.negotiation import EVENT_STREAM, JSON, Accepted, NegotiatedSend
+from runtime.gateway.refusals import Refusal
+
+
+def is_modern(headers: Headers) -> bool:
+    """The SDK tells the eras apart in the same way."""
+    version = headers.get("mcp-protocol-version")
+    return version is not None and version not in HANDSHAKE_PROTOCOL_VERSIONS
+
+
+def called_tool(message: JsonObject) -> str | None:
+    params = message.get("params")
+    name = params.get("name") if message.get("method") == "tools/call" and isinstance(params, dict) else None
+    return name if isinstance(name, str) else None
+
+
+async def answer(server: McpServer, visit: Visit, request: Request, message: JsonObject, send: Send) -> None:
+    accepted = Accepted.by(request.headers)
+    if not accepted.json and not accepted.stream:
+        raise Refusal(406, f"Accept must allow {JSON} or {EVENT_STREAM}.")
+    # A stream is what keeps a long call alive. Anything else is cheaper as JSON, which clients also let be larger.
+    tool_name = called_tool(message)
+    may_wait = tool_name is not None and server.may_wait(tool_name)
+    streaming = visit.listen is not None or (may_wait and (accepted.stream_by_name or not accepted.json))
+
+    # The SDK gets the message as it was read here, so that the two can never disagree about it.
+    body = compact_json(message).encode()
+    scope = {**request.scope, VISIT: visit}
+    MutableHeaders(scope=scope).update({"accept": f"{JSON}, {EVENT_STREAM}", "content-length": str(len(body))})
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def receive() -> Message:
+        return unread.pop() if unread else await request.receive()
+
+    # Older clients open their notification stream only once they have a session id. It is never looked up.
+    session = {"mcp-session-id": secrets.token_hex(16)} if message.get("method") == "initialize" else {}
+    manager = StreamableHTTPSessionManager(
+        server,
+        stateless=True,
+        json_response=not streaming,
+        json_cancel_on_disconnect=True,
+        max_request_body_size=len(body) + 1,
+    )
+    async with manager.run():
+        await manager.handle_request(scope, receive, NegotiatedSend(send, accepted, {} if visit.modern else session))

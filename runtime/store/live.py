@@ -1,0 +1,62 @@
+"""Keeps this process's catalog in step with the database."""
+
+import asyncio
+import logging
+import threading
+from uuid import UUID
+
+from django.db import connection
+
+from runtime.gateway.catalog import Catalog
+from runtime.gateway.refusals import Refusal
+from runtime.store import notices
+from runtime.store.models import ChangeMarker
+from runtime.store.snapshots import load_snapshot
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+_FIRST_LOAD_SECONDS = 10
+
+
+class LiveCatalog(Catalog):
+    def __init__(self) -> None:
+        super().__init__()
+        self._marker: UUID | None = None
+        self._loaded = threading.Event()
+        self._wake = threading.Event()
+        self._refreshing = threading.Lock()
+        self._listener: asyncio.Task[None] | None = None
+
+    async def ready(self) -> None:
+        # Started by the first request, because daphne has no ASGI lifespan.
+        if self._listener is None:
+            self._listener = asyncio.create_task(notices.listen(self._wake.set))
+            # With this, a Save in this process is live by the time it returns.
+            notices.changed_here.connect(lambda **_: self.refresh(), weak=False)
+            threading.Thread(target=self._poll, name="toolrail-catalog", daemon=True).start()
+        if not self._loaded.is_set() and not await asyncio.to_thread(self._loaded.wait, _FIRST_LOAD_SECONDS):
+            raise Refusal(503, "Toolrail has not loaded its releases yet.", {"Retry-After": "5"})
+
+    def refresh(self) -> None:
+        with self._refreshing:
+            # Read first: a change that lands during the load then shows as a new marker on the next poll.
+            marker = ChangeMarker.objects.values_list("value", flat=True).first()
+            if marker != self._marker or not self._loaded.is_set():
+                self.replace(load_snapshot(self.snapshot))
+                self._marker = marker
+                self._loaded.set()
+
+    def _poll(self) -> None:
+        failing = False
+        while True:
+            self._wake.clear()
+            try:
+                self.refresh()
+                failing = False
+            except Exception as error:
+                if not failing:
+                    logger.error("Cannot read the database, so serving what is already loaded: %s", error)
+                failing = True
+                connection.close()
+            self._wake.wait(POLL_SECONDS)

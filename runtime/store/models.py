@@ -1,0 +1,82 @@
+"""Documents are kept as text: PostgreSQL's jsonb would reorder their keys and refuse \\u0000."""
+
+import hashlib
+import json
+from typing import Any
+
+from django.db import models
+
+from runtime.document.jsontext import JsonObject
+
+
+class Pipeline(models.Model):
+    slug = models.CharField(max_length=64, unique=True)
+    draft = models.TextField()
+    live = models.OneToOneField("Release", null=True, on_delete=models.SET_NULL, related_name="+")
+    edited_at = models.DateTimeField(auto_now=True)
+    edited_by = models.CharField(max_length=200)
+
+    def __str__(self) -> str:
+        return self.slug
+
+    @property
+    def document(self) -> JsonObject:
+        document: JsonObject = json.loads(self.draft)
+        return document
+
+    @property
+    def etag(self) -> str:
+        return hashlib.sha256(self.draft.encode()).hexdigest()[:32]
+
+    @property
+    def has_undeployed_changes(self) -> bool:
+        return self.live is None or self.live.text != self.draft
+
+
+class Release(models.Model):
+    pipeline = models.ForeignKey(Pipeline, on_delete=models.CASCADE, related_name="releases")
+    number = models.PositiveIntegerField()
+    text = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+    created_by = models.CharField(max_length=200)
+    restored_from = models.PositiveIntegerField(null=True)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["pipeline", "number"], name="one_release_per_number")]
+
+    def __str__(self) -> str:
+        return f"release {self.number}"
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self._state.adding:
+            raise TypeError("A release never changes.")
+        super().save(*args, **kwargs)
+
+    @property
+    def document(self) -> JsonObject:
+        document: JsonObject = json.loads(self.text)
+        return document
+
+
+class Variable(models.Model):
+    name = models.CharField(max_length=128, unique=True)
+    value = models.TextField()
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ChangeMarker(models.Model):
+    """One row, rewritten with anything that the runtime caches, so that a poll costs one small read.
+
+    It is random, not a count, because a count could come back to a value already seen after a restore from backup.
+    """
+
+    value = models.UUIDField()
+
+    def __str__(self) -> str:
+        return str(self.value)

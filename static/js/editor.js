@@ -1,0 +1,78 @@
+// The server draws the editor. This only sends its forms and guards what has been typed.
+
+import { toast } from "./page.js";
+import { focusOn, rememberPlace, requestBegan } from "./place.js";
+import { releaseTags, setUpTags } from "./tags.js";
+
+const KEPT = "What you typed is still here.";
+const FAILURES = {
+  401: `You are logged out. Log in again in another tab, then try again. ${KEPT}`,
+  403: "That is not allowed. Viewers cannot change a pipeline.",
+  404: "This pipeline has been deleted.",
+  413: "That is too large. A document can be 5 MB at most.",
+};
+
+let dialogChanged = false;
+let restorePlace = null;
+
+const hasUnsavedTyping = () => dialogChanged || document.querySelector("#editor[data-dirty]") !== null;
+
+function markChanged(element) {
+  if (element.closest("#dialog")) dialogChanged = true;
+  else if (element.closest(".inspector") && element.id !== "target") element.form?.setAttribute("data-dirty", "");
+}
+
+document.addEventListener("input", (event) => markChanged(event.target));
+
+document.addEventListener("change", (event) => {
+  if (event.target.matches("[data-refresh]")) event.target.form.requestSubmit(document.getElementById("refresh"));
+});
+
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (button?.matches("[data-changes]")) markChanged(button);
+  if (button?.matches("[data-discards]") && dialogChanged && !confirm("Discard your changes?")) event.preventDefault();
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && !event.defaultPrevented) document.getElementById("cancel")?.click();
+});
+
+window.addEventListener("beforeunload", (event) => {
+  if (hasUnsavedTyping()) event.preventDefault();
+});
+
+document.addEventListener("htmx:config:request", (event) => {
+  // Read each time, because logging in again in another tab changes it.
+  event.detail.ctx.request.headers["X-CSRFToken"] = document.cookie.match(/toolrail_csrf=(\w+)/)?.[1] ?? "";
+});
+
+document.addEventListener("htmx:before:request", requestBegan);
+
+document.addEventListener("htmx:after:request", (event) => {
+  const { status } = event.detail.ctx.response;
+  if ([200, 409, 422].includes(status)) return;
+  event.preventDefault();
+  toast(FAILURES[status] ?? `The server could not do that (${status}). ${KEPT}`, "error");
+});
+
+document.addEventListener("htmx:error", () => toast(`The server cannot be reached. ${KEPT}`, "error"));
+
+document.addEventListener("htmx:before:swap", (event) => {
+  const restore = rememberPlace();
+  const refused = event.detail.ctx.response.status === 422;
+  releaseTags(event.detail.tasks[0].target);
+  restorePlace = () => {
+    setUpTags();
+    const wasTyping = restore();
+    const dialog = document.getElementById("dialog");
+    const root = dialog ?? document.getElementById("workspace");
+    dialogChanged &&= dialog !== null;
+    if (wasTyping && !dialog) document.getElementById("editor").setAttribute("data-dirty", "");
+    else if (refused) focusOn(root.querySelector("[aria-invalid=true]"));
+    else focusOn(document.getElementById(root.dataset.focus));
+    if (root.dataset.focus) root.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  };
+});
+
+document.addEventListener("htmx:before:settle", () => restorePlace());

@@ -1,0 +1,74 @@
+"""The editor, worked through what a user sees: roles and labels."""
+
+from playwright.sync_api import expect
+
+from tests.support.installation import PASSWORD
+
+
+def log_in(page, installation, username="admin"):
+    page.goto(installation.builder)
+    page.get_by_label("Username").fill(username)
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Log in").click()
+    expect(page.get_by_role("heading", name="Pipelines")).to_be_visible()
+    return page
+
+
+class Editor:
+    def __init__(self, page):
+        self.page = page
+        self.dialog = page.get_by_role("dialog")
+        self.tool = page.get_by_role("region", name="Tool", exact=True)
+        self.inspector = page.get_by_role("complementary", name="Inspector")
+        self.problems = page.get_by_role("region", name="Problems")
+        self.toast = page.locator("#toasts")
+
+    def settle(self):
+        expect(self.page.locator("form.htmx-request")).to_have_count(0)
+
+    def press(self, name, within=None, exact=True):
+        (within or self.page).get_by_role("button", name=name, exact=exact).click()
+        self.settle()
+
+    def block(self, label):
+        return self.page.get_by_role("region", name=label, exact=True)
+
+    def cards(self, label):
+        return self.block(label).locator(".step-card strong")
+
+    def open_trigger(self, tool=None):
+        self.press("MCP Server Trigger", self.page.get_by_role("region", name="Canvas"), exact=False)
+        if tool:
+            self.press(tool, self.dialog)
+
+    def add_tool(self, name):
+        self.press("Add Tool")
+        self.tool.get_by_label("Name", exact=True).first.fill(name)
+
+    def schema(self, label):
+        return self.page.get_by_role("region", name=label)
+
+    def add_property(self, parent, name, type="string"):
+        """`parent` is a schema editor or a property of type object. Returns the new property."""
+        parent.locator("> .add-property").click()
+        self.settle()
+        self.page.keyboard.type(name)
+        position = parent.locator("> .node").count() - 1
+        node = parent.locator("> .node").nth(position)
+        self.choose(node.get_by_label("Type", exact=True).first, type)
+        return node
+
+    def choose(self, select, option):
+        select.select_option(option)
+        self.settle()
+
+    def add_step(self, block, label, lane="OnProcess"):
+        self.press(f"Add a step to {lane}", self.block(block))
+        self.press(label, self.inspector.locator(".palette"), exact=False)
+
+    def select(self, block, name):
+        self.cards(block).get_by_text(name, exact=True).click()
+        self.settle()
+
+    def save(self):
+        self.press("Save", self.dialog if self.dialog.count() else None)

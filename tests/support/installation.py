@@ -1,0 +1,95 @@
+"""A real Toolrail installation: its commands, its server process and its API."""
+
+import json
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx2
+
+from tests.support.processes import free_port, stop, wait_until
+
+ROOT = Path(__file__).resolve().parents[2]
+PASSWORD = "correct horse battery"
+
+
+class Installation:
+    def __init__(self, folder, command=(sys.executable, ROOT / "manage.py"), **settings):
+        self.folder = folder
+        self._command = command
+        self.ports = {name: free_port() for name in ("builder", "external", "internal")}
+        self.builder, self.external, self.internal = (f"http://127.0.0.1:{port}" for port in self.ports.values())
+        ours = ("TOOLRAIL_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
+        self.environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith(ours)},
+            **{f"TOOLRAIL_{name.upper()}_BIND": f"127.0.0.1:{port}" for name, port in self.ports.items()},
+            "TOOLRAIL_DATA_DIR": str(folder / "data"),
+            "DJANGO_SUPERUSER_PASSWORD": PASSWORD,
+            **settings,
+        }
+        self._log_file = folder / f"serve-{self.ports['builder']}.log"
+        self.api = None
+
+    @property
+    def log(self):
+        return self._log_file.read_text()
+
+    def run(self, *arguments, check=True, stdin=b"", **settings):
+        command = [*self._command, *map(str, arguments)]
+        done = subprocess.run(
+            command, env=self.environment | settings, cwd=self.folder, input=stdin, capture_output=True, timeout=120
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def file(self, document):
+        path = self.folder / f"{uuid.uuid4().hex}.json"
+        path.write_text(json.dumps(document))
+        return path
+
+    @contextmanager
+    def serving(self, *options):
+        with self._log_file.open("w") as log:
+            command = [*self._command, "serve", *options]
+            self.process = subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
+        try:
+            wait_until(lambda: "Toolrail is running" in self.log or self.process.poll() is not None, 120)
+            assert self.process.poll() is None, self.log
+            yield self
+        finally:
+            stop(self.process)
+
+    @contextmanager
+    def serving_with_admin(self, *options):
+        self.run("createsuperuser", "--noinput", "--username", "admin")
+        headers = {"Authorization": f"Bearer {self.run('token', 'create', 'admin').stdout.strip()}"}
+        with self.serving(*options), plain_client(base_url=f"{self.builder}/api/v1/", headers=headers) as self.api:
+            yield self
+
+    def put(self, document):
+        path = f"pipelines/{document['slug']}"
+        etag = self.api.head(path).headers.get("etag")
+        return self.api.put(path, json=document, headers={"If-Match": etag} if etag else {})
+
+    def draft(self, slug):
+        return self.api.get(f"pipelines/{slug}").json()
+
+    def deploy(self, document):
+        """Returns the pipeline's external URL."""
+        stored = self.put(document)
+        assert stored.is_success, stored.text
+        deployed = self.api.post(f"pipelines/{document['slug']}/deploy")
+        assert deployed.is_success, deployed.text
+        return f"{self.external}/mcp/{document['slug']}"
+
+    def wait_for_log(self, text):
+        return wait_until(lambda: [line for line in self.log.splitlines() if text in line])
+
+
+def plain_client(**options):
+    # Loading the certificate store takes longer than most requests, and nothing here uses TLS.
+    return httpx2.Client(trust_env=False, verify=False, timeout=60, **options)

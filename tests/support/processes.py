@@ -1,0 +1,51 @@
+"""Starting and stopping the programs that tests talk to, all on loopback."""
+
+import os
+import socket
+import subprocess
+import time
+
+import pytest
+
+_ports_given = set()
+
+
+def free_port():
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port not in _ports_given:
+            _ports_given.add(port)
+            return port
+
+
+def wait_until(condition, seconds=30):
+    """Returns the condition's first true value. The limit is generous: it is no test of speed."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "The condition never came true."
+        time.sleep(0.02)
+    return value
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def stop(process):
+    process.terminate()
+    try:
+        process.wait(20)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+        raise
+
+
+def require(found, what):
+    """A user's machine may lack a program, and the run then says what it left out. CI may not."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Left out: {what} is not installed.")
+    return found

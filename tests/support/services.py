@@ -1,0 +1,77 @@
+"""A throw-away PostgreSQL and Redis."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+
+from tests.support.processes import free_port, is_listening, require, stop, wait_until
+
+
+def postgres_programs():
+    on_path = [Path(found).resolve()] if (found := shutil.which("initdb")) else []
+    candidates = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) + on_path
+    return candidates[-1].parent if candidates else None
+
+
+class Postgres:
+    def __init__(self, port):
+        self._url = f"postgres://toolrail@127.0.0.1:{port}"
+
+    def execute(self, statement):
+        with psycopg.connect(f"{self._url}/postgres", autocommit=True) as connection:
+            connection.execute(statement)
+
+    def is_ready(self):
+        try:
+            self.execute("SELECT 1")
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        self.execute(f"CREATE DATABASE {name}")
+        return f"{self._url}/{name}"
+
+
+@contextmanager
+def running_postgres():
+    programs = require(postgres_programs(), "PostgreSQL")
+    # PostgreSQL refuses to run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="toolrail-postgres-") as folder:
+        if user:
+            shutil.chown(folder, user)
+        quietly = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
+        create = ["--pgdata=data", "--username=toolrail", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        subprocess.run([programs / "initdb", *create], check=True, **quietly)
+        listen = ["-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        process = subprocess.Popen([programs / "postgres", *listen], stderr=subprocess.DEVNULL, **quietly)
+        try:
+            postgres = Postgres(port)
+            wait_until(postgres.is_ready)
+            yield postgres
+        finally:
+            process.send_signal(signal.SIGINT)
+            process.wait()
+
+
+@contextmanager
+def running_redis():
+    program = require(shutil.which("redis-server"), "Redis")
+    port = free_port()
+    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    try:
+        wait_until(lambda: is_listening(port))
+        yield f"redis://127.0.0.1:{port}/0"
+    finally:
+        stop(process)
