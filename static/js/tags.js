@@ -6,6 +6,7 @@ export function setUpTags() {
       create: true,
       createOnBlur: true,
       selectOnTab: true,
+      delimiter: "\n", // an enum value may hold a comma
       persist: false,
       openOnFocus: false,
       refreshThrottle: 0,

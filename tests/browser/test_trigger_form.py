@@ -1,0 +1,118 @@
+import json
+
+from playwright.sync_api import expect
+
+from tests.support.clients import call_tool, text_of
+from tests.support.documents import ECHO, pipeline, schema, tool, transform
+
+RICH = {
+    "$defs": {"id": {"type": "string"}},
+    "type": "object",
+    "required": ["code", "undeclared"],
+    "properties": {
+        "code": {"pattern": "^[A-Z]+$", "type": "string", "description": "\nTwo\r\nlines ", "enum": ["A,B", " C"]},
+        "either": {"oneOf": [{"$ref": "#/$defs/id"}, {"type": "integer"}]},
+        "rows": {"type": "array", "items": {"type": ["object", "null"], "properties": {"any": True}}},
+    },
+}
+
+
+def test_bad_input_names_its_field_stays_in_the_form_and_leaves_the_release_serving(edit, toolrail):
+    document = pipeline(ECHO)
+    editor = edit(document)
+    editor.open_trigger()
+    editor.page.get_by_label("Maximum Timeout").fill("900001")
+    editor.add_tool("echo")
+    editor.press("Schema", editor.schema("Input Schema"))
+    broken = '{\n  "type": "object",\n  "properties": {"a": {"type": "strng"}}\n}'
+    editor.page.get_by_label("Input Schema as JSON Schema").fill(broken)
+    editor.save()
+
+    expect(editor.dialog.get_by_role("alert")).to_contain_text(
+        ["Must be at most 900000.", "Another tool is already named echo.", "Line 3, column 32 (properties.a.type)"]
+    )
+    expect(editor.page.get_by_label("Maximum Timeout")).to_have_value("900001")
+    expect(editor.page.get_by_label("Maximum Timeout")).to_be_focused()
+    expect(editor.page.get_by_label("Input Schema as JSON Schema")).to_have_value(broken)
+    editor.tool.get_by_label("Name", exact=True).fill("no spaces")
+    editor.save()
+    expect(editor.tool).to_contain_text("Use 1 to 128 letters")
+    assert toolrail.draft(document["slug"]) == document
+    assert text_of(call_tool(f"{toolrail.external}/mcp/{document['slug']}", "echo")) == "{}"
+
+
+def test_opening_everything_and_saving_changes_nothing(edit, toolrail):
+    rich = ECHO | {"inputSchema": RICH, "outputSchema": None, "scopes": ["a,b"], "annotations": {}, "title": " T\n"}
+    document = pipeline(rich, description="\r\n x ", timeoutMs=30000, externalApi=True)
+    editor = edit(document)
+    editor.open_trigger("echo")
+    for tab in ("Schema", "Wizard"):
+        editor.press(tab, editor.schema("Input Schema"))
+        editor.press(tab, editor.schema("Output Schema"))
+    editor.save()
+    expect(editor.toast).to_contain_text("Nothing has changed")
+    assert json.dumps(toolrail.draft(document["slug"])) == json.dumps(document)
+
+
+def test_the_wizard_and_the_raw_schema_stay_in_step_and_lose_nothing(edit, toolrail):
+    document = pipeline(ECHO)
+    editor = edit(document)
+    editor.open_trigger("echo")
+    inputs = editor.schema("Input Schema")
+    editor.press("Schema", inputs)
+    inputs.get_by_role("textbox").fill(json.dumps(RICH))
+    editor.press("Wizard", inputs)
+    expect(inputs.get_by_role("group", name="Property code")).to_contain_text("Also has pattern")
+    expect(inputs.get_by_role("group", name="Property either")).to_contain_text("Also has oneOf")
+
+    inputs.get_by_role("group", name="Property code").get_by_label("Name").fill("sku")
+    editor.press("Remove property rows")
+    grid = editor.add_property(inputs, "grid", "array")
+    editor.choose(grid.get_by_label("Array Item Type"), "array")
+    editor.choose(grid.get_by_label("Array Item Type").last, "object")
+    size = editor.add_property(grid.get_by_role("group", name="Array items").last, "size")
+    size.get_by_label("Required").check()
+    size.get_by_role("combobox", name="Enum Values").click()
+    editor.page.keyboard.type("extra large\nS, M")
+    editor.press("Schema", inputs)
+
+    cell = schema("size", size={"type": "string", "enum": ["extra large", "S, M"]})
+    grid_schema = {"type": "array", "items": {"type": "array", "items": cell}}
+    kept = RICH["properties"]
+    expected = RICH | schema("sku", "undeclared", sku=kept["code"], either=kept["either"], grid=grid_schema)
+    assert json.loads(inputs.get_by_role("textbox").input_value()) == expected
+    editor.save()
+    assert toolrail.draft(document["slug"])["tools"][0]["inputSchema"] == expected
+
+
+def test_tools_are_renamed_and_reordered_with_their_flows(edit, toolrail):
+    document = pipeline(tool("a", transform("A")), tool("b", transform("B")))
+    editor = edit(document)
+    editor.open_trigger("a")
+    editor.tool.get_by_label("Name", exact=True).fill(" renamed ")
+    editor.press("Move b up")
+    editor.press("Delete b")
+    editor.press("Keep b")
+    editor.press("Move b up")
+    editor.save()
+    assert toolrail.draft(document["slug"])["tools"] == [tool("b", transform("B")), tool("renamed", transform("A"))]
+
+
+def test_a_stale_save_is_refused_then_keeps_both_peoples_work(edit, toolrail):
+    document = pipeline(ECHO, serverName="Old")
+    editor = edit(document)
+    editor.open_trigger("echo")
+    editor.page.get_by_label("Server Name").fill("Mine")
+    editor.tool.get_by_label("Description").fill("My words.")
+    theirs = pipeline(
+        ECHO | {"title": "Theirs"}, tool("added"), slug=document["slug"], serverName="Theirs", timeoutMs=9
+    )
+    toolrail.put(theirs)
+    editor.save()
+    expect(editor.dialog.get_by_role("alert")).to_contain_text('trigger.serverName: they set it to "Theirs"')
+    assert toolrail.draft(document["slug"]) == theirs
+
+    editor.save()
+    draft = toolrail.draft(document["slug"])
+    assert draft["trigger"] == {"serverName": "Mine", "timeoutMs": 9}
+    assert draft["tools"] == [ECHO | {"title": "Theirs", "description": "My words."}, tool("added")]

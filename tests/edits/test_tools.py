@@ -1,0 +1,77 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from builder.edits import EditRefused
+from builder.edits.merge import merge
+from builder.edits.tools import ListedTool, definition_of, delete_tool, reconnect, remove_disconnected, save_trigger
+from runtime.document.blocks import blocks_of
+from runtime.document.shape import require_shape, write_document
+from tests.support.documents import pipeline, schema, tool, transform
+
+A = tool("a", transform("A"), description="The first.", inputSchema=schema(q="string"))
+B = tool("b", transform("B"))
+
+
+def test_renaming_and_reordering_keep_each_tools_flows():
+    swapped = save_trigger(pipeline(A, B), {}, [ListedTool("b", {"name": "a"}), ListedTool("a", {"name": "b"})])
+    assert swapped["tools"] == [B | {"name": "a"}, {"name": "b", "flows": A["flows"]}]
+    assert "disconnected" not in swapped
+
+
+def test_saving_with_no_change_changes_no_byte():
+    document = pipeline({"flows": A["flows"], "name": "a"}, {"name": "bare"}, serverName="S")
+    listed = [ListedTool(each["name"], definition_of(each)) for each in document["tools"]]
+    assert write_document(save_trigger(document, document["trigger"], listed)) == write_document(document)
+
+
+def test_a_deleted_tool_is_disconnected_with_its_definition_and_can_come_back():
+    deleted = delete_tool(pipeline(A), "a")
+    assert deleted["disconnected"] == [{"label": "a", "tool": definition_of(A), "flows": A["flows"]}]
+    assert [block.key for block in blocks_of(deleted)] == ["default", "disconnected:0"]
+    restored = reconnect(deleted, "disconnected:0", "tool:a")
+    assert (restored["tools"], restored["disconnected"]) == ([A], [])
+
+
+def test_reconnecting_disconnects_the_flows_that_it_displaces():
+    document = reconnect(delete_tool(pipeline(A, B), "a"), "disconnected:0", "tool:b")
+    assert document["tools"] == [{"name": "b", "flows": A["flows"]}]
+    assert document["disconnected"] == [{"label": "b", "tool": {"name": "b"}, "flows": B["flows"]}]
+
+
+def test_the_first_save_of_the_trigger_disconnects_the_main_flow():
+    saved = save_trigger({"slug": "s", "trigger": None, "steps": [transform(1)]}, {}, [])
+    assert "steps" not in saved
+    assert saved["disconnected"] == [{"label": "main_flow", "flows": {"onProcess": [transform(1)], "onException": []}}]
+    assert "disconnected" not in save_trigger({"slug": "s"}, {}, [])
+
+
+@pytest.mark.parametrize("key", ["default", "tool:a", "disconnected:0"])
+def test_only_a_disconnected_block_can_be_removed(key):
+    with pytest.raises(EditRefused):
+        remove_disconnected(pipeline(A), key)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 9), st.integers(0, 9)), max_size=12))
+def test_no_sequence_of_deleting_and_reconnecting_loses_a_step(edits):
+    document = pipeline(A, B, tool("c", transform("C")), default_route=[transform("D")])
+    for deleting, which, where in edits:
+        tools, loose = document["tools"], document.get("disconnected", [])
+        if deleting and tools:
+            document = delete_tool(document, tools[which % len(tools)]["name"])
+        elif loose:
+            own = [entry["tool"] for entry in [loose[which % len(loose)]] if "tool" in entry]
+            targets = ["default", *(f"tool:{each['name']}" for each in tools + own)]
+            document = reconnect(document, f"disconnected:{which % len(loose)}", targets[where % len(targets)])
+        require_shape(document)
+    values = [step.source["with"]["value"] for block in blocks_of(document) for step in block.steps]
+    assert sorted(values) == ["A", "B", "C", "D"]
+
+
+def test_a_merge_keeps_both_sides_changes_and_reports_a_clash():
+    base = {"mine": 0, "theirs": 0, "both": 0, "gone": 0, "with": {"a": 0, "b": 0}}
+    mine = base | {"mine": 1, "both": 1, "with": {"a": 1, "b": 0}}
+    theirs = {"mine": 0, "theirs": 2, "both": 2, "with": {"a": 0, "b": 2}}
+    merged, conflicts = merge(base, mine, theirs)
+    assert merged == {"mine": 1, "theirs": 2, "both": 1, "with": {"a": 1, "b": 2}}
+    assert list(map(str, conflicts)) == ["both: they set it to 2"]

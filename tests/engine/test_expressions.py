@@ -1,0 +1,128 @@
+import json
+import re
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from runtime.engine.expressions.expression import compile_expression
+from runtime.engine.expressions.placeholders import split_template
+from runtime.engine.expressions.templates import TemplateCompiler
+from runtime.engine.expressions.values import ABSENT, ExpressionError
+from tests.support.installation import ROOT
+from tests.support.strategies import json_values, texts
+
+ARGS = {"n": 7, "name": "Zoë", "empty": "", "none": None, "huge": 2**70, "nul": "a\0b", "rows": [{"z": 2, "a": 1}]}
+
+
+def fill(template, args=ARGS):
+    compiler = TemplateCompiler()
+    render = compiler.value(template, ())
+    if compiler.problems:
+        raise ExpressionError(compiler.problems[0].message)
+    return render({"args": args})
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("{{ args.n }}", 7),
+        ("{{args.n}} ", "7 "),
+        ("{{ args.rows }}!", '[{"z":2,"a":1}]!'),
+        ("{{ args.n / 2 }}", 3),
+        ("{{ args.n / 2.0 + 1 }}", 4.5),
+        ("{{ double(args.n) <= 200 && args.n == 7.0 }}", True),
+        ("{{ size(args.name) }}", 3),
+        ("{{ '{{' }} x }}", "{{ x }}"),
+        ("{{ {'b': {'c': '}}'}, 'a': 1}}}", {"a": 1, "b": {"c": "}}"}}),
+        ({"q": "{{ args.?q }}", "n": "{{ args.?n }}", "none": "{{ args.?none }}"}, {"n": 7, "none": None}),
+        (["{{ args.?q }}", 1], [1]),
+        ("<{{ args.?q }}>", "<>"),
+        ("{{ args.?n.optMap(x, x + 1) }}", 8),
+        ("{{ [present(args.?q), present(args.?none), present(args.?empty), present(args.?n)] }}", [False] * 3 + [True]),
+        ("{{ args.huge }}", 2**70),
+        ("{{ args.nul }}", "a\0b"),
+    ],
+)
+def test_a_template_gives(template, expected):
+    assert json.dumps(fill(template)) == json.dumps(expected)
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        ("{{ args.n", "no closing"),
+        ("{{ }}", "empty"),
+        ("{{ 'a }}", "never closed"),
+        ("{{ args.n + }}", "ends too soon"),
+        ("{{ arg.n }}", "Did you mean args?"),
+        ("{{ {'q': args.?q} }}", "optional value"),
+        ("{{ workflow.step(args.n) }}", "the number that the step's card shows"),
+        ("{{ args.q }}", 'no field "q"'),
+        ("{{ args.name + 1 }}", "types do not fit"),
+        ("{{ 1 / 0 }}", "zero"),
+        ("{{ 1.0 / 0.0 }}", "JSON cannot hold"),
+        ("{{ args.nul + '!' }}", "NUL"),
+        ("{{ args.huge + 1 }}", "64 bits"),
+        ("{{ minorUnits('19.999', 2) }}", "digits would be lost"),
+        ("{{ minorUnits('19,99', 2) }}", "not a decimal number"),
+        ("{{ lists.range(10001).all(x, true) }}", "10,000 iterations"),
+    ],
+)
+def test_a_template_fails_with(template, message):
+    with pytest.raises(ExpressionError, match=re.escape(message)):
+        fill(template)
+
+
+GUIDE_EXAMPLES = re.findall(r"^\| `(.+?)` \| `(.+?)` \|", (ROOT / "docs/expressions.md").read_text(), re.MULTILINE)
+
+
+def test_the_guide_has_examples():
+    assert len(GUIDE_EXAMPLES) > 15
+
+
+@pytest.mark.parametrize(("source", "result"), GUIDE_EXAMPLES)
+def test_the_guides_examples_hold(source, result):
+    assert compile_expression(source).evaluate({"args": {"q": "tea"}}) == json.loads(result)
+
+
+@given(json_values)
+def test_data_is_never_evaluated(value):
+    sent = {"a": value, "b": "{{ 1 + 1 }}"}
+    assert fill({"a": "{{ args.a }}", "b": "<{{ args.b }}>"}, sent) == {"a": value, "b": "<{{ 1 + 1 }}>"}
+
+
+@given(texts.filter(lambda text: "\0" not in text), texts.map(lambda text: text.replace("{", "")))
+def test_a_string_in_an_expression_may_hold_any_braces(inside, outside):
+    assert fill(outside + "{{" + json.dumps(inside, ensure_ascii=False) + "}}" + outside) == outside + inside + outside
+
+
+@given(st.lists(texts | st.sampled_from(["{{", "}}", "'''", "r'"])).map("".join))
+def test_splitting_a_template_loses_nothing(text):
+    with suppress(ExpressionError):
+        assert "".join("{{" + piece + "}}" if inside else piece for inside, piece in split_template(text)) == text
+
+
+SHAPES = [
+    *("[X]", "[?X]", "{'k': X}", "{?'k': X}", "(X).?a", "(X).a", "(X)[0]", "(X)[?0]", "(X).or(Y)", "(X).orValue(Y)"),
+    *("toJson(X)", "present(X)", "(true ? X : Y)", "(X).optMap(v, Y)", "(X).optFlatMap(v, Y)", "cel.bind(w, X, [w])"),
+    *("cel.bind(w, X, w)", "[1].map(i, X)", "optional.of(X)", "(X).value()", "[X].first()", "dyn(X)", "[X].take(1)"),
+]
+optional_expressions = st.recursive(
+    st.sampled_from(["args.?n", "args.?q", "args.rows", "args.rows[?0]", "optional.none()", "1"]),
+    lambda inner: st.builds(
+        lambda shape, x, y: shape.replace("X", x).replace("Y", y), st.sampled_from(SHAPES), inner, inner
+    ),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=1500)
+@given(optional_expressions)
+def test_no_optional_reaches_python_where_it_would_crash_the_process(source):
+    try:
+        value = compile_expression(source).evaluate({"args": {"n": 7, "rows": [{"a": 1}]}})
+    except ExpressionError as error:
+        value = str(error)
+    assert value is ABSENT or "Unimplemented" not in json.dumps(value)

@@ -1,0 +1,104 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.clients import ERAS, call_tool, notification_stream, official_client, request_for, text_of
+from tests.support.documents import ECHO, pipeline, schema, step, tool, transform
+from tests.support.installation import Installation, plain_client
+from tests.support.processes import free_port, wait_until
+
+
+def versioned(slug, version, pause_ms=1):
+    steps = [
+        transform(version),
+        step("log", text="began"),
+        step("wait", ms=pause_ms),
+        transform(f"{{{{ message }}}}={version}"),
+    ]
+    return pipeline(tool("t", *steps), slug=slug)
+
+
+def test_fifty_redeploys_under_continuous_calls_fail_no_call(store):
+    url = store.deploy(versioned("busy", 0))
+    finished, answers = threading.Event(), []
+
+    def keep_calling(era):
+        with plain_client() as client:
+            while not finished.is_set():
+                answers.append(text_of(client.post(url, **request_for("tools/call", {"name": "t"}, era))))
+
+    with ThreadPoolExecutor() as pool:
+        callers = [pool.submit(keep_calling, era) for era in ERAS * 2]
+        try:
+            for version in range(1, 51):
+                store.deploy(versioned("busy", version))
+                wait_until(lambda expected=f"{version}={version}": expected in answers)
+        finally:
+            finished.set()
+    assert [caller.exception() for caller in callers] == [None] * 4
+    assert set(answers) <= {f"{version}={version}" for version in range(51)}
+
+
+def test_a_call_finishes_on_the_release_that_it_began_on(store):
+    url = store.deploy(versioned("midway", 1, pause_ms=1500))
+    with ThreadPoolExecutor() as pool:
+        early = pool.submit(call_tool, url, "t")
+        store.wait_for_log("midway run=")
+        store.deploy(versioned("midway", 2))
+        assert text_of(call_tool(url, "t")) == "2=2"
+        assert text_of(early.result()) == "1=1"
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_listening_clients_are_told_of_each_change_to_the_list(store, era):
+    document = pipeline(ECHO)
+    with official_client(store.deploy(document), era) as client, client.listening() as wait_until_told:
+        client.tools()
+        for name in ("second", "third"):
+            document["tools"].append(tool(name))
+            store.deploy(document)
+            wait_until_told()
+            assert client.tools()[-1].name == name
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_a_stream_ends_when_its_pipeline_leaves_the_gateway(store, era):
+    document = pipeline(ECHO)
+    with notification_stream(store.deploy(document), era) as stream:
+        assert stream.status_code == 200
+        store.deploy(document | {"trigger": {"externalApi": False}, "tools": []})
+        assert b"notifications/tools/list_changed" not in stream.read()
+
+
+@pytest.mark.parametrize("bad", [schema(a="strng"), {"type": "string"}, schema(a={"$ref": "https://example.com/a"})])
+def test_a_bad_schema_is_refused_and_the_live_release_keeps_serving(store, bad):
+    document = pipeline(ECHO)
+    url = store.deploy(document)
+    document["tools"].append(tool("bad", inputSchema=bad))
+    store.put(document)
+    refused = store.api.post(f"pipelines/{document['slug']}/deploy")
+    assert refused.status_code == 422
+    assert refused.json()["problems"][0]["path"].startswith("tools[1].inputSchema")
+    assert store.draft(document["slug"]) == document
+    assert text_of(call_tool(url, "echo")) == "{}"
+
+
+def test_a_variable_applies_without_a_redeploy(store):
+    store.run("var", "set", "greeting", "olá")
+    url = store.deploy(pipeline(tool("t", transform("{{ vars.greeting }}"))))
+    assert text_of(call_tool(url, "t")) == "olá"
+    store.run("var", "set", "greeting", "{{ hej }}")
+    wait_until(lambda: text_of(call_tool(url, "t")) == "{{ hej }}")
+
+
+@pytest.mark.parametrize("redis", ["up", "down"])
+def test_a_deploy_reaches_a_separate_runtime_process(request, tmp_path, postgres, redis):
+    redis_url = request.getfixturevalue("redis_url") if redis == "up" else f"redis://127.0.0.1:{free_port()}"
+    shared = {"DATABASE_URL": postgres.new_database(), "REDIS_URL": redis_url, "TOOLRAIL_SECRET_KEY": "k" * 50}
+    builder, runtime = Installation(tmp_path, **shared), Installation(tmp_path, **shared)
+    with builder.serving_with_admin("--role", "builder"), runtime.serving("--role", "runtime"):
+        builder.deploy(pipeline(ECHO, slug="far"))
+        wait_until(lambda: call_tool(f"{runtime.external}/mcp/far", "echo").status_code == 200)
+    assert ("were not notified" in builder.log) == (redis == "down")
+    assert "Traceback" not in builder.log + runtime.log

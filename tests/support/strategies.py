@@ -1,0 +1,8 @@
+from hypothesis import strategies as st
+
+texts = st.text(st.sampled_from(list("ab1 \n\r\0\"'\\{}[é😀<&")), max_size=8)
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | texts,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3),
+    max_leaves=8,
+)
