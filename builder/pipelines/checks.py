@@ -2,7 +2,7 @@
 
 from runtime.document.jsontext import JsonObject
 from runtime.engine.compile import Compiled, compile_document
-from runtime.engine.references import Installation
+from runtime.engine.installation import Installation
 from runtime.store.models import Variable
 
 

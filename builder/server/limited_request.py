@@ -37,6 +37,10 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
         else:
             super().requestReceived(command, path, version)
 
+    def handle_reply(self, message: dict[str, object]) -> None:
+        # Daphne would send a body even for HEAD, and the client would take it for the next response.
+        super().handle_reply({**message, "body": b""} if self.method == b"HEAD" else message)
+
     def _refuse(self) -> None:
         self._refused = True
         body = bytes(too_large(self._max_bytes).response().body)

@@ -1,16 +1,20 @@
 """Checks a whole document and turns it into a plan."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
-from runtime.document.blocks import ON_PROCESS, Block, blocks_of
-from runtime.document.jsontext import JsonObject
-from runtime.document.model import Document, Tool, Trigger
+from runtime.document import limits
+from runtime.document.blocks import ON_PROCESS, Block, blocks_of, tool_key
+from runtime.document.jsontext import JsonObject, compact_json
+from runtime.document.model import Tool, Trigger
 from runtime.document.problems import InvalidDocument, Problem, errors_in
 from runtime.document.schemas import NO_ARGUMENTS, check_schema
 from runtime.engine.compile_steps import compile_block
-from runtime.engine.plan import PipelinePlan, ToolPlan
-from runtime.engine.references import Installation, References
+from runtime.engine.installation import Installation
+from runtime.engine.plan import BlockPlan, PipelinePlan, ToolPlan
+from runtime.engine.references import References
 
 
 @dataclass(frozen=True)
@@ -26,23 +30,26 @@ class Compiled:
 
 def compile_document(source: JsonObject, installation: Installation | None = None) -> Compiled:
     """`source` has passed `require_shape`. Disconnected blocks never run, so they are not looked at."""
-    document = Document.model_validate(source)
-    problems = list(_trigger_problems(document.trigger))
-    if document.subflows:
+    trigger = None if source.get("trigger") is None else Trigger.model_validate(source["trigger"])
+    problems = list(_trigger_problems(trigger))
+    if source.get("subflows"):
         problems.append(Problem(("subflows",), "This version of Toolrail does not have subflows."))
 
-    *tool_blocks, last_block = (block for block in blocks_of(source) if block.kind != "disconnected")
-    tools = [
-        plan
-        for tool, block in zip(document.tools, tool_blocks, strict=True)
-        if (plan := _compile_tool(tool, block, installation, problems))
-    ]
-    default_route = compile_block(References(last_block, None, installation), problems)
+    tools = []
+    for index, tool_source in enumerate(source.get("tools", [])):
+        tool, block, found = _compile_tool(compact_json(tool_source))
+        unset = installation.problems(block) if installation else ()
+        problems += (problem.under("tools", index) for problem in (*found, *unset))
+        if tool:
+            tools.append(tool)
+    last_block = next(block for block in blocks_of(source) if block.kind in ("main", "default"))
+    default_route = compile_block(References(last_block, None), problems)
+    problems += installation.problems(default_route) if installation else ()
 
-    if document.trigger is None or errors_in(problems):
+    if trigger is None or errors_in(problems):
         return Compiled(problems, None)
     by_name = {name: tool for tool in tools for name in (tool.definition.name, *tool.definition.aliases)}
-    return Compiled(problems, PipelinePlan(document.slug, document.trigger, tuple(tools), by_name, default_route))
+    return Compiled(problems, PipelinePlan(source["slug"], trigger, tuple(tools), by_name, default_route))
 
 
 def _trigger_problems(trigger: Trigger | None) -> Iterator[Problem]:
@@ -63,22 +70,27 @@ def _trigger_problems(trigger: Trigger | None) -> Iterator[Problem]:
             yield Problem(("trigger", field.alias or name), f"This version of Toolrail does not have {field.title}.")
 
 
-def _compile_tool(
-    tool: Tool, block: Block, installation: Installation | None, problems: list[Problem]
-) -> ToolPlan | None:
+# An edit changes one tool, and a Save should not pay for all the others again.
+@lru_cache(maxsize=4 * limits.TOOLS)
+def _compile_tool(text: str) -> tuple[ToolPlan | None, BlockPlan, tuple[Problem, ...]]:
+    """Paths start at the tool."""
+    source = json.loads(text)
+    tool = Tool.model_validate(source)
     input_schema = NO_ARGUMENTS if tool.input_schema is None else tool.input_schema
     arguments = check_schema(input_schema)
-    problems += (problem.under(*block.path, "inputSchema") for problem in arguments.problems)
+    problems = [problem.under("inputSchema") for problem in arguments.problems]
     output_validator = None
     if tool.output_schema is not None:
         output = check_schema(tool.output_schema)
-        problems += (problem.under(*block.path, "outputSchema") for problem in output.problems)
+        problems += (problem.under("outputSchema") for problem in output.problems)
         output_validator = output.validator
     if tool.tests:
-        problems.append(Problem((*block.path, "tests"), "This version of Toolrail does not have saved tests."))
+        problems.append(Problem(("tests",), "This version of Toolrail does not have saved tests."))
     if not tool.flows.on_process:
         message = "OnProcess has no steps, so a call answers that the tool has no flow yet."
-        problems.append(Problem(block.lane_path(ON_PROCESS), message, "warning"))
+        problems.append(Problem(("flows", ON_PROCESS), message, "warning"))
 
-    plan = compile_block(References(block, input_schema if arguments.validator else None, installation), problems)
-    return ToolPlan(tool, plan, input_schema, arguments.validator, output_validator) if arguments.validator else None
+    view = Block("tool", tool_key(tool.name), tool.name, (), source)
+    block = compile_block(References(view, input_schema if arguments.validator else None), problems)
+    plan = ToolPlan(tool, block, input_schema, arguments.validator, output_validator) if arguments.validator else None
+    return plan, block, tuple(problems)

@@ -11,7 +11,7 @@ from runtime.document.jsontext import JsonObject, nested_deeper_than
 from runtime.document.problems import Path, Problem
 from runtime.document.wording import problem_from, suggestion
 from runtime.engine.expressions.templates import Render, TemplateCompiler, constant, object_of
-from runtime.engine.plan import BlockPlan, StepPlan
+from runtime.engine.plan import BlockPlan, Need, StepPlan
 from runtime.engine.references import References
 from runtime.steps.base import StepType
 from runtime.steps.registry import step_types
@@ -27,7 +27,8 @@ def compile_block(references: References, problems: list[Problem]) -> BlockPlan:
             (on_process if step.lane == ON_PROCESS else on_exception).append(plan)
         problems += (problem.under(*step.path) for problem in dict.fromkeys(found))
     instant = all(step.type.instant and not step.slow for step in on_process + on_exception)
-    return BlockPlan(tuple(on_process), tuple(on_exception), instant)
+    needs = tuple(need for step in on_process + on_exception for need in step.needs)
+    return BlockPlan(tuple(on_process), tuple(on_exception), instant, needs)
 
 
 def hint_of(step_type: StepType, key: str) -> Hint | None:
@@ -76,7 +77,16 @@ def _compile_step(step: PlacedStep, references: References, problems: list[Probl
         reads_all_steps=any(read.path == ("steps",) for read in reads),
         continue_on_error=source.get("continueOnError", False),
         disabled=source.get("disabled", False),
+        needs=tuple(dict.fromkeys(_needs(step, compiler))),
     )
+
+
+def _needs(step: PlacedStep, compiler: TemplateCompiler) -> Iterator[Need]:
+    for path, expression in compiler.expressions:
+        guards = {guard for read in expression.reads for guard in read.guards}
+        for read in expression.reads:
+            if read.path[0] == "vars" and read.certain > 1 and read.path[:2] not in guards:
+                yield Need((*step.path, *path), "vars", str(read.path[1]))
 
 
 def _compile_settings(step_type: StepType, written: JsonObject, compiler: TemplateCompiler) -> Render:

@@ -7,8 +7,18 @@ import jsonschema_rs
 
 from runtime.document.jsontext import JsonObject
 from runtime.document.model import Tool, Trigger
+from runtime.document.problems import Path
 from runtime.engine.expressions.templates import Render
 from runtime.steps.base import StepType
+
+
+@dataclass(frozen=True)
+class Need:
+    """A name that the installation must have set."""
+
+    path: Path
+    kind: str  # the expression's variable that holds it, such as vars
+    name: str
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,7 @@ class StepPlan:
     reads_all_steps: bool
     continue_on_error: bool
     disabled: bool
+    needs: tuple[Need, ...]
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,7 @@ class BlockPlan:
     on_process: tuple[StepPlan, ...]
     on_exception: tuple[StepPlan, ...]
     instant: bool
+    needs: tuple[Need, ...]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Checks on save that what an expression reads will be there when it runs."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,17 +19,9 @@ _FIELDS = {
 
 
 @dataclass(frozen=True)
-class Installation:
-    """The names that are set where a document is to be deployed."""
-
-    variables: Collection[str]
-
-
-@dataclass(frozen=True)
 class References:
     block: Block
     input_schema: JsonObject | None  # None where the arguments are unknown
-    installation: Installation | None  # None where there is none to ask, as in lint
 
     @cached_property
     def _steps_by_name(self) -> dict[str, PlacedStep]:
@@ -63,9 +55,6 @@ class References:
             if not 0 <= int(key) < len(self.block.steps):
                 return f"There is no step {key} in this block. Steps count from 0."
             return _order_error(f"workflow.step({key})", int(key), step)
-        if variable == "vars" and self.installation and key not in self.installation.variables and read.certain > 1:
-            hint = suggestion(key, self.installation.variables) or f" Set it with: toolrail var set {key} VALUE"
-            return f"The variable {key} is not set.{hint}"
         if variable in _FIELDS and key not in _FIELDS[variable]:
             return f"{variable} has no {key}. It has {', '.join(_FIELDS[variable])}."
         return None

@@ -4,7 +4,6 @@ import json
 import logging
 
 from runtime.document.model import Trigger
-from runtime.document.shape import read_document
 from runtime.engine.compile import compile_document
 from runtime.gateway.catalog import LiveRelease, Snapshot
 from runtime.gateway.mcp_server import McpServer
@@ -26,7 +25,7 @@ def load_snapshot(previous: Snapshot) -> Snapshot:
 
 def _compile(slug: str, release: Release) -> LiveRelease:
     try:
-        plan = compile_document(read_document(release.text)).require_plan()
+        plan = compile_document(release.document).require_plan()
         return LiveRelease(release.pk, release.pipeline_id, plan.trigger, McpServer(plan, release.number))
     except Exception as error:
         # Whatever is wrong with one release, the other pipelines go on.

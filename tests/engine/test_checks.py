@@ -1,6 +1,6 @@
 import pytest
 
-from runtime.engine.references import Installation
+from runtime.engine.installation import Installation
 from tests.support.documents import ECHO, pipeline, schema, step, tool, transform
 from tests.support.engine import problems_of, step_problems
 

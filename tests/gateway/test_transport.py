@@ -189,3 +189,11 @@ def test_a_disconnect_cancels_only_a_modern_call(toolrail, era, finish, outcome,
     run = began.split("run=")[1].split()[0]
     assert toolrail.wait_for_log(f'{run} tool="t" "{outcome}"')
     assert "Traceback" not in toolrail.log
+
+
+def test_a_reply_to_head_has_no_body(toolrail):
+    with socket.create_connection(("127.0.0.1", toolrail.ports["builder"]), timeout=30) as connection:
+        connection.sendall(b"HEAD /login HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n")
+        answer = b"".join(iter(lambda: connection.recv(65536), b""))
+    assert answer.startswith(b"HTTP/1.1 200")
+    assert answer.partition(b"\r\n\r\n")[2] == b""

@@ -1,3 +1,4 @@
+import gc
 from typing import Any
 
 from django.conf import settings
@@ -48,6 +49,8 @@ class Command(BaseCommand):
                 self.stdout.write(greeting)
                 self.stdout.flush()
 
+        # What is loaded by now lives for ever. Scanning it again would add to every collection's pause.
+        gc.freeze()
         ToolrailServer(sites, start).run()
 
 
