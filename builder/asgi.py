@@ -10,12 +10,26 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "builder.settings"
 _django = get_asgi_application()
 
 from builder.environment import environment  # noqa: E402
+from runtime.access.key_sets import KeySets  # noqa: E402
+from runtime.gateway.admission import Entrance  # noqa: E402
 from runtime.gateway.app import Gateway  # noqa: E402
+from runtime.gateway.peers import client_address  # noqa: E402
+from runtime.gateway.rate_limits import RateLimits  # noqa: E402
+from runtime.outbound.client import GuardedClient  # noqa: E402
 from runtime.store.live import LiveCatalog  # noqa: E402
 
-catalog = LiveCatalog()
-external = Gateway("external", catalog, environment().external.url)
-internal = Gateway("internal", catalog, environment().internal.url, environment().internal_networks)
+_settings = environment()
+_key_sets, _rate_limits = KeySets(GuardedClient(_settings.egress)), RateLimits()
+catalog = LiveCatalog(issuer=_settings.external.url)
+external = Gateway(
+    Entrance("external", _settings.external.url, catalog, _key_sets), _rate_limits, _settings.trusted_proxies
+)
+internal = Gateway(
+    Entrance("internal", _settings.internal.url, catalog, _key_sets),
+    _rate_limits,
+    _settings.trusted_proxies,
+    peers=_settings.internal_networks,
+)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -27,4 +41,5 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
             # Ahead of Django, whose host check would refuse a probe that comes by address.
             await JSONResponse({"status": "ok"})(scope, receive, send)
         else:
-            await _django({**scope, "path": path}, receive, send)  # type: ignore[arg-type]
+            client = (client_address(scope, _settings.trusted_proxies), 0)
+            await _django({**scope, "path": path, "client": client}, receive, send)  # type: ignore[arg-type]

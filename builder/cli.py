@@ -16,10 +16,11 @@ Usage: toolrail COMMAND [--help]
   apply FILE...      Deploy pipeline documents
   export SLUG        Print a pipeline's document
   lint FILE...       Check documents, without a database
-  var set            Set a variable
-  token create       Make an API token
+  key                Make, list and revoke API keys
+  secret, var        Set, list and delete secrets and variables
+  token              Make, list and revoke tokens for the API
+  user               Manage people and their roles
   createsuperuser    Make an admin
-  changepassword     Set someone's password
 """
 
 

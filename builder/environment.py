@@ -14,7 +14,8 @@ import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 
-from runtime.gateway.network import Networks, origin_of
+from runtime.document.origins import origin_of
+from runtime.outbound.addresses import EgressPolicy, Networks
 
 _PRIVATE_NETWORKS = "127.0.0.0/8, ::1/128, 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, fc00::/7"
 
@@ -36,6 +37,8 @@ class Environment:
     external: Listener
     internal: Listener
     internal_networks: Networks
+    trusted_proxies: Networks
+    egress: EgressPolicy
 
 
 @cache
@@ -53,6 +56,8 @@ def environment() -> Environment:
         external=_listener("EXTERNAL", 8001),
         internal=_listener("INTERNAL", 8002),
         internal_networks=_networks("TOOLRAIL_INTERNAL_NETWORKS", _PRIVATE_NETWORKS),
+        trusted_proxies=_networks("TOOLRAIL_TRUSTED_PROXIES"),
+        egress=_egress(),
     )
 
 
@@ -101,6 +106,13 @@ def _networks(name: str, default: str = "") -> Networks:
         return [ip_network(entry, strict=False) for entry in (_text(name) or default).replace(",", " ").split()]
     except ValueError as error:
         raise ImproperlyConfigured(f"{name} must list addresses or CIDRs, separated by commas: {error}.") from None
+
+
+def _egress() -> EgressPolicy:
+    try:
+        return EgressPolicy.parse(_text("TOOLRAIL_EGRESS_ALLOW"))
+    except ValueError as error:
+        raise ImproperlyConfigured(f"TOOLRAIL_EGRESS_ALLOW must list hosts, host:port or CIDRs: {error}.") from None
 
 
 def _database(data_dir: Path) -> dict[str, Any]:

@@ -1,13 +1,13 @@
-"""The people who use the builder."""
+"""The people who use the builder, and what they did."""
 
-import hashlib
-import secrets
 import unicodedata
 from typing import Any, ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
+
+COMMAND_LINE = "command line"  # who did what a command did; no username has a space
 
 
 class Role(models.TextChoices):
@@ -26,6 +26,7 @@ class UserManager(BaseUserManager["User"]):
         user = User(username=User.normalize_username(username), email=email, role=Role.ADMIN)
         user.set_password(password)
         user.save()
+        AuditEvent.objects.create(actor=COMMAND_LINE, action="added person", subject=user.username, detail=user.role)
         return user
 
 
@@ -57,19 +58,29 @@ class User(AbstractBaseUser):
 
 class ApiToken(models.Model):
     user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="api_tokens")
+    label = models.CharField(max_length=100, blank=True)
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    last_used_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-pk"]
 
     def __str__(self) -> str:
-        return f"token of {self.user}"
+        return f"token {self.pk} ({self.label})" if self.label else f"token {self.pk}"
 
-    @classmethod
-    def issue(cls, user: User) -> str:
-        token = f"trt_{secrets.token_urlsafe(32)}"
-        cls.objects.create(user=user, digest=cls.digest_of(token))
-        return token
 
-    @staticmethod
-    def digest_of(token: str) -> str:
-        # A token is 256 random bits, so a slow hash would add nothing.
-        return hashlib.sha256(token.encode()).hexdigest()
+class AuditEvent(models.Model):
+    """Names are kept as text, so that an event outlives the person and the thing that it is about."""
+
+    at = models.DateTimeField(auto_now_add=True)
+    actor = models.CharField(max_length=200)
+    action = models.CharField(max_length=50)
+    subject = models.CharField(max_length=200, db_index=True)
+    detail = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return f"{self.actor} {self.action} {self.subject}"

@@ -70,7 +70,7 @@ class Draft(APIView):
     @extend_schema(operation_id="delete_pipeline", parameters=[_IF_MATCH], responses={204: None, 412: _REFUSAL})
     def delete(self, request: Request, slug: str) -> Response:
         """Deletes the pipeline and its releases."""
-        drafts.delete(slug, _etag_sent(request))
+        drafts.delete(slug, _etag_sent(request), str(request.user))
         return Response(status=204)
 
 

@@ -1,7 +1,7 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from builder.api import pipelines
+from builder.api import administration, pipelines
 
 app_name = "api"
 urlpatterns = [
@@ -14,4 +14,15 @@ urlpatterns = [
     path("pipelines/<slug:slug>/releases", pipelines.ReleaseList.as_view(), name="releases"),
     path("pipelines/<slug:slug>/releases/<int:number>", pipelines.ReleaseDocument.as_view(), name="release"),
     path("pipelines/<slug:slug>/releases/<int:number>/restore", pipelines.Restore.as_view(), name="restore"),
+    path("keys", administration.KeyList.as_view(), name="keys"),
+    path("keys/<str:name>", administration.Key.as_view(), name="key"),
+    path("secrets", administration.SecretList.as_view(), name="secrets"),
+    path("secrets/<str:name>", administration.SecretValue.as_view(), name="secret"),
+    path("variables", administration.VariableList.as_view(), name="variables"),
+    path("variables/<str:name>", administration.VariableValue.as_view(), name="variable"),
+    path("people", administration.PersonList.as_view(), name="people"),
+    path("people/<str:username>", administration.Person.as_view(), name="person"),
+    path("tokens", administration.TokenList.as_view(), name="tokens"),
+    path("tokens/<int:token_id>", administration.Token.as_view(), name="token"),
+    path("audit", administration.AuditList.as_view(), name="audit"),
 ]

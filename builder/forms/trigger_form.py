@@ -10,12 +10,11 @@ from builder.forms.tool_form import ToolForm
 from builder.forms.tool_list import Entry, ToolList
 from runtime.document.jsontext import JsonObject
 from runtime.document.model import Trigger
+from runtime.document.problems import Problem
 from runtime.document.shape import part_problems
+from runtime.document.trigger_rules import trigger_problems
 
-_KEYS = (
-    *("serverName", "description", "instructions", "timeoutMs", "maxRequestMb"),
-    *("externalApi", "internalApi", "documentation"),
-)
+_KEYS = {field.alias or name for name, field in Trigger.model_fields.items()} - {"recordPayloads", "portableSchemas"}
 
 
 @dataclass
@@ -80,13 +79,22 @@ class TriggerForm:
             self.entry = self.tool = None
 
     def validate(self) -> bool:
-        for problem in part_problems(Trigger, self.parameters.members):
-            self.parameters.attach(problem)
+        self.show_problems()
         entry = self.entry
         valid = self.close_tool() and not self.parameters.any_invalid
         if entry and self.entry is None and entry in self.tools.entries:
             self.open_tool(entry)
         return valid
+
+    def show_problems(self) -> None:
+        for problem in self._parameter_problems():
+            self.parameters.attach(problem)
+
+    def _parameter_problems(self) -> list[Problem]:
+        members = self.parameters.members
+        found = part_problems(Trigger, members) or trigger_problems(Trigger.model_validate(members))
+        # One that has no field here is left to the Problems list, so that it cannot hold the form shut.
+        return [problem for problem in found if problem.path[0] in _KEYS]
 
     def rebase(self, document: JsonObject, etag: str) -> list[Conflict]:
         """Carries a valid form over to the draft as it is now."""

@@ -1,5 +1,8 @@
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
+from getpass import getpass
 from typing import Any
 
 import psycopg
@@ -8,8 +11,6 @@ from django.core.management import BaseCommand, CommandError
 from django.db import Error, connection
 
 from builder.database import prepare_database
-
-AUTHOR = "command line"
 
 
 @contextmanager
@@ -32,6 +33,15 @@ def database_in_use() -> Iterator[None]:
             connection.close_pool()  # type: ignore[attr-defined]
 
 
+def read_hidden(prompt: str) -> str:
+    """From standard input, so that it is in neither the shell's history nor the list of processes."""
+    return getpass(f"{prompt}: ") if sys.stdin.isatty() else sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n")
+
+
+def time_text(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else "never"
+
+
 class DatabaseCommand(BaseCommand):
     requires_system_checks = []
     suppressed_base_arguments = {
@@ -41,3 +51,6 @@ class DatabaseCommand(BaseCommand):
     def execute(self, *args: Any, **options: Any) -> Any:
         with database_in_use():
             return super().execute(*args, **options)
+
+    def write_row(self, *cells: str) -> None:
+        self.stdout.write("\t".join(cells))

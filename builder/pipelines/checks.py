@@ -3,8 +3,9 @@
 from runtime.document.jsontext import JsonObject
 from runtime.engine.compile import Compiled, compile_document
 from runtime.engine.installation import Installation
-from runtime.store.models import Variable
+from runtime.store.models import Secret, Variable
 
 
 def check(document: JsonObject) -> Compiled:
-    return compile_document(document, Installation(set(Variable.objects.values_list("name", flat=True))))
+    variables, secrets = (set(model.objects.values_list("name", flat=True)) for model in (Variable, Secret))
+    return compile_document(document, Installation(variables, secrets))

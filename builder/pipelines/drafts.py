@@ -2,6 +2,7 @@ from collections.abc import Callable
 
 from django.db import IntegrityError, transaction
 
+from builder import audit
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument, Problem
 from runtime.document.shape import require_shape, write_document
@@ -23,7 +24,10 @@ def create(document: JsonObject, author: str) -> Pipeline:
     require_shape(document)
     try:
         with transaction.atomic():
-            return Pipeline.objects.create(slug=document["slug"], draft=write_document(document), edited_by=author)
+            pipeline = Pipeline.objects.create(slug=document["slug"], draft=write_document(document), edited_by=author)
+            audit.record(author, "created pipeline", pipeline.slug)
+            announce_change()  # Generate JWT needs the id of each pipeline in its audience.
+            return pipeline
     except IntegrityError:
         raise SlugTaken(f"There is already a pipeline at /mcp/{document['slug']}.") from None
 
@@ -46,10 +50,12 @@ def edit(slug: str, etag: str | None, operation: Callable[[JsonObject], JsonObje
     if (text := write_document(document)) != pipeline.draft:
         pipeline.draft, pipeline.edited_by = text, author
         pipeline.save()
+        audit.record_edit(author, slug)
     return pipeline
 
 
 @transaction.atomic
-def delete(slug: str, etag: str | None = None) -> None:
+def delete(slug: str, etag: str | None, author: str) -> None:
     lock(slug, etag).delete()
+    audit.record(author, "deleted pipeline", slug)
     announce_change()

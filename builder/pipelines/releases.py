@@ -2,9 +2,11 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
+from builder import audit
 from builder.pipelines import drafts
 from builder.pipelines.checks import check
 from runtime.document.jsontext import JsonObject
+from runtime.document.model import Trigger
 from runtime.document.problems import Problem
 from runtime.document.shape import read_document, write_document
 from runtime.store.models import Pipeline, Release
@@ -67,5 +69,8 @@ def _release(pipeline: Pipeline, text: str, author: str, restored_from: int | No
     release = pipeline.releases.create(number=number, text=text, created_by=author, restored_from=restored_from)
     pipeline.live = release
     pipeline.save(update_fields=["live"])
+    origin = f", restoring release {restored_from}" if restored_from else ""
+    switches = Trigger.model_validate(release.document["trigger"]).switches_on
+    audit.record(author, "deployed", pipeline.slug, f"{release}{origin}; access: {', '.join(switches) or 'open'}")
     announce_change()
     return release

@@ -34,8 +34,7 @@ def lane_title(lane: str) -> str:
 
 @register.filter
 def styled(field: BoundField) -> SafeString:
-    classes = {"select": "form-select", "checkbox": "form-check-input", "checkboxselectmultiple": ""}
-    return field.as_widget(attrs={"class": classes.get(field.widget_type, "form-control")})
+    return field.as_widget(attrs={"class": "form-control"})
 
 
 @register.filter

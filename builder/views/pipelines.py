@@ -47,7 +47,7 @@ def export(request: HttpRequest, slug: str) -> HttpResponse:
 @require_POST
 @needs(Role.EDITOR)
 def delete(request: HttpRequest, slug: str) -> HttpResponse:
-    drafts.delete(get_object_or_404(Pipeline, slug=slug).slug)
+    drafts.delete(get_object_or_404(Pipeline, slug=slug).slug, None, str(request.user))
     messages.success(request, f"Deleted {slug}.")
     return redirect("pipelines")
 

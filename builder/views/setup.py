@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
-from builder import first_admin
+from builder import audit, first_admin
 from builder.forms.accounts import NewUserForm
 from builder.models import Role, User
 
@@ -19,6 +19,8 @@ def make_first_admin(request: HttpRequest, token: str) -> HttpResponse:
         return render(request, "registration/setup_closed.html", status=404)
     form = NewUserForm(request.POST or None, instance=User(role=Role.ADMIN))
     if form.is_valid():
-        login(request, form.save())
+        user = form.save()
+        audit.record(str(user), "added person", str(user), "the first admin")
+        login(request, user, "django.contrib.auth.backends.ModelBackend")
         return redirect("pipelines")
     return render(request, "registration/setup.html", {"form": form})

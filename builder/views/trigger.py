@@ -1,13 +1,16 @@
 """The MCP Server Trigger's form, which opens over the canvas."""
 
-from django.core.exceptions import BadRequest
+from django.core.exceptions import BadRequest, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
+from builder.administration import keys
 from builder.edits.tools import save_trigger
 from builder.forms.trigger_form import TriggerForm
+from builder.models import Role
 from builder.pipelines.drafts import StaleDraft
+from builder.views.access import require_role
 from builder.views.pipelines import NEW_PIPELINE
 from builder.views.workspace import Notice, Workspace
 from runtime.document import limits
@@ -19,6 +22,7 @@ def open_trigger_form(workspace: Workspace, tool_name: str | None = None, path: 
     slug, name = workspace.request.session.get(NEW_PIPELINE, ["", ""])
     suggested_name = name if slug == workspace.pipeline.slug else workspace.pipeline.slug
     form = workspace.trigger_form = TriggerForm.open(workspace.document, workspace.pipeline.etag, suggested_name)
+    form.show_problems()
     workspace.close_inspector()
     if entry := next((entry for entry in form.tools.entries if entry.origin == tool_name), None):
         workspace.focus = form.open_tool(entry).reveal(path)
@@ -34,6 +38,8 @@ def act(request: HttpRequest, slug: str) -> HttpResponse:
         form = workspace.trigger_form = TriggerForm.from_post(workspace.document, workspace.posted)
         if verb == "save":
             _save(workspace, form)
+        elif verb == "make-key":
+            _make_key(workspace)
         elif verb != "refresh":
             _change_form(workspace, form, verb, arguments)
     if workspace.trigger_form is None or workspace.http_status == 409:
@@ -71,6 +77,17 @@ def _change_form(workspace: Workspace, form: TriggerForm, verb: str, arguments: 
             pass  # Someone else has deleted that tool, and the list now shows so.
         case _:
             raise BadRequest("Unknown action.")
+
+
+def _make_key(workspace: Workspace) -> None:
+    require_role(workspace.request, Role.ADMIN)
+    try:
+        workspace.new_key = keys.create(
+            workspace.key_name, [workspace.pipeline.slug], [], "", str(workspace.request.user)
+        )
+    except ValidationError as refusal:
+        workspace.key_errors = refusal.messages
+        workspace.refuse(None, 422)
 
 
 def _save(workspace: Workspace, form: TriggerForm) -> None:

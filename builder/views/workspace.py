@@ -54,6 +54,10 @@ class Workspace:
         self.gap: Gap | None = None
         self.reconnecting: Block | None = None
         self.trigger_form: TriggerForm | None = None
+        # A key made in the trigger's form stays in view for as long as that form is open.
+        self.new_key = request.POST.get("new_key", "")
+        self.key_name = request.POST.get("key_name", slug)
+        self.key_errors: list[str] = []
 
     @property
     def pipeline(self) -> Pipeline:

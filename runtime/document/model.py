@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 from runtime.document import limits
 from runtime.document.hints import Hint
 from runtime.document.jsontext import JsonObject
+from runtime.document.public_keys import PRIVATE, is_private
 
 FORMAT = 1
 
@@ -58,6 +59,13 @@ Scope = Annotated[
 Algorithm = Literal["ES256", "ES384", "ES512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "EdDSA"]
 
 
+def _not_private(text: str) -> str:
+    # Checked with the shape, so that not even a draft stores one.
+    if text and is_private(text):
+        raise ValueError(PRIVATE)
+    return text
+
+
 class Part(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, alias_generator=to_camel)
 
@@ -82,21 +90,40 @@ class Trigger(Part):
     )
     external_api: bool = Field(True, title="External API", description="Served on the external gateway.")
     internal_api: bool = Field(False, title="Internal API", description="Served on the internal gateway.")
-    api_key: bool = Field(False, title="API Key")
-    external_jwt: bool = Field(False, title="External JWT")
-    public_key: str = Field("", title="Public Key")
-    algorithm: Algorithm = Field("ES256", title="JWS Algorithm (JWA)")
-    jwks_url: str = Field("", title="JWKS URL")
-    issuer: str = Field("", title="Issuer")
-    audience: str = Field("", title="Audience")
-    token_jwt: bool = Field(False, title="Token JWT")
+    api_key: bool = Field(False, title="API Key", description="Callers send a key in the header apikey or x-api-key.")
+    external_jwt: bool = Field(
+        False, title="External JWT", description="Callers send a token from your identity provider."
+    )
+    jwks_url: str = Field(
+        "", title="JWKS URL", description="Where the provider publishes its keys. Replaces Public Key."
+    )
+    public_key: Annotated[str, AfterValidator(_not_private), Hint.MULTILINE] = Field(
+        "", title="Public Key", description="A PEM key, a PEM certificate or a JWK."
+    )
+    algorithm: Algorithm = Field("ES256", title="JWS Algorithm (JWA)", description="Most providers use RS256.")
+    issuer: str = Field("", title="Issuer", description="Must equal the token's iss. OAuth clients sign in there.")
+    audience: str = Field("", title="Audience", description="Must be in the token's aud.")
+    token_jwt: bool = Field(False, title="Token JWT", description="Callers send a token from a Generate JWT step.")
     documentation: Annotated[str, Hint.MULTILINE] = Field(
         "", title="Documentation", description="Markdown for the team. Never sent to clients."
     )
-    rate_limit_per_minute: int = Field(6000, ge=0, title="Rate limit")
-    allowed_origins: list[str] = Field([], title="Allowed origins")
+    rate_limit_per_minute: int = Field(
+        6000, ge=0, title="Rate limit", description="Calls a minute for each caller. 0 is off."
+    )
+    allowed_origins: Annotated[list[str], Hint.TAGS] = Field(
+        [], title="Allowed origins", description="Web pages that may call, such as https://app.example.com."
+    )
     record_payloads: bool = Field(True, title="Record payloads")
     portable_schemas: bool = Field(False, title="Portable schemas")
+
+    @property
+    def switches_on(self) -> list[str]:
+        switches = {"API key": self.api_key, "External JWT": self.external_jwt, "Token JWT": self.token_jwt}
+        return [label for label, is_on in switches.items() if is_on]
+
+    @property
+    def is_open(self) -> bool:
+        return not self.switches_on
 
 
 class Step(Part):
@@ -138,7 +165,9 @@ class Tool(Route):
     description: Annotated[str, Hint.MULTILINE] = Field(
         "", title="Description", description="Tells the model what the tool does and when to use it."
     )
-    scopes: Annotated[list[Scope], Hint.TAGS] = Field([], title="Scopes", description="Enter or Tab adds one.")
+    scopes: Annotated[list[Scope], Hint.TAGS] = Field(
+        [], title="Scopes", description="Callers need all of them. Enter or Tab adds one."
+    )
     input_schema: JsonObject | None = Field(None, title="Input Schema")
     output_schema: JsonObject | None = Field(None, title="Output Schema")
     annotations: Annotations = Annotations()

@@ -1,8 +1,7 @@
 """Checks a whole document and turns it into a plan."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from runtime.document import limits
@@ -11,15 +10,17 @@ from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.model import Tool, Trigger
 from runtime.document.problems import InvalidDocument, Problem, errors_in
 from runtime.document.schemas import NO_ARGUMENTS, check_schema
+from runtime.document.trigger_rules import trigger_problems
 from runtime.engine.compile_steps import compile_block
 from runtime.engine.installation import Installation
-from runtime.engine.plan import BlockPlan, PipelinePlan, ToolPlan
+from runtime.engine.plan import BlockPlan, Need, PipelinePlan, ToolPlan
 from runtime.engine.references import References
 
 
 @dataclass(frozen=True)
 class Compiled:
     problems: list[Problem]
+    needs: list[Need]
     plan: PipelinePlan | None  # None if any problem is an error
 
     def require_plan(self) -> PipelinePlan:
@@ -31,43 +32,32 @@ class Compiled:
 def compile_document(source: JsonObject, installation: Installation | None = None) -> Compiled:
     """`source` has passed `require_shape`. Disconnected blocks never run, so they are not looked at."""
     trigger = None if source.get("trigger") is None else Trigger.model_validate(source["trigger"])
-    problems = list(_trigger_problems(trigger))
+    if trigger is None:
+        problems = [Problem(("trigger",), "Set up the MCP Server Trigger. A pipeline cannot be deployed without one.")]
+    else:
+        problems = [problem.under("trigger") for problem in trigger_problems(trigger)]
     if source.get("subflows"):
         problems.append(Problem(("subflows",), "This version of Toolrail does not have subflows."))
 
-    tools = []
+    tools, needs = [], list[Need]()
     for index, tool_source in enumerate(source.get("tools", [])):
         tool, block, found = _compile_tool(compact_json(tool_source))
-        unset = installation.problems(block) if installation else ()
-        problems += (problem.under("tools", index) for problem in (*found, *unset))
+        problems += (problem.under("tools", index) for problem in found)
+        needs += (replace(need, path=("tools", index, *need.path)) for need in block.needs)
         if tool:
             tools.append(tool)
     last_block = next(block for block in blocks_of(source) if block.kind in ("main", "default"))
     default_route = compile_block(References(last_block, None), problems)
-    problems += installation.problems(default_route) if installation else ()
+    needs += default_route.needs
+    problems += installation.problems(needs) if installation else ()
 
     if trigger is None or errors_in(problems):
-        return Compiled(problems, None)
+        return Compiled(problems, needs, None)
     by_name = {name: tool for tool in tools for name in (tool.definition.name, *tool.definition.aliases)}
-    return Compiled(problems, PipelinePlan(source["slug"], trigger, tuple(tools), by_name, default_route))
-
-
-def _trigger_problems(trigger: Trigger | None) -> Iterator[Problem]:
-    if trigger is None:
-        yield Problem(("trigger",), "Set up the MCP Server Trigger. A pipeline cannot be deployed without one.")
-        return
-    if not trigger.external_api and not trigger.internal_api:
-        yield Problem(
-            ("trigger", "externalApi"), "External API and Internal API are both off, so nobody can call it.", "warning"
-        )
-    # Ignoring one of these would leave a server more open than its document says.
-    for name in (
-        *("api_key", "external_jwt", "token_jwt", "public_key", "jwks_url", "issuer", "audience"),
-        *("rate_limit_per_minute", "allowed_origins", "portable_schemas"),
-    ):
-        if name in trigger.model_fields_set and getattr(trigger, name):
-            field = Trigger.model_fields[name]
-            yield Problem(("trigger", field.alias or name), f"This version of Toolrail does not have {field.title}.")
+    scopes = frozenset(scope for tool in tools for scope in tool.definition.scopes)
+    return Compiled(
+        problems, needs, PipelinePlan(source["slug"], trigger, tuple(tools), by_name, default_route, scopes)
+    )
 
 
 # An edit changes one tool, and a Save should not pay for all the others again.

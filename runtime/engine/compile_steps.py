@@ -75,6 +75,8 @@ def _compile_step(step: PlacedStep, references: References, problems: list[Probl
         slow=any(expression.slow for _, expression in compiler.expressions),
         numbers_read=frozenset(int(read.path[1]) for read in reads if read.path[0] == "workflow"),
         reads_all_steps=any(read.path == ("steps",) for read in reads),
+        reads_caller=any(read.path[0] == "caller" for read in reads),
+        reads_scoped_token=any(read.path in (("caller",), ("caller", "scopedToken")) for read in reads),
         continue_on_error=source.get("continueOnError", False),
         disabled=source.get("disabled", False),
         needs=tuple(dict.fromkeys(_needs(step, compiler))),
@@ -85,8 +87,9 @@ def _needs(step: PlacedStep, compiler: TemplateCompiler) -> Iterator[Need]:
     for path, expression in compiler.expressions:
         guards = {guard for read in expression.reads for guard in read.guards}
         for read in expression.reads:
-            if read.path[0] == "vars" and read.certain > 1 and read.path[:2] not in guards:
-                yield Need((*step.path, *path), "vars", str(read.path[1]))
+            if read.path[0] in ("vars", "secrets") and len(read.path) > 1:
+                required = read.certain > 1 and read.path[:2] not in guards
+                yield Need((*step.path, *path), str(read.path[0]), str(read.path[1]), required)
 
 
 def _compile_settings(step_type: StepType, written: JsonObject, compiler: TemplateCompiler) -> Render:

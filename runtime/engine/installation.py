@@ -1,21 +1,24 @@
 """Checks a document against the installation that it is to be deployed in."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from runtime.document.problems import Problem
 from runtime.document.wording import suggestion
-from runtime.engine.plan import BlockPlan
+from runtime.engine.plan import Need
 
 
 @dataclass(frozen=True)
 class Installation:
     """The names that are set."""
 
-    variables: Collection[str]
+    variables: Collection[str] = ()
+    secrets: Collection[str] = ()
 
-    def problems(self, block: BlockPlan) -> Iterator[Problem]:
-        for need in block.needs:
-            if need.name not in self.variables:
-                hint = suggestion(need.name, self.variables) or f" Set it with: toolrail var set {need.name} VALUE"
-                yield Problem(need.path, f"The variable {need.name} is not set.{hint}")
+    def problems(self, needs: Iterable[Need]) -> Iterator[Problem]:
+        for need in needs:
+            noun, known = ("variable", self.variables) if need.kind == "vars" else ("secret", self.secrets)
+            if need.required and need.name not in known:
+                command = f"var set {need.name} VALUE" if need.kind == "vars" else f"secret set {need.name}"
+                hint = suggestion(need.name, known) or f" Set it on the Secrets page, or with: toolrail {command}"
+                yield Problem(need.path, f"The {noun} {need.name} is not set.{hint}")

@@ -17,8 +17,9 @@ class Need:
     """A name that the installation must have set."""
 
     path: Path
-    kind: str  # the expression's variable that holds it, such as vars
+    kind: str  # the expression's variable that holds it, vars or secrets
     name: str
+    required: bool  # False if the expression allows for its absence
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class StepPlan:
     slow: bool  # an expression loops, so they are evaluated off the event loop
     numbers_read: frozenset[int]  # through workflow.step(N)
     reads_all_steps: bool
+    reads_caller: bool
+    reads_scoped_token: bool
     continue_on_error: bool
     disabled: bool
     needs: tuple[Need, ...]
@@ -60,5 +63,6 @@ class PipelinePlan:
     tools: tuple[ToolPlan, ...]
     tools_by_name: dict[str, ToolPlan]  # aliases too
     default_route: BlockPlan
+    scopes: frozenset[str]  # all that its tools ask for
     # Each pipeline has threads of its own, so that slow expressions delay nobody else.
     workers: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(2, "toolrail-expressions"))

@@ -12,6 +12,7 @@ from runtime.engine.expressions.expression import Expression
 from runtime.engine.expressions.reads import Read
 
 _FIELDS = {
+    "caller": ("consumer", "claims", "scopes", "gateway", "headers", "scopedToken"),
     "tool": ("name",),
     "run": ("id",),
     "error": ("code", "message", "step", "timestamp", "details"),
@@ -41,8 +42,6 @@ class References:
         variable, key = read.path[0], str(read.path[1]) if len(read.path) > 1 else None
         if variable in ("item", "index", "previous"):
             return f"{variable} exists only inside For Each and Loop."
-        if variable in ("caller", "secrets"):
-            return f"This version of Toolrail does not have {variable}."
         if variable == "error" and step.lane != ON_EXCEPTION:
             return "error exists only in OnException."
         if key is None:

@@ -1,12 +1,15 @@
 """Everything that a call needs, held in memory. The store fills it; the gateways read it."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from runtime.access.keys import KnownKey
 from runtime.document import limits
 from runtime.document.model import Trigger
+from runtime.engine.surroundings import Surroundings
 from runtime.gateway.mcp_server import McpServer
 
 
@@ -24,17 +27,22 @@ class LiveRelease:
 
 @dataclass(frozen=True)
 class Snapshot:
-    releases: Mapping[str, LiveRelease] = field(default_factory=dict)  # by slug
-    variables: Mapping[str, str] = field(default_factory=dict)
+    releases: Mapping[str, LiveRelease]  # by slug
+    keys: Mapping[str, KnownKey]  # by digest
+    surroundings: Surroundings
 
 
-class Catalog:
+class Catalog(ABC):
     def __init__(self) -> None:
-        self.snapshot = Snapshot()
+        self.snapshot: Snapshot | None = None
         self._watchers: dict[asyncio.Event, asyncio.AbstractEventLoop] = {}
 
-    async def ready(self) -> None:
-        """Returns once there is a snapshot to serve. A catalog that loads its own overrides this."""
+    @abstractmethod
+    async def ready(self) -> Snapshot:
+        """The current snapshot, once there is one."""
+
+    @abstractmethod
+    def note_use(self, key: KnownKey) -> None: ...
 
     def replace(self, snapshot: Snapshot) -> None:
         """Safe from any thread. Requests under way keep the snapshot that they began with."""

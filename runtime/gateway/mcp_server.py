@@ -1,7 +1,6 @@
 """One release, as a server of the MCP SDK."""
 
 import asyncio
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,10 +10,12 @@ from mcp.server.models import InitializationOptions
 from mcp.server.subscriptions import ListenHandler
 from mcp.shared.exceptions import MCPError
 
+from runtime.access.caller import Caller
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import shorten
 from runtime.engine.call import Call
 from runtime.engine.plan import PipelinePlan, ToolPlan
+from runtime.engine.surroundings import Surroundings
 
 Context = ServerRequestContext[Any, Any]
 VISIT = "toolrail.visit"  # its key in the ASGI scope
@@ -24,7 +25,7 @@ VISIT = "toolrail.visit"  # its key in the ASGI scope
 class Visit:
     """What the gateway knows about one request, for the SDK's handlers."""
 
-    variables: Mapping[str, str]
+    surroundings: Surroundings
     modern: bool  # 2026-07-28 or later
     listen: ListenHandler | None = None
 
@@ -42,13 +43,16 @@ class McpServer(Server[Any]):
             on_subscriptions_listen=self._listen,
         )
         self.plan = plan
-        self.listing = [_listed(tool) for tool in plan.tools]
+        self._listing = [(tool.definition.scopes, _listed(tool)) for tool in plan.tools]
 
     def create_initialization_options(
         self, notification_options: NotificationOptions | None = None, *arguments: Any, **options: Any
     ) -> InitializationOptions:
         # Older clients open their notification stream only if this is advertised.
         return super().create_initialization_options(NotificationOptions(tools_changed=True), *arguments, **options)
+
+    def listing_for(self, caller: Caller) -> list[types.Tool]:
+        return [listed for scopes, listed in self._listing if caller.holds(scopes)]
 
     def may_wait(self, tool_name: object) -> bool:
         tool = self.plan.tools_by_name.get(tool_name) if isinstance(tool_name, str) else None
@@ -59,15 +63,15 @@ class McpServer(Server[Any]):
         return tool.input_schema if tool else None
 
     async def _list_tools(self, context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=self.listing)
+        return types.ListToolsResult(tools=self.listing_for(_visit(context).surroundings.caller))
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         visit = _visit(context)
         if params.name not in self.plan.tools_by_name and not self.plan.default_route.on_process:
-            names = ", ".join(tool.name for tool in self.listing)
+            names = ", ".join(tool.name for tool in self.listing_for(visit.surroundings.caller))
             available = f"Available tools: {names}." if names else "There are no tools available."
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {shorten(params.name)}. {available}")
-        call = Call(self.plan, params.name, params.arguments or {}, visit.variables)
+        call = Call(self.plan, params.name, params.arguments or {}, visit.surroundings, context.session.report_progress)
         try:
             result = await call.result()
         except asyncio.CancelledError:

@@ -1,6 +1,8 @@
 """The long-lived streams on which clients of either era hear that the tool list changed."""
 
 import asyncio
+import math
+import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager, suppress
@@ -9,7 +11,7 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Too
 from starlette.requests import Request
 from starlette.types import Send
 
-from runtime.gateway.catalog import Catalog
+from runtime.gateway.admission import Admission, Entrance
 from runtime.gateway.negotiation import EVENT_STREAM, STREAM_HEADERS, Accepted, event
 from runtime.gateway.refusals import Refusal
 
@@ -22,16 +24,15 @@ _open_streams = Counter[str]()
 
 
 class Listener:
-    """One client's stream. `listing` gives the tools that it would see now, or raises if it is no longer let in."""
+    """One client's stream. It ends as soon as that client would no longer be let in."""
 
-    def __init__(self, catalog: Catalog, slug: str, request: Request, listing: Callable[[], object]) -> None:
+    def __init__(self, entrance: Entrance, slug: str, request: Request, admission: Admission) -> None:
         if not Accepted.by(request.headers).stream:
             raise Refusal(406, f"A notification stream needs Accept to allow {EVENT_STREAM}.")
-        self._catalog = catalog
+        self._entrance = entrance
         self._slug = slug
         self._request = request
-        self._listing = listing
-        self._known = listing()
+        self._known = admission.listing
 
     async def serve_get(self, send: Send) -> None:
         """Before 2026-07-28. The SDK serves this stream only for sessions that it keeps in memory."""
@@ -77,14 +78,17 @@ class Listener:
 
     async def _changes(self) -> AsyncGenerator[bool, None]:
         """Yields True for a change and False when a keep-alive is due. Ends when the client is no longer let in."""
-        with self._catalog.watch() as catalog_changed, suppress(Refusal):
+        with self._entrance.catalog.watch() as catalog_changed, suppress(Refusal):
             while True:
                 catalog_changed.clear()
-                if (listing := self._listing()) != self._known:
+                admission = await self._entrance.admit(self._slug, self._request.headers)
+                if (listing := admission.listing) != self._known:
                     self._known = listing
                     yield True
+                now = time.time()
+                look_again_at = min(now + KEEP_ALIVE_SECONDS, admission.surroundings.caller.expires_at or math.inf)
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                    async with asyncio.timeout(look_again_at - now):
                         await catalog_changed.wait()
                 yield False
 

@@ -15,10 +15,11 @@ class Refusal(Exception):
         self.status = status
         self.headers = headers or {}
         self.code = code
+        self.request_id: object = None
 
     def response(self) -> Response:
         error = {"code": self.code, "message": str(self)}
-        return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, self.status, self.headers)
+        return JSONResponse({"jsonrpc": "2.0", "id": self.request_id, "error": error}, self.status, self.headers)
 
 
 def not_found() -> Refusal:

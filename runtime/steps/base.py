@@ -46,6 +46,13 @@ class StepContext(Protocol):
 
     def log(self, level: LogLevel, text: str) -> None: ...
 
+    async def report_progress(self, progress: float, total: float | None, text: str) -> None: ...
+
+    def issue_token(
+        self, subject: str, scopes: list[str], audience: list[str], claims: JsonObject, expires_at: int
+    ) -> str:
+        """A JWT for the Token JWT switch of the pipelines in `audience`; with none, of this one."""
+
 
 class StepType(ABC):
     type: ClassVar[str]

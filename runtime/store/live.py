@@ -3,47 +3,60 @@
 import asyncio
 import logging
 import threading
+import time
+from datetime import UTC, datetime
 from uuid import UUID
 
-from django.db import connection
+from django.db import Error, connection
 
-from runtime.gateway.catalog import Catalog
+from runtime.access.keys import KnownKey
+from runtime.gateway.catalog import Catalog, Snapshot
 from runtime.gateway.refusals import Refusal
 from runtime.store import notices
-from runtime.store.models import ChangeMarker
+from runtime.store.models import ApiKey, ChangeMarker
 from runtime.store.snapshots import load_snapshot
 
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
 _FIRST_LOAD_SECONDS = 10
+_WRITE_SECONDS = 2
 
 
 class LiveCatalog(Catalog):
-    def __init__(self) -> None:
+    def __init__(self, issuer: str) -> None:
         super().__init__()
+        self._issuer = issuer
+        self._key_uses: dict[int, float] = {}
         self._marker: UUID | None = None
         self._loaded = threading.Event()
         self._wake = threading.Event()
         self._refreshing = threading.Lock()
         self._listener: asyncio.Task[None] | None = None
 
-    async def ready(self) -> None:
+    async def ready(self) -> Snapshot:
         # Started by the first request, because daphne has no ASGI lifespan.
         if self._listener is None:
             self._listener = asyncio.create_task(notices.listen(self._wake.set))
             # With this, a Save in this process is live by the time it returns.
             notices.changed_here.connect(lambda **_: self.refresh(), weak=False)
             threading.Thread(target=self._poll, name="toolrail-catalog", daemon=True).start()
-        if not self._loaded.is_set() and not await asyncio.to_thread(self._loaded.wait, _FIRST_LOAD_SECONDS):
+            threading.Thread(target=self._keep_writing_key_uses, name="toolrail-key-uses", daemon=True).start()
+        if self.snapshot is None:
+            await asyncio.to_thread(self._loaded.wait, _FIRST_LOAD_SECONDS)
+        if self.snapshot is None:
             raise Refusal(503, "Toolrail has not loaded its releases yet.", {"Retry-After": "5"})
+        return self.snapshot
+
+    def note_use(self, key: KnownKey) -> None:
+        self._key_uses[key.id] = time.time()
 
     def refresh(self) -> None:
         with self._refreshing:
             # Read first: a change that lands during the load then shows as a new marker on the next poll.
             marker = ChangeMarker.objects.values_list("value", flat=True).first()
             if marker != self._marker or not self._loaded.is_set():
-                self.replace(load_snapshot(self.snapshot))
+                self.replace(load_snapshot(self.snapshot, self._issuer))
                 self._marker = marker
                 self._loaded.set()
 
@@ -60,3 +73,16 @@ class LiveCatalog(Catalog):
                 failing = True
                 connection.close()
             self._wake.wait(POLL_SECONDS)
+
+    def _keep_writing_key_uses(self) -> None:
+        """Apart from the poll, so that waiting for a write lock never delays a revocation."""
+        while True:
+            time.sleep(_WRITE_SECONDS)
+            try:
+                for key_id in list(self._key_uses):
+                    used_at = datetime.fromtimestamp(self._key_uses.pop(key_id), UTC)
+                    ApiKey.objects.filter(pk=key_id).update(last_used_at=used_at)
+            except Error as error:
+                logger.warning("A key's last use could not be recorded: %s", error)
+            finally:
+                connection.close()

@@ -5,6 +5,7 @@ import json
 from typing import Any
 
 from django.db import models
+from django.utils import timezone
 
 from runtime.document.jsontext import JsonObject
 
@@ -68,6 +69,55 @@ class Variable(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Secret(models.Model):
+    name = models.CharField(max_length=128, unique=True)
+    ciphertext = models.TextField()
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Keyring(models.Model):
+    """One row. Decrypting its signing key is also the test of TOOLRAIL_SECRET_KEY."""
+
+    salt = models.CharField(max_length=64)
+    signing_key = models.TextField()
+
+    def __str__(self) -> str:
+        return "keyring"
+
+
+class ApiKey(models.Model):
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True)
+    last_characters = models.CharField(max_length=4)
+    pipelines = models.ManyToManyField(Pipeline, related_name="keys")
+    scopes = models.TextField(blank=True)  # separated by spaces; none is all
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = [models.F("revoked_at").desc(nulls_first=True), "name"]
+        constraints = [
+            models.UniqueConstraint(fields=["name"], condition=models.Q(revoked_at=None), name="one_key_per_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def status(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at and self.expires_at <= timezone.now() else "active"
 
 
 class ChangeMarker(models.Model):

@@ -2,25 +2,62 @@
 
 import json
 import logging
+from collections import defaultdict
+from collections.abc import Mapping
 
+from runtime.access.keys import KnownKey
+from runtime.access.tokens import Signer
 from runtime.document.model import Trigger
 from runtime.engine.compile import compile_document
+from runtime.engine.masking import Masker
+from runtime.engine.surroundings import Surroundings
 from runtime.gateway.catalog import LiveRelease, Snapshot
 from runtime.gateway.mcp_server import McpServer
-from runtime.store.models import Pipeline, Release, Variable
+from runtime.store.models import ApiKey, Pipeline, Release, Secret, Variable
+from runtime.store.vault import WrongSecretKey, open_vault
 
 logger = logging.getLogger(__name__)
 
 
-def load_snapshot(previous: Snapshot) -> Snapshot:
+def load_snapshot(previous: Snapshot | None, issuer: str) -> Snapshot:
     """Compiles only the releases that `previous` does not have."""
-    releases = {}
-    for slug, release_id in Pipeline.objects.exclude(live=None).values_list("slug", "live"):
-        if (known := previous.releases.get(slug)) and known.id == release_id:
+    releases, pipeline_ids = {}, {}
+    for slug, pipeline_id, release_id in Pipeline.objects.values_list("slug", "pk", "live"):
+        pipeline_ids[slug] = pipeline_id
+        if previous and (known := previous.releases.get(slug)) and known.id == release_id:
             releases[slug] = known
-        elif release := Release.objects.filter(pk=release_id).first():
+        elif release_id and (release := Release.objects.filter(pk=release_id).first()):
             releases[slug] = _compile(slug, release)
-    return Snapshot(releases, dict(Variable.objects.values_list("name", "value")))
+
+    try:
+        vault = open_vault()
+        signing_key = vault.signing_key
+        secrets: Mapping[str, str] = {secret.name: vault.decrypt(secret.ciphertext) for secret in Secret.objects.all()}
+    except WrongSecretKey:
+        if previous is None:
+            raise
+        # Deploys and revocations must still arrive.
+        logger.error("TOOLRAIL_SECRET_KEY has been rotated. Restart with the new key to get changes to secrets.")
+        signing_key, secrets = previous.surroundings.signer.key, previous.surroundings.secrets
+    variables = dict(Variable.objects.values_list("name", "value"))
+    signer = Signer(signing_key, issuer, pipeline_ids)
+    return Snapshot(releases, _keys(), Surroundings(signer, variables, secrets, Masker(secrets.values())))
+
+
+def _keys() -> dict[str, KnownKey]:
+    pipeline_ids = defaultdict(set)
+    for key_id, pipeline_id in ApiKey.objects.filter(revoked_at=None).values_list("pk", "pipelines"):
+        pipeline_ids[key_id].add(pipeline_id)
+    return {
+        key.digest: KnownKey(
+            id=key.pk,
+            name=key.name,
+            pipeline_ids=frozenset(pipeline_ids[key.pk]),
+            scopes=frozenset(key.scopes.split()) or None,
+            expires_at=key.expires_at.timestamp() if key.expires_at else None,
+        )
+        for key in ApiKey.objects.filter(revoked_at=None)
+    }
 
 
 def _compile(slug: str, release: Release) -> LiveRelease:

@@ -2,9 +2,14 @@
 
 import asyncio
 
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from runtime.access.tokens import Signer
 from runtime.document.shape import require_shape
 from runtime.engine.call import Call
 from runtime.engine.compile import compile_document
+from runtime.engine.masking import Masker
+from runtime.engine.surroundings import Surroundings
 from tests.support.documents import pipeline, tool
 
 
@@ -24,11 +29,15 @@ def plan_of(document):
     return compile_document(document).require_plan()
 
 
-def call(document, name="t", arguments=None, variables=None):
+SIGNER = Signer(ec.generate_private_key(ec.SECP256R1()), "https://toolrail.test", {})
+
+
+def call(document, name="t", arguments=None, variables=None, secrets=None):
     """Returns the result and, once the flows have ended, the trace."""
 
     async def run():
-        started = Call(plan_of(document), name, arguments or {}, variables or {})
+        surroundings = Surroundings(SIGNER, variables or {}, secrets or {}, Masker((secrets or {}).values()))
+        started = Call(plan_of(document), name, arguments or {}, surroundings)
         result = await started.result()
         await started.task
         return result, started.trace

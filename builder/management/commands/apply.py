@@ -3,8 +3,9 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.db import transaction
 
-from builder.management.base import AUTHOR, DatabaseCommand
+from builder.management.base import DatabaseCommand
 from builder.management.files import read_file, report_line
+from builder.models import COMMAND_LINE
 from builder.pipelines import releases
 from builder.pipelines.drafts import SlugTaken
 from runtime.document.problems import InvalidDocument
@@ -25,7 +26,7 @@ class Command(DatabaseCommand):
                     document = read_file(name)
                     if (slug := document["slug"]) in applied:
                         raise CommandError(f"{applied[slug][0]} and {name} have the same slug, {slug}.")
-                    applied[slug] = name, releases.apply(document, AUTHOR, force)
+                    applied[slug] = name, releases.apply(document, COMMAND_LINE, force)
                 except (InvalidDocument, SlugTaken) as error:
                     raise CommandError(f"{name}: {' '.join(str(error).splitlines())}") from error
                 except releases.UndeployedDraft as error:

@@ -11,6 +11,7 @@ from builder.pipelines import releases
 from builder.pipelines.status import Status
 from runtime.document.shape import read_document
 from runtime.store.models import Pipeline
+from runtime.store.vault import open_vault
 
 
 class Command(BaseCommand):
@@ -26,6 +27,7 @@ class Command(BaseCommand):
         if role != "all" and not environment().given_secret_key:
             raise CommandError(f"The role {role} needs TOOLRAIL_SECRET_KEY, the same in every process.")
         with database_in_use():
+            open_vault()  # Stops here if the secret key is the wrong one.
             if example and not Pipeline.objects.exists():
                 releases.apply(read_document((settings.ASSETS_DIR / "examples" / "hello.json").read_bytes()), "example")
             greeting = _greeting(role, example)

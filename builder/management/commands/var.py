@@ -1,18 +1,35 @@
+import argparse
 from typing import Any
 
-from django.core.management import CommandParser
+from django.core.management import CommandError, CommandParser
 
+from builder.administration import values
 from builder.management.base import DatabaseCommand
-from builder.variables import set_variable
+from builder.models import COMMAND_LINE
+from runtime.document.jsontext import compact_json
+from runtime.store.models import Variable
 
 
 class Command(DatabaseCommand):
-    help = "Sets a variable, which flows read as vars.NAME. It applies without a redeploy."
+    help = "Manages variables, which flows read as vars.NAME. A change applies without a redeploy."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("action", choices=["set"])
-        parser.add_argument("name", metavar="NAME")
-        parser.add_argument("value", metavar="VALUE")
+        actions = parser.add_subparsers(dest="action", required=True)
+        setter = actions.add_parser("set", usage="%(prog)s NAME VALUE")
+        setter.add_argument("name", metavar="NAME")
+        # So that a value may start with a dash.
+        setter.add_argument("value", metavar="VALUE", nargs=argparse.REMAINDER)
+        actions.add_parser("delete").add_argument("name", metavar="NAME")
+        actions.add_parser("list", help="Names, values, and the pipelines that read them.")
 
-    def handle(self, *args: Any, name: str, value: str, **options: Any) -> None:
-        set_variable(name, value)
+    def handle(self, *args: Any, action: str, **given: Any) -> None:
+        if action == "set":
+            if len(given["value"]) != 1:
+                raise CommandError("Give one VALUE, in quotes if it has spaces.")
+            values.set_variable(given["name"], given["value"][0], COMMAND_LINE)
+        elif action == "delete":
+            values.delete(Variable, given["name"], COMMAND_LINE)
+        else:
+            uses = values.uses()
+            for name, value in Variable.objects.values_list("name", "value"):
+                self.write_row(name, compact_json(value), ",".join(sorted({use.slug for use in uses["vars", name]})))

@@ -1,22 +1,9 @@
-"""Addresses and origins."""
+"""Web origins."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
 from urllib.parse import urlsplit
 
-Networks = Sequence[IPv4Network | IPv6Network]
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-
-
-def is_within(address: str, networks: Networks) -> bool:
-    try:
-        parsed = ip_address(address)
-    except ValueError:
-        return False
-    if isinstance(parsed, IPv6Address) and parsed.ipv4_mapped:
-        parsed = parsed.ipv4_mapped
-    return any(parsed in network for network in networks)
 
 
 def origin_of(url: str) -> str | None:
@@ -28,3 +15,7 @@ def origin_of(url: str) -> str | None:
             port = "" if parts.port in (None, _DEFAULT_PORTS.get(parts.scheme)) else f":{parts.port}"
             return f"{parts.scheme}://{host}{port}"
     return None
+
+
+def is_web_url(url: str) -> bool:
+    return (origin_of(url) or "").startswith(("http://", "https://")) and not any(map(str.isspace, url))

@@ -1,0 +1,84 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from builder.models import Role
+from runtime.store.models import ApiKey
+
+
+class KeySerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    pipelines: Any = serializers.SlugRelatedField(slug_field="slug", many=True, read_only=True)
+    scopes = serializers.SerializerMethodField()
+    status = serializers.ChoiceField(["active", "expired", "revoked"])
+    createdAt = serializers.DateTimeField(source="created_at")
+    expiresAt = serializers.DateTimeField(source="expires_at", allow_null=True)
+    lastUsedAt = serializers.DateTimeField(source="last_used_at", allow_null=True)
+
+    def get_scopes(self, key: ApiKey) -> list[str]:
+        return key.scopes.split()
+
+
+class StrictSerializer(serializers.Serializer[Any]):
+    def to_internal_value(self, data: Any) -> Any:
+        # A misspelt `scopes` must not make a key that holds them all.
+        if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
+            raise serializers.ValidationError({key: ["Unknown key."] for key in unknown})
+        return super().to_internal_value(data)
+
+
+class NewKeySerializer(StrictSerializer):
+    name = serializers.CharField()
+    pipelines = serializers.ListField(child=serializers.CharField())
+    scopes = serializers.ListField(child=serializers.CharField(), default=list, help_text="With none, it holds all.")
+    expiresAt = serializers.CharField(default="", allow_null=True)
+
+
+class CreatedKeySerializer(serializers.Serializer[Any]):
+    key = serializers.CharField(help_text="Shown only here.")
+
+
+class UseSerializer(serializers.Serializer[Any]):
+    pipeline = serializers.CharField(source="slug")
+    block = serializers.CharField()
+    live = serializers.BooleanField()
+
+
+class SecretSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    uses = UseSerializer(many=True)
+
+
+class VariableSerializer(SecretSerializer):
+    value = serializers.CharField()
+
+
+class ValueSerializer(StrictSerializer):
+    value = serializers.CharField(allow_blank=True, trim_whitespace=False)
+
+
+class PersonSerializer(StrictSerializer):
+    username = serializers.CharField()
+    role = serializers.ChoiceField(Role.values)
+    password = serializers.CharField(write_only=True, trim_whitespace=False)
+
+
+class PersonChangeSerializer(StrictSerializer):
+    role = serializers.ChoiceField(Role.values, required=False)
+    password = serializers.CharField(required=False, trim_whitespace=False)
+
+
+class TokenSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField()
+    username = serializers.CharField(source="user.username")
+    label = serializers.CharField()  # type: ignore[assignment]
+    createdAt = serializers.DateTimeField(source="created_at")
+    lastUsedAt = serializers.DateTimeField(source="last_used_at", allow_null=True)
+
+
+class AuditEventSerializer(serializers.Serializer[Any]):
+    at = serializers.DateTimeField()
+    actor = serializers.CharField()
+    action = serializers.CharField()
+    subject = serializers.CharField()
+    detail = serializers.CharField()

@@ -1,0 +1,24 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.views.decorators.http import require_safe
+
+from builder.pipelines.connect import headers_for, recipes
+from builder.pipelines.status import Status
+from runtime.store.models import Pipeline
+
+
+@require_safe
+def page(request: HttpRequest, slug: str) -> HttpResponse:
+    status = Status(get_object_or_404(Pipeline, slug=slug))
+    context: dict[str, object] = {"status": status}
+    if (trigger := status.live_trigger) and (urls := status.urls):
+        gateway = asked if (asked := request.GET.get("gateway", "")) in urls else next(iter(urls))
+        headers = headers_for(trigger)
+        context |= {
+            "trigger": trigger,
+            "chosen_gateway": gateway,
+            "headers": headers,
+            "recipes": recipes(slug, urls[gateway], headers),
+            "has_key": any(key.status == "active" for key in status.pipeline.keys.all()),
+        }
+    return render(request, "connect.html", context)

@@ -1,0 +1,67 @@
+"""The JWTs that Toolrail signs: those of Generate JWT, and each call's scoped token."""
+
+import base64
+import hashlib
+import time
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import jwt
+from cryptography.hazmat.primitives.asymmetric import ec
+from jwt.algorithms import ECAlgorithm
+
+from runtime.access.caller import SCOPE_CLAIMS
+from runtime.document.jsontext import JsonObject, compact_json
+
+ALGORITHM = "ES256"
+SCOPED_TYPE = "toolrail-scoped+jwt"
+_TOKEN_TYPE = "toolrail-token+jwt"
+_SCOPED_SECONDS = 300
+# A slug can be used again once its pipeline is deleted, so a token also names the pipelines by id.
+_PIPELINES_CLAIM = "toolrail_pipelines"
+RESERVED_CLAIMS = ("iss", "sub", "aud", "exp", "nbf", "iat", "jti", *SCOPE_CLAIMS, _PIPELINES_CLAIM)
+
+
+@dataclass(frozen=True)
+class Signer:
+    key: ec.EllipticCurvePrivateKey
+    issuer: str
+    pipeline_ids: Mapping[str, int]  # by slug
+
+    @cached_property
+    def public_jwk(self) -> JsonObject:
+        jwk = dict(sorted(ECAlgorithm.to_jwk(self.key.public_key(), as_dict=True).items()))
+        thumbprint = base64.urlsafe_b64encode(hashlib.sha256(compact_json(jwk).encode()).digest())  # RFC 7638
+        return jwk | {"kid": thumbprint.decode().rstrip("="), "use": "sig", "alg": ALGORITHM}
+
+    def token(
+        self, subject: str, scopes: Iterable[str], audience: list[str], claims: JsonObject, expires_at: int
+    ) -> str:
+        ids = [self.pipeline_ids[slug] for slug in audience if slug in self.pipeline_ids]
+        own = {"aud": audience, "scope": " ".join(scopes), _PIPELINES_CLAIM: ids}
+        return self._sign(_TOKEN_TYPE, claims | own | ({"sub": subject} if subject else {}), expires_at)
+
+    def scoped_token(self, slug: str, tool_name: str, subject: str, scopes: Iterable[str]) -> str:
+        claims = {"aud": slug, "tool": tool_name, "sub": subject, "scope": " ".join(scopes)}
+        return self._sign(SCOPED_TYPE, claims, None)
+
+    def verify_token(self, token: str, slug: str) -> JsonObject:
+        """Returns the claims of a Generate JWT token for this pipeline, or raises jwt.InvalidTokenError."""
+        options: jwt.types.Options = {"require": ["exp"], "verify_iat": False}
+        decoded = jwt.decode_complete(token, self.key.public_key(), [ALGORITHM], options, audience=slug)
+        claims: JsonObject = decoded["payload"]
+        if decoded["header"].get("typ") != _TOKEN_TYPE or self.pipeline_ids[slug] not in claims.pop(_PIPELINES_CLAIM):
+            raise jwt.InvalidTokenError("The token is not for this pipeline.")
+        return claims
+
+    def _sign(self, token_type: str, claims: JsonObject, expires_at: int | None) -> str:
+        now = int(time.time())
+        registered = {
+            "iss": self.issuer,
+            "iat": now,
+            "exp": expires_at or now + _SCOPED_SECONDS,
+            "jti": str(uuid.uuid4()),
+        }
+        return jwt.encode(claims | registered, self.key, ALGORITHM, {"typ": token_type, "kid": self.public_jwk["kid"]})

@@ -1,0 +1,39 @@
+"""Where a request comes from, and whether it was meant for this server."""
+
+from contextlib import suppress
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.types import Scope
+
+from runtime.outbound.addresses import Networks, is_within
+
+
+def client_address(scope: Scope, trusted_proxies: Networks) -> str:
+    """The nearest address that is not a trusted proxy's. Anything before that is only what a stranger claims."""
+    address = scope["client"][0] if scope.get("client") else ""
+    if is_within(address, trusted_proxies):
+        for entry in reversed(",".join(Headers(scope=scope).getlist("x-forwarded-for")).replace(",", " ").split()):
+            address = _address_in(entry) or "unknown"
+            if not is_within(address, trusted_proxies):
+                break
+    return address
+
+
+def is_own_host(host_header: str, public_url: str) -> bool:
+    """DNS rebinding needs a name that the attacker controls, so an address is always safe to answer."""
+    if _address_in(host_header):
+        return True
+    with suppress(ValueError):
+        return (urlsplit(f"//{host_header}").hostname or "").rstrip(".") in ("localhost", urlsplit(public_url).hostname)
+    return False
+
+
+def _address_in(text: str) -> str | None:
+    """Takes an address with or without a port."""
+    with suppress(ValueError):
+        return str(ip_address(text))
+    with suppress(ValueError):
+        return str(ip_address(urlsplit(f"//{text}").hostname or ""))
+    return None

@@ -1,0 +1,1 @@
+"""The one guarded way to reach other hosts over HTTP."""

@@ -1,0 +1,63 @@
+"""Which addresses Toolrail may connect to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from typing import Self
+from urllib.parse import urlsplit
+
+Address = IPv4Address | IPv6Address
+Networks = Sequence[IPv4Network | IPv6Network]
+
+_GLOBAL_UNICAST = IPv6Network("2000::/3")
+_NAT64 = IPv6Network("64:ff9b::/96")
+# Not reachable on the internet, but `is_global` in some Python 3.11 releases says that they are.
+_RESERVED = [ip_network("192.0.0.0/24"), ip_network("192.88.99.0/24"), ip_network("2001::/23"), ip_network("3fff::/20")]
+
+
+def is_within(address: str, networks: Networks) -> bool:
+    try:
+        parsed = ip_address(address)
+    except ValueError:
+        return False
+    if isinstance(parsed, IPv6Address) and parsed.ipv4_mapped:
+        parsed = parsed.ipv4_mapped
+    return any(parsed in network for network in networks)
+
+
+def is_public(address: Address) -> bool:
+    if isinstance(address, IPv6Address):
+        inner = IPv4Address(address.packed[12:]) if address in _NAT64 else address.ipv4_mapped or address.sixtofour
+        if inner is not None:
+            return is_public(inner)
+        if address not in _GLOBAL_UNICAST:
+            return False
+    return address.is_global and not address.is_multicast and not any(address in network for network in _RESERVED)
+
+
+@dataclass(frozen=True)
+class EgressPolicy:
+    """Public addresses, and whatever else the operator has opened."""
+
+    hosts: frozenset[tuple[str, int | None]] = frozenset()
+    networks: Networks = ()
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Takes hosts, `host:port` and CIDRs, separated by commas."""
+        hosts, networks = set(), []
+        for entry in text.replace(",", " ").split():
+            try:
+                networks.append(ip_network(entry, strict=False))
+            except ValueError:
+                parts = urlsplit(f"//{entry}")
+                if not parts.hostname or parts.netloc != entry or "*" in entry or "@" in entry:
+                    raise ValueError(f"{entry} is none of these") from None
+                hosts.add((parts.hostname.rstrip(".").encode("idna").decode(), parts.port))
+        return cls(frozenset(hosts), networks)
+
+    def allows(self, host: str, port: int, address: str) -> bool:
+        """`address` is what `host` resolved to."""
+        names = (host.lower().rstrip("."), address)
+        opened = any((name, wanted) in self.hosts for name in names for wanted in (port, None))
+        return opened or is_within(address, self.networks) or is_public(ip_address(address))

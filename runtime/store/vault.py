@@ -1,0 +1,85 @@
+"""Encrypts secrets and the signing key with a key derived from TOOLRAIL_SECRET_KEY."""
+
+import base64
+import hashlib
+import secrets
+from dataclasses import dataclass
+from functools import cache
+from typing import cast
+
+from cryptography.fernet import Fernet, InvalidToken
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import transaction
+
+from runtime.store.models import Keyring, Secret
+from runtime.store.notices import announce_change
+
+
+class WrongSecretKey(ImproperlyConfigured):
+    def __init__(self) -> None:
+        super().__init__(
+            "TOOLRAIL_SECRET_KEY is not the key that this database was encrypted with. Nothing has been changed. "
+            "Set it to the right key; one that Toolrail made is in the file secret-key, in the data folder."
+        )
+
+
+@dataclass(frozen=True)
+class Vault:
+    cipher: Fernet
+    signing_key: ec.EllipticCurvePrivateKey
+
+    def encrypt(self, value: str) -> str:
+        return self.cipher.encrypt(value.encode()).decode()
+
+    def decrypt(self, ciphertext: str) -> str:
+        try:
+            return self.cipher.decrypt(ciphertext).decode()
+        except InvalidToken:
+            raise WrongSecretKey from None
+
+
+def open_vault(lock: bool = False) -> Vault:
+    """Makes the keyring on first use. A writer takes the `lock`, so that no rotation comes between."""
+    rows = Keyring.objects.select_for_update() if lock else Keyring.objects.all()
+    if (keyring := rows.filter(pk=1).first()) is None:
+        keyring, _ = rows.get_or_create(pk=1, defaults=_sealed(str(settings.SECRET_KEY), _new_signing_key()))
+    cipher = _cipher(str(settings.SECRET_KEY), keyring.salt)
+    try:
+        signing_key = serialization.load_der_private_key(cipher.decrypt(keyring.signing_key), None)
+    except InvalidToken:
+        raise WrongSecretKey from None
+    return Vault(cipher, cast(ec.EllipticCurvePrivateKey, signing_key))
+
+
+@transaction.atomic
+def rotate(new_secret_key: str, new_signing_key: bool) -> None:
+    old = open_vault(lock=True)
+    signing_key = _new_signing_key() if new_signing_key else old.signing_key
+    sealed = _sealed(new_secret_key, signing_key)
+    new = Vault(_cipher(new_secret_key, sealed["salt"]), signing_key)
+    for secret in Secret.objects.all():
+        Secret.objects.filter(pk=secret.pk).update(ciphertext=new.encrypt(old.decrypt(secret.ciphertext)))
+    Keyring.objects.filter(pk=1).update(**sealed)
+    announce_change()
+
+
+def _new_signing_key() -> ec.EllipticCurvePrivateKey:
+    return ec.generate_private_key(ec.SECP256R1())
+
+
+def _sealed(secret_key: str, signing_key: ec.EllipticCurvePrivateKey) -> dict[str, str]:
+    salt = secrets.token_hex(16)
+    der = signing_key.private_bytes(
+        serialization.Encoding.DER, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    return {"salt": salt, "signing_key": _cipher(secret_key, salt).encrypt(der).decode()}
+
+
+@cache
+def _cipher(secret_key: str, salt: str) -> Fernet:
+    # These parameters are part of the stored format.
+    derived = hashlib.scrypt(secret_key.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=32)
+    return Fernet(base64.urlsafe_b64encode(derived))
