@@ -11,11 +11,10 @@ _MISSING = object()
 @dataclass(frozen=True)
 class Conflict:
     path: Path
-    theirs: Json
+    their_change: str
 
     def __str__(self) -> str:
-        change = "removed it" if self.theirs is _MISSING else f"set it to {shorten(compact_json(self.theirs), 300)}"
-        return f"{format_path(self.path)}: they {change}"
+        return f"{format_path(self.path)}: they {self.their_change}"
 
 
 def merge(base: JsonObject, mine: JsonObject, theirs: JsonObject, path: Path = ()) -> tuple[JsonObject, list[Conflict]]:
@@ -32,7 +31,8 @@ def merge(base: JsonObject, mine: JsonObject, theirs: JsonObject, path: Path = (
             conflicts += inner
         else:
             value = my_value
-            conflicts.append(Conflict((*path, key), their_value))
+            change = "removed it" if their_value is _MISSING else f"set it to {shorten(compact_json(their_value), 300)}"
+            conflicts.append(Conflict((*path, key), change))
         if value is not _MISSING:
             merged[key] = value
     return merged, conflicts

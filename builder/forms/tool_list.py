@@ -26,7 +26,7 @@ class ToolList:
         self.entries = [entry for entry in entries if entry.origin in self._drafted or entry.edited is not None]
         for entry in self.entries:
             if entry.origin not in self._drafted:
-                entry.origin = entry.base = None
+                entry.origin = None
         known = set(seen)
         self.entries += [self._new_entry(name) for name in self._drafted if name not in known]
         if not reordered:
@@ -83,8 +83,16 @@ class ToolList:
 
     def rebase(self) -> list[Conflict]:
         conflicts = []
-        for entry in self.entries:
-            if entry.origin and entry.base is not None and entry.edited is not None:
+        for entry in list(self.entries):
+            if entry.origin is None and entry.base is not None:
+                if entry.edited == entry.base:
+                    self.entries.remove(entry)
+                else:
+                    conflicts.append(
+                        Conflict((entry.base["name"],), "renamed or deleted it; yours would be a new tool")
+                    )
+                entry.base = None
+            elif entry.origin and entry.base is not None and entry.edited is not None:
                 theirs = self._drafted[entry.origin]
                 entry.edited, found = merge(entry.base, entry.edited, theirs, (entry.origin,))
                 entry.base = theirs

@@ -102,8 +102,9 @@ class TriggerForm:
         self.shown, conflicts = merge(self.base, self.parameters.members, theirs, ("trigger",))
         self.etag, self.base, self.parameters = etag, theirs, _parameters(self.shown)
         conflicts += self.tools.rebase()
-        if self.entry:
-            self.open_tool(self.entry)
+        entry, self.entry, self.tool = self.entry, None, None
+        if entry and entry in self.tools.entries:
+            self.open_tool(entry)
         return conflicts
 
 

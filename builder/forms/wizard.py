@@ -158,6 +158,8 @@ class Node:
             try:
                 schema["default"] = parse_json(text.lower() if kind == "boolean" else text)
                 fits = not kind or jsonschema_rs.is_valid({"type": [kind, "null"]}, schema["default"])
+                if fits and kind == "integer" and isinstance(schema["default"], float):
+                    schema["default"] = int(schema["default"])
             except BadJson:
                 fits = False
             if not fits:

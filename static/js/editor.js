@@ -3,6 +3,7 @@
 import { toast } from "./page.js";
 import { focusOn, rememberPlace, requestBegan } from "./place.js";
 import { releaseTags, setUpTags } from "./tags.js";
+import { beginWaiting, endWaiting } from "./waiting.js";
 
 const KEPT = "What you typed is still here.";
 const FAILURES = {
@@ -13,7 +14,7 @@ const FAILURES = {
 };
 
 let dialogChanged = false;
-let restorePlace = null;
+let afterSwap = null;
 
 const hasUnsavedTyping = () => dialogChanged || document.querySelector("#editor[data-dirty]") !== null;
 
@@ -25,7 +26,7 @@ function markChanged(element) {
 document.addEventListener("input", (event) => markChanged(event.target));
 
 document.addEventListener("change", (event) => {
-  if (event.target.matches("[data-refresh]")) event.target.form.requestSubmit(document.getElementById("refresh"));
+  if (event.target.matches("[data-refresh]")) document.getElementById("refresh").click();
 });
 
 document.addEventListener("click", (event) => {
@@ -47,32 +48,41 @@ document.addEventListener("htmx:config:request", (event) => {
   event.detail.ctx.request.headers["X-CSRFToken"] = document.cookie.match(/toolrail_csrf=(\w+)/)?.[1] ?? "";
 });
 
-document.addEventListener("htmx:before:request", requestBegan);
+document.addEventListener("htmx:before:request", (event) => {
+  requestBegan();
+  beginWaiting(event.detail.ctx.sourceEvent.submitter?.value ?? "apply");
+});
+
+function fail(message) {
+  toast(message, "error");
+  endWaiting({ succeeded: false });
+}
 
 document.addEventListener("htmx:after:request", (event) => {
   const { status } = event.detail.ctx.response;
   if ([200, 409, 422].includes(status)) return;
   event.preventDefault();
-  toast(FAILURES[status] ?? `The server could not do that (${status}). ${KEPT}`, "error");
+  fail(FAILURES[status] ?? `The server could not do that (${status}). ${KEPT}`);
 });
 
-document.addEventListener("htmx:error", () => toast(`The server cannot be reached. ${KEPT}`, "error"));
+document.addEventListener("htmx:error", () => fail(`The server cannot be reached. ${KEPT}`));
 
 document.addEventListener("htmx:before:swap", (event) => {
   const restore = rememberPlace();
-  const refused = event.detail.ctx.response.status === 422;
+  const { status } = event.detail.ctx.response;
   releaseTags(event.detail.tasks[0].target);
-  restorePlace = () => {
+  afterSwap = () => {
     setUpTags();
     const wasTyping = restore();
     const dialog = document.getElementById("dialog");
     const root = dialog ?? document.getElementById("workspace");
     dialogChanged &&= dialog !== null;
     if (wasTyping && !dialog) document.getElementById("editor").setAttribute("data-dirty", "");
-    else if (refused) focusOn(root.querySelector("[aria-invalid=true]"));
-    else focusOn(document.getElementById(root.dataset.focus));
+    const wanted = status === 422 ? root.querySelector("[aria-invalid=true]") : document.getElementById(root.dataset.focus);
+    const focused = wasTyping ? null : focusOn(wanted);
     if (root.dataset.focus) root.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+    endWaiting({ succeeded: status === 200, focused });
   };
 });
 
-document.addEventListener("htmx:before:settle", () => restorePlace());
+document.addEventListener("htmx:before:settle", () => afterSwap());

@@ -1,16 +1,21 @@
-// Turns <select multiple data-tags> into an input where Enter or Tab adds a tag.
+// Turns <select multiple data-tags> into an input where Enter or Tab adds a tag,
+// and <select multiple data-choices> into one that searches its options.
+
+const FREE_TEXT = {
+  create: true,
+  createOnBlur: true,
+  delimiter: "\n", // an enum value may hold a comma
+  persist: false,
+  openOnFocus: false,
+  selectOnTab: true,
+  maxOptions: 0,
+};
 
 export function setUpTags() {
-  for (const select of document.querySelectorAll("select[data-tags]:not(.tomselected)")) {
+  for (const select of document.querySelectorAll("select:is([data-tags], [data-choices]):not(.tomselected)")) {
     new TomSelect(select, {
-      create: true,
-      createOnBlur: true,
-      selectOnTab: true,
-      delimiter: "\n", // an enum value may hold a comma
-      persist: false,
-      openOnFocus: false,
+      ...("tags" in select.dataset ? FREE_TEXT : { closeAfterSelect: true }),
       refreshThrottle: 0,
-      maxOptions: 0,
       plugins: { remove_button: { title: "Remove" } },
     });
   }
@@ -20,3 +25,5 @@ export function setUpTags() {
 export function releaseTags(root) {
   for (const select of root.querySelectorAll("select.tomselected")) select.tomselect.destroy();
 }
+
+setUpTags();

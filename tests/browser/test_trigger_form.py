@@ -116,3 +116,20 @@ def test_a_stale_save_is_refused_then_keeps_both_peoples_work(edit, toolrail):
     draft = toolrail.draft(document["slug"])
     assert draft["trigger"] == {"serverName": "Mine", "timeoutMs": 9}
     assert draft["tools"] == [ECHO | {"title": "Theirs", "description": "My words."}, tool("added")]
+
+
+def test_an_enum_that_the_wizard_cannot_show_is_not_offered_for_editing(edit):
+    editor = edit(pipeline(ECHO | {"inputSchema": schema(v={"type": "string", "enum": ["x", None]})}))
+    editor.open_trigger("echo")
+    expect(editor.schema("Input Schema")).to_contain_text("Also has enum")
+    expect(editor.page.get_by_label("Enum Values")).to_have_count(0)
+
+
+def test_a_stale_save_says_when_the_open_tool_was_renamed(edit, toolrail):
+    document = pipeline(ECHO)
+    editor = edit(document)
+    editor.open_trigger("echo")
+    editor.tool.get_by_label("Description").fill("My words.")
+    toolrail.put(document | {"tools": [ECHO | {"name": "renamed"}]})
+    editor.save()
+    expect(editor.dialog.get_by_role("alert")).to_contain_text("echo: they renamed or deleted it")

@@ -1,0 +1,49 @@
+"""The user goes on clicking and typing while the server has not yet answered."""
+
+from contextlib import contextmanager
+
+from playwright.sync_api import expect
+
+from tests.support.documents import ECHO, pipeline, schema, tool, transform
+
+
+@contextmanager
+def reply_held(page):
+    held = []
+    page.route("**/pipelines/*/*", lambda route: held.append(route), times=1)
+    yield
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
+
+
+def test_typing_never_lands_in_the_step_that_opens_next(edit):
+    editor = edit(pipeline(tool("t", transform("AAA", "a"), transform("BBB", "b"))))
+    editor.select("t", "a")
+    with reply_held(editor.page):
+        editor.cards("t").get_by_text("b").click()
+        editor.page.locator("[name='with.value']").click(force=True)
+        editor.page.keyboard.type("x")
+    expect(editor.inspector.get_by_label("Name")).to_have_value("b")
+    expect(editor.inspector.get_by_label("Value")).to_have_value("BBB")
+
+
+def test_typing_tags_and_a_click_on_save_all_count(edit, toolrail):
+    document = pipeline(ECHO)
+    editor = edit(document)
+    page, inputs = editor.page, editor.schema("Input Schema")
+    editor.open_trigger("echo")
+    with reply_held(page):
+        inputs.get_by_role("button", name="Add Property").click()
+        page.keyboard.type("lim")
+    expect(inputs.get_by_label("Name")).to_be_focused()
+    page.keyboard.type("it")
+    with reply_held(page):
+        inputs.get_by_label("Type").select_option("integer")
+        inputs.get_by_label("Default").fill("5")
+        editor.tool.get_by_role("combobox", name="Scopes").click()
+        page.keyboard.type("read:web\n")
+        editor.dialog.get_by_role("button", name="Save").click()
+    expect(editor.toast).to_contain_text("Release 2 is live")
+    expected = ECHO | {"scopes": ["read:web"], "inputSchema": schema(limit={"type": "integer", "default": 5})}
+    assert toolrail.draft(document["slug"])["tools"] == [expected]
