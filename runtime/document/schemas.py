@@ -109,12 +109,15 @@ def _later_problems(schema: JsonObject) -> Iterator[Problem]:
     if reason := find_invalid_x_mcp_header(schema):
         yield Problem((), reason)
     for path, part in subschemas(schema):
-        if part.get("default") is not None and not _default_fits(part):
+        if part.get("default") is not None and not _fits(part["default"], part, "type", "enum", "minimum", "maximum"):
             yield Problem((*path, "default"), "The default does not fit its own schema.", "warning")
+        if isinstance(options := part.get("enum"), list) and not any(_fits(value, part, "type") for value in options):
+            yield Problem((*path, "enum"), "No value of the enum has the right type, so nothing can fit.", "warning")
 
 
-def _default_fits(part: JsonObject) -> bool:
-    rules: JsonObject = {
-        keyword: part[keyword] for keyword in ("type", "enum", "minimum", "maximum") if keyword in part
-    }
-    return jsonschema_rs.is_valid(rules, part["default"])
+def _fits(value: Json, part: JsonObject, *keywords: str) -> bool:
+    try:
+        return jsonschema_rs.is_valid({keyword: part[keyword] for keyword in keywords if keyword in part}, value)
+    except ValueError:
+        # The part is under a keyword that this schema's draft ignores, and may hold anything.
+        return True

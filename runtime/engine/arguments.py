@@ -1,6 +1,8 @@
 """Validates a call's arguments, converts those that came as strings, and fills in defaults."""
 
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from decimal import Decimal
 from functools import reduce
@@ -17,6 +19,15 @@ from runtime.engine.plan import ToolPlan
 from runtime.engine.validation import describe_faults, path_in
 from runtime.steps.base import StepError
 
+_PLAIN_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,30})")
+_TYPE_NAMES = {
+    type(None): {"null"},
+    bool: {"boolean"},
+    int: {"integer", "number"},
+    float: {"number"},
+    list: {"array"},
+    dict: {"object"},
+}
 _WRONG_TYPE = ("type", "enum", "const")
 # A converted array or object may itself hold strings to convert.
 _CONVERSION_ROUNDS = 4
@@ -39,51 +50,63 @@ def prepare_arguments(tool: ToolPlan, sent: JsonObject) -> tuple[JsonObject, lis
 def _convert_strings(validator: jsonschema_rs.Validator, arguments: JsonObject) -> list[Path]:
     converted: list[Path] = []
     for _ in range(_CONVERSION_ROUNDS):
-        candidates = dict(_mistyped_strings(validator.iter_errors(arguments), arguments))
-        values = {path: value for path, text in candidates.items() for value in _lossless(text)}
-        if not values:
+        count_before = len(converted)
+        for parts, text, value in list(_conversions(validator.iter_errors(arguments))):
+            path = path_in(arguments, parts)
+            with suppress(LookupError, TypeError):
+                owner: Json = reduce(getitem, path[:-1], arguments)  # type: ignore[arg-type]
+                # The validator's paths are not exact for odd keys, and a value may be reported twice.
+                if owner[path[-1]] == text:
+                    owner[path[-1]] = value
+                    converted.append(path)
+        if len(converted) == count_before:
             break
-        for path, value in values.items():
-            reduce(getitem, path[:-1], arguments)[path[-1]] = value  # type: ignore[arg-type, index]
-        converted += values
     return converted
 
 
-def _mistyped_strings(errors: Iterable[jsonschema_rs.ValidationError], root: Json) -> Iterator[tuple[Path, str]]:
+def _conversions(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[tuple[list[str | int], str, Json]]:
+    """Where each mistyped string is, its text, and the value that it should be."""
     for error in errors:
-        facts: Json = error.kind.as_dict()
-        if error.kind.name in _WRONG_TYPE and isinstance(error.instance, str):
-            if any(_would_fit(value, facts) for value in _lossless(error.instance)):
-                yield path_in(root, error.instance_path), error.instance
-        elif error.kind.name in ("anyOf", "oneOf"):
+        kind = error.kind
+        if kind.name in _WRONG_TYPE and isinstance(text := error.instance, str):
+            for value in _lossless(text):
+                yield from ((error.instance_path, text, fitted) for fitted in _fitted(value, kind.as_dict()))
+        elif kind.name in ("anyOf", "oneOf"):
             # Only a branch whose every fault is such a string says which values to convert.
+            facts: Json = kind.as_dict()
             for branch in facts.get("context") or []:
-                found = [list(_mistyped_strings([fault], root)) for fault in branch]
+                found = [list(_conversions([fault])) for fault in branch]
                 if found and all(found):
-                    yield from (candidate for candidates in found for candidate in candidates)
+                    yield from (conversion for conversions in found for conversion in conversions)
                     break
 
 
-def _would_fit(value: Json, facts: JsonObject) -> bool:
-    if "types" in facts:
-        return jsonschema_rs.is_valid({"type": facts["types"]}, value)
-    return jsonschema_rs.is_valid(
-        {"enum": facts["options"] if "options" in facts else [facts["expected_value"]]}, value
-    )
+def _fitted(value: Json, facts: Json) -> list[Json]:
+    """The value as the failed rule wants it, or nothing if that rule would refuse it still."""
+    if "types" not in facts:
+        options = facts["options"] if "options" in facts else [facts["expected_value"]]
+        return [
+            option for option in options if option == value and isinstance(option, bool) == isinstance(value, bool)
+        ][:1]
+    if _TYPE_NAMES[type(value)] & set(facts["types"]):
+        return [value]
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
+    return [int(value)] if is_whole and "integer" in facts["types"] else []
 
 
 def _lossless(text: str) -> list[Json]:
     """The one value that the text spells, or none if it spells none or would lose digits."""
     text = text.strip()
+    if _PLAIN_INTEGER.fullmatch(text):
+        return [int(text)]
     if text.lower() in ("true", "false"):
-        text = text.lower()
+        return [text.lower() == "true"]
     try:
         value = parse_json(text)
-    except BadJson:
+        exact = loads(text, parse_float=Decimal) == loads(compact_json(value), parse_float=Decimal)
+    except (BadJson, ArithmeticError):
         return []
-    if isinstance(value, str) or loads(text, parse_float=Decimal) != loads(compact_json(value), parse_float=Decimal):
-        return []
-    return [value]
+    return [value] if exact and not isinstance(value, str) else []
 
 
 def _with_defaults(value: Json, schema: Json, root: JsonObject) -> Json:

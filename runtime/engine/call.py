@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 
 from runtime.document.jsontext import JsonObject
 from runtime.engine.arguments import prepare_arguments
@@ -78,7 +79,8 @@ class Call:
     async def _run(self, arguments: JsonObject) -> None:
         try:
             if self._tool:
-                arguments, self.trace.notes = prepare_arguments(self._tool, arguments)
+                preparing = partial(prepare_arguments, self._tool, arguments)
+                arguments, self.trace.notes = await self._context.compute(preparing)
                 if not self._tool.block.on_process:
                     raise StepError("no_flow", f"The tool {self._name} has no flow yet.")
             if not self._interruption:

@@ -1,9 +1,12 @@
 """What one call's steps can reach: the StepContext."""
 
+import asyncio
 import json
 import logging
 import math
+from collections.abc import Callable
 from functools import cached_property
+from typing import TypeVar
 
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import shorten
@@ -16,6 +19,8 @@ from runtime.steps.base import LogLevel
 flow_logger = logging.getLogger("toolrail.flow")
 
 _LOG_LINE_LENGTH = 16_000
+
+Outcome = TypeVar("Outcome")
 
 
 class RunContext:
@@ -30,6 +35,12 @@ class RunContext:
         self.progress_sink = progress_sink  # None once nobody is listening
         self._last_progress = -math.inf
         self._tokens: list[str] = []
+
+    async def compute(self, work: Callable[[], Outcome], slow: bool = False) -> Outcome:
+        """Work that may take long goes to the pipeline's own threads, where it delays no other pipeline's calls."""
+        if slow or self.surroundings.bulky:
+            return await asyncio.get_running_loop().run_in_executor(self.pipeline.workers, work)
+        return work()
 
     def log(self, level: LogLevel, text: str) -> None:
         text = shorten(self.masked(text), _LOG_LINE_LENGTH)

@@ -110,9 +110,7 @@ class FlowRunner:
         if step.reads_caller:
             token = {"scopedToken": self._context.scoped_token} if step.reads_scoped_token else {}
             names["caller"] = self._context.caller | token
-        if step.slow:
-            return await asyncio.get_running_loop().run_in_executor(self._context.pipeline.workers, render, names)
-        return render(names)
+        return await self._context.compute(lambda: render(names), step.slow)
 
 
 def _validated(step: StepPlan, values: JsonObject) -> Settings:

@@ -9,6 +9,7 @@ from runtime.document.jsontext import Json, JsonObject, compact_json
 
 MASK = "***"
 _SHORTEST_FRAGMENT = 6
+_MOST_CUTS = 100
 # Masking inside these would corrupt a block without hiding anything readable.
 _NOT_TEXT = {"type", "data", "blob", "mimeType", "annotations"}
 
@@ -26,10 +27,10 @@ class Masker:
 
     def message(self, text: str) -> str:
         """An error message may have been shortened in the middle of a secret."""
-        pieces = self.text(text).split("…")
-        for position, piece in enumerate(pieces[:-1][:100]):
-            pieces[position] = self._without_cut_end(piece)
-        return "…".join(pieces)
+        for form in self._forms:
+            pieces = text.replace(form, MASK).split("…", _MOST_CUTS)
+            text = "…".join([*(_without_cut_end(piece, form) for piece in pieces[:-1]), pieces[-1]])
+        return text
 
     def value(self, value: Json) -> Json:
         if not self._forms:
@@ -50,13 +51,13 @@ class Masker:
             return [self._masked(member) for member in value]
         return self.text(value) if isinstance(value, str) else value
 
-    def _without_cut_end(self, piece: str) -> str:
-        kept = piece.rstrip(" ")
-        for form in self._forms:
-            for start in re.finditer(f"(?={re.escape(form[:_SHORTEST_FRAGMENT])})", kept[-len(form) :]):
-                if form.startswith(fragment := start.string[start.start() :]):
-                    return kept.removesuffix(fragment) + MASK
-        return piece
+
+def _without_cut_end(piece: str, form: str) -> str:
+    kept = piece.rstrip(" ")
+    for start in re.finditer(f"(?={re.escape(form[:_SHORTEST_FRAGMENT])})", kept[-len(form) :]):
+        if form.startswith(fragment := start.string[start.start() :]):
+            return kept.removesuffix(fragment) + MASK
+    return piece
 
 
 def _forms_of(secret: str) -> set[str]:

@@ -17,3 +17,4 @@ class Surroundings:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     masker: Masker = field(default_factory=Masker)  # of those secrets
     caller: Caller = field(default_factory=Caller)
+    bulky: bool = False  # the request is large, so work on its data stays off the event loop

@@ -12,13 +12,16 @@ _MOST_FAULTS = 20
 
 
 def path_in(value: Json, parts: Iterable[str | int]) -> Path:
-    """jsonschema-rs gives a key such as "1" as an integer, so each part is matched against the value."""
+    """jsonschema-rs gives a key such as "1" or "01" as an integer, so each part is matched against the value."""
     path: list[str | int] = []
     for part in parts:
-        if isinstance(value, dict) and not isinstance(part, str):
-            part = next((key for key in value if key.lstrip("+0") == str(part).lstrip("0")), str(part))
+        if isinstance(value, dict):
+            spellings = [part] if isinstance(part, str) else (str(part).zfill(width) for width in range(24))
+            part = next((key for key in spellings if key in value), str(part))
+            value = value.get(part)
+        else:
+            value = value[part] if isinstance(value, list) and isinstance(part, int) and part < len(value) else None
         path.append(part)
-        value = value.get(part) if isinstance(value, dict) else value[part]
     return tuple(path)
 
 

@@ -94,7 +94,9 @@ class Gateway:
         server, visit = admission.server, Visit(admission.surroundings, is_modern(request.headers))
 
         if request.method == "POST":
-            message = await read_message(request, admission.release.max_request_bytes)
+            message, bulky = await read_message(request, admission.release.max_request_bytes)
+            if bulky:
+                visit.surroundings = replace(visit.surroundings, bulky=True)
             try:
                 self.rate_limits.count(admission.release, visit.surroundings.caller, address, message.get("method"))
                 # From the body: older revisions do not check that Mcp-Name agrees with it.
@@ -110,10 +112,8 @@ class Gateway:
                 await answer(server, visit, request, message, send)
         elif request.method == "GET" and not visit.modern and "text/html" not in request.headers.get("accept", ""):
             await Listener(self.entrance, slug, request, admission).serve_get(send)
-        elif request.method == "DELETE" and not visit.modern:
-            # An older client ends its session. None was kept, so there is nothing to do.
-            await Response()(request.scope, request.receive, send)
         else:
+            # DELETE too: no session is kept, and this is how the protocol says that a client cannot end one.
             raise Refusal(405, "This is an MCP server. Give its URL to an MCP client.", {"Allow": "POST"})
 
 

@@ -8,10 +8,11 @@ from starlette.requests import Request
 from runtime.document.jsontext import BadJson, JsonObject, parse_json
 from runtime.gateway.refusals import Refusal, too_large
 
-_SLOW_TO_PARSE_BYTES = 256 * 1024
+_BULKY_BYTES = 16 * 1024
 
 
-async def read_message(request: Request, max_bytes: int) -> JsonObject:
+async def read_message(request: Request, max_bytes: int) -> tuple[JsonObject, bool]:
+    """Also says whether the message is large enough for work on it to hold up the event loop."""
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > max_bytes:
         raise too_large(max_bytes)
@@ -20,11 +21,11 @@ async def read_message(request: Request, max_bytes: int) -> JsonObject:
         received += chunk
         if len(received) > max_bytes:
             raise too_large(max_bytes)
-    body = bytes(received)
+    body, bulky = bytes(received), len(received) > _BULKY_BYTES
     try:
-        message = await asyncio.to_thread(parse_json, body) if len(body) > _SLOW_TO_PARSE_BYTES else parse_json(body)
+        message = await asyncio.to_thread(parse_json, body) if bulky else parse_json(body)
     except BadJson as error:
         raise Refusal(400, str(error), code=PARSE_ERROR) from None
     if not isinstance(message, dict):
         raise Refusal(400, "Send one JSON-RPC object in each request. Batches are not served.", code=INVALID_REQUEST)
-    return message
+    return message, bulky

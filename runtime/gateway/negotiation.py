@@ -1,5 +1,6 @@
 """Answers in a form that the client accepts. The SDK by itself insists that it accept both."""
 
+import re
 from dataclasses import dataclass
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -9,6 +10,7 @@ JSON = "application/json"
 EVENT_STREAM = "text/event-stream"
 # Without these a proxy may buffer or compress a stream, and hold its events back.
 STREAM_HEADERS = {"content-type": EVENT_STREAM, "cache-control": "no-cache, no-transform", "x-accel-buffering": "no"}
+_RESULT_EVENT = re.compile(rb'event: message\r?\ndata: (\{"jsonrpc":"2.0","id":[^\r\n]*)\s*')
 
 
 @dataclass(frozen=True)
@@ -36,27 +38,38 @@ def event(data: bytes) -> bytes:
 
 
 class NegotiatedSend:
-    """Passes the SDK's answer on, as a single event if the client takes nothing but a stream."""
+    """Passes the SDK's answer on in the best form that the client takes."""
 
     def __init__(self, send: Send, accepted: Accepted, extra_headers: dict[str, str]) -> None:
         self._send = send
         self._accepted = accepted
         self._extra_headers = extra_headers
-        self._held_json: bytes | None = None
+        self._start: Message | None = None  # held until the first piece of the body shows what to send
+        self._finished = False
 
     async def __call__(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            headers = MutableHeaders(scope=message)
-            content_type = headers.get("content-type", "")
-            if message["status"] == 200 and content_type.startswith(JSON) and not self._accepted.json:
-                self._held_json = b""
-                del headers["content-length"]
-            if self._held_json is not None or content_type.startswith(EVENT_STREAM):
+            self._start = message
+        elif self._start is not None:
+            start, self._start = self._start, None
+            await self._begin(start, message)
+        elif not self._finished:
+            await self._send(message)
+
+    async def _begin(self, start: Message, first: Message) -> None:
+        headers = MutableHeaders(scope=start)
+        content_type, body = headers.get("content-type", ""), first.get("body", b"")
+        if content_type.startswith(JSON) and start["status"] == 200 and not self._accepted.json:
+            del headers["content-length"]
+            headers.update(STREAM_HEADERS)
+            first = {**first, "body": event(body)}
+        elif content_type.startswith(EVENT_STREAM):
+            if self._accepted.json and (result := _RESULT_EVENT.fullmatch(body)):
+                # The result came before any progress or keep-alive. Clients cap an event at 1 MiB, but not JSON.
+                headers.update({"content-type": JSON, "content-length": str(len(result[1]))})
+                first, self._finished = {"type": "http.response.body", "body": result[1]}, True
+            else:
                 headers.update(STREAM_HEADERS)
-            headers.update(self._extra_headers)
-        elif self._held_json is not None:
-            self._held_json += message.get("body", b"")
-            if message.get("more_body"):
-                return
-            message = {**message, "body": event(self._held_json)}
-        await self._send(message)
+        headers.update(self._extra_headers)
+        await self._send(start)
+        await self._send(first)

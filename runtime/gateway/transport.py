@@ -30,7 +30,7 @@ async def answer(server: McpServer, visit: Visit, request: Request, message: Jso
     accepted = Accepted.by(request.headers)
     if not accepted.json and not accepted.stream:
         raise Refusal(406, f"Accept must allow {JSON} or {EVENT_STREAM}.")
-    # A stream is what keeps a long call alive. Anything else is cheaper as JSON, which clients also let be larger.
+    # A stream is what keeps a long call alive. Anything else is cheaper as JSON.
     tool_name = called_tool(message)
     may_wait = tool_name is not None and server.may_wait(tool_name)
     streaming = visit.listen is not None or (may_wait and (accepted.stream_by_name or not accepted.json))

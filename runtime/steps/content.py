@@ -41,7 +41,7 @@ class _Content(Settings):
 class TextContent(_Content):
     model_config = ConfigDict(title="Text")
     type: Literal["text"]
-    text: Annotated[Text, Hint.MULTILINE] = Field(title="Text")
+    text: Annotated[Text, Hint.MULTILINE] = Field("", title="Text")
 
 
 class ImageContent(_Content):

@@ -49,3 +49,12 @@ def test_a_default_that_does_not_fit_is_a_warning():
     checked = check_schema(schema(limit={"type": "integer", "default": "5"}))
     assert [problem.severity for problem in checked.problems] == ["warning"]
     assert checked.validator
+
+
+def test_a_part_that_the_schemas_draft_ignores_may_hold_anything():
+    assert check_schema(schema() | {"additionalItems": {"type": "foo", "default": 1}}).problems == ()
+
+
+def test_an_enum_that_no_value_can_fit_is_a_warning():
+    [problem] = check_schema(schema(v={"type": "string", "enum": [1, 2]})).problems
+    assert (problem.severity, problem.path) == ("warning", ("properties", "v", "enum"))

@@ -16,6 +16,8 @@ def received(input_schema, arguments):
         ("number", "890", 890),
         ("integer", " 890 ", 890),
         ("number", "19.99", 19.99),
+        ("integer", "5.0", 5),
+        (schema(**{"007": "integer"}), {"007": "4"}, {"007": 4}),
         ("boolean", "True", True),
         ("array", "[1,2]", [1, 2]),
         ({"type": "array", "items": {"type": "integer"}}, '["1", 2]', [1, 2]),
@@ -40,7 +42,15 @@ def test_a_valid_value_is_never_touched(rule):
 
 @pytest.mark.parametrize(
     ("rule", "sent"),
-    [("integer", "1.5"), ("integer", "007"), ("number", "0.12345678901234567890123"), ("number", "NaN"), ("string", 5)],
+    [
+        ("integer", "1.5"),
+        ("integer", "007"),
+        ("number", "0.12345678901234567890123"),
+        ("number", "NaN"),
+        ("number", "0e99999999999999999999"),
+        (schema(**{"": "integer"}), {"": "x"}),
+        ("string", 5),
+    ],
 )
 def test_a_conversion_that_would_lose_something_is_not_made(rule, sent):
     result, _ = received(schema(v=rule), {"v": sent})

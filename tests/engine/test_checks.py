@@ -25,7 +25,7 @@ from tests.support.engine import problems_of, step_problems
         ([step("log", txt="{{ 1 }}")], "onProcess[0].with.txt: Unknown key. Did you mean text?"),
         ([step("log", level="loud")], "onProcess[0].with.level: Must be"),
         ([step("wait")], "onProcess[0].with.ms: This is required."),
-        ([step("respond", content=[{"type": "text"}])], "onProcess[0].with.content[0].text: This is required."),
+        ([step("respond", content=[{"type": "text", "txt": ""}])], "onProcess[0].with.content[0].txt: Unknown key."),
         ([step("respond", content=[{"type": "video"}])], "onProcess[0].with.content[0]: Its 'type' must be one of"),
         ([transform(1, flows={"each": []})], "has no flows of its own"),
     ],

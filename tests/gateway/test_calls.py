@@ -62,7 +62,14 @@ def test_the_timeout_reaches_the_client(toolrail, era):
         assert client.text("t").startswith("timeout")
 
 
-def test_a_large_argument_and_result_arrive_whole(toolrail, era):
+def test_the_timeout_holds_while_huge_arguments_are_converted(toolrail, era):
+    document = pipeline(ECHO | {"inputSchema": schema(ids={"items": {"type": "integer"}})}, timeoutMs=1)
+    with official_client(toolrail.deploy(document), era) as client:
+        assert client.text("echo", {"ids": [str(n) for n in range(50_000)]}).startswith("timeout")
+
+
+@pytest.mark.parametrize("echo", [ECHO, tool("echo", step("wait", ms=1))], ids=["instant", "waiting"])
+def test_a_large_argument_and_result_arrive_whole(toolrail, era, echo):
     sent = {"text": "é" * 1_500_000}
-    with official_client(toolrail.deploy(pipeline(ECHO)), era) as client:
+    with official_client(toolrail.deploy(pipeline(echo)), era) as client:
         assert client.call("echo", sent).structured_content == sent

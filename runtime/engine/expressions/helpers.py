@@ -51,10 +51,10 @@ def _minor_units(amount: object, places: int) -> int:
     return int(units)
 
 
-def _take(items: list[Json], count: int) -> list[Json]:
-    if count < 0:
-        raise ValueError("the count cannot be negative")
-    return items[:count]
+def _take(items: list[Json], count: float) -> list[Json]:
+    if count < 0 or count % 1:
+        raise ValueError("the count must be a whole number, 0 or more")
+    return items[: int(count)]
 
 
 def _order_by(items: list[Json], field: str, direction: str = "asc") -> list[Json]:
@@ -114,7 +114,9 @@ def _declarations() -> Iterator[Any]:
     for name, result, parameters, function in functions:
         yield cel.FunctionDecl(name, [_overload(name, result, parameters, function)])
 
-    yield cel.FunctionDecl("take", [_overload("take", kind.LIST, [kind.LIST, integer], _take, member=True)])
+    # JSON Schema counts 2.0 as an integer, so an argument may arrive as one.
+    takes = [_overload("take", kind.LIST, [kind.LIST, count], _take, member=True) for count in (integer, double)]
+    yield cel.FunctionDecl("take", takes)
     yield cel.FunctionDecl(
         "orderBy",
         [_overload("orderBy", kind.LIST, [kind.LIST, *[text] * count], _order_by, member=True) for count in (1, 2)],

@@ -46,6 +46,8 @@ def is_optional(node: Node, optional_names: frozenset[str] = frozenset(), wanted
             function = node.call.function.rpartition("optional.")[2]
             places = _TAKERS.get(function, set())
             found = [check(child, position in places) for position, child in enumerate(children(node))]
+            if function == "_?_:_" and found[1] != found[2]:
+                raise ExpressionError("Only one side of this ? : is optional. Give it a fallback with .orValue(…).")
             if function == "present" and any(found) and wanted is not None:
                 wanted += node.call.args
             return function in _MAKERS or (function in _PASSERS and any(found))

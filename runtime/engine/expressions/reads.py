@@ -25,6 +25,8 @@ class Read:
         """The value at the path, without CEL. Raises LookupError wherever CEL would fail."""
         value: Json = variables
         for position, key in enumerate(self.path):
+            if value is None and position >= self.certain:
+                return ABSENT
             if not isinstance(value, list if isinstance(key, int) else Mapping):
                 raise LookupError(key)
             if (0 <= key < len(value)) if isinstance(key, int) else (key in value):
@@ -84,6 +86,8 @@ def selection_of(paths: list[Path]) -> Selection:
 
 def select(value: Json, selection: Selection) -> Json:
     """CEL converts a variable whole, however little of it is read, so the rest is cut away first."""
+    if value is None and selection is not None:
+        return {}  # so that has() and .? see nothing in a null, instead of failing on it
     if selection is None or not isinstance(value, Mapping):
         return value
     return {key: select(value[key], below) for key, below in selection.items() if key in value}
