@@ -8,12 +8,15 @@ from runtime.store.models import ApiKey
 
 class KeySerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
-    pipelines: Any = serializers.SlugRelatedField(slug_field="slug", many=True, read_only=True)
+    pipelines = serializers.SerializerMethodField()
     scopes = serializers.SerializerMethodField()
     status = serializers.ChoiceField(["active", "expired", "revoked"])
     createdAt = serializers.DateTimeField(source="created_at")
     expiresAt = serializers.DateTimeField(source="expires_at", allow_null=True)
     lastUsedAt = serializers.DateTimeField(source="last_used_at", allow_null=True)
+
+    def get_pipelines(self, key: ApiKey) -> list[str]:
+        return [pipeline.slug for pipeline in key.pipelines.all()]
 
     def get_scopes(self, key: ApiKey) -> list[str]:
         return key.scopes.split()

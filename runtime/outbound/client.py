@@ -89,7 +89,7 @@ class GuardedClient:
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise OutboundError(f"The request failed: {type(error).__name__}: {error}") from error
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._http.aclose()
 
     async def _follow(self, request: httpx2.Request, max_bytes: int) -> bytes:

@@ -86,6 +86,15 @@ class Installation:
         assert deployed.is_success, deployed.text
         return f"{self.external}/mcp/{document['slug']}"
 
+    def key_for(self, *documents, name=None, **options):
+        sent = {"name": name or uuid.uuid4().hex, "pipelines": [document["slug"] for document in documents], **options}
+        return self.api.post("keys", json=sent).raise_for_status().json()["key"]
+
+    def add_person(self, role):
+        username = f"{role}-{uuid.uuid4().hex[:8]}"
+        self.api.post("people", json={"username": username, "password": PASSWORD, "role": role}).raise_for_status()
+        return username
+
     def wait_for_log(self, text):
         return wait_until(lambda: [line for line in self.log.splitlines() if text in line])
 

@@ -1,0 +1,136 @@
+import json
+import os
+import subprocess
+import sys
+
+from playwright.sync_api import expect
+
+from tests.support.clients import call_tool, request_for, text_of
+from tests.support.documents import ECHO, pipeline, tool, transform
+from tests.support.editor import Editor, log_in
+from tests.support.identity import AUDIENCE, Provider, bearer, web_server
+from tests.support.installation import PASSWORD
+
+CLIENTS = ["Claude Code", "Claude Desktop", "Cursor", "VS Code", "MCP Inspector", "Python", "curl"]
+
+
+def copied(page, button):
+    page.get_by_role("button", name=button).click()
+    expect(page.get_by_role("status")).to_contain_text("Copied")
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_a_key_is_made_on_the_spot_works_in_the_pasted_set_up_and_is_revoked(edit, toolrail):
+    document = pipeline(ECHO)
+    editor = edit(document)
+    page, url = editor.page, f"{toolrail.external}/mcp/{document['slug']}"
+    editor.open_trigger()
+    expect(page.get_by_text("This server is open")).to_be_visible()
+    page.get_by_role("checkbox", name="API Key").check()
+    expect(page.get_by_text("This server is open")).to_be_hidden()
+    editor.press("Make a key")
+    key = copied(page, "Copy the new key")
+    editor.save()
+    assert call_tool(url, "echo").status_code == 401
+
+    page.get_by_role("link", name="Connect").click()
+    for client in CLIENTS:
+        expect(page.get_by_role("region", name=client, exact=True)).to_contain_text(url)
+        expect(page.get_by_role("region", name=client, exact=True)).to_contain_text("YOUR_API_KEY")
+    for client, interpreter in (("curl", "sh"), ("Python", sys.executable)):
+        page.reload()
+        script = copied(page, f"Copy the set-up for {client}").replace("YOUR_API_KEY", key)
+        done = subprocess.run(
+            [interpreter, "-c", script], capture_output=True, text=True, env={"PATH": os.environ["PATH"]}
+        )
+        assert "echo" in done.stdout, done.stderr
+
+    page.get_by_role("link", name="API keys").click()
+    page.get_by_role("button", name=f"Revoke {document['slug']}").click()
+    expect(page.get_by_role("status")).to_contain_text("Revoked")
+    assert call_tool(url, "echo", headers={"apikey": key}).status_code == 401
+    page.get_by_role("link", name="Audit").click()
+    expect(page.get_by_role("row").nth(1)).to_contain_text(f"adminrevoked key{document['slug']}")
+
+
+def test_external_jwt_is_set_up_in_the_trigger_and_a_wrong_key_says_why(edit, toolrail):
+    provider, document = Provider("RS256"), pipeline(ECHO)
+    editor = edit(document)
+    page = editor.page
+    editor.open_trigger()
+    page.get_by_role("checkbox", name="External JWT").check()
+    for pasted, message in ((provider.private_pem, "This is a private key"), (provider.pem, "does not fit ES256")):
+        page.get_by_label("Public Key").fill(pasted)
+        editor.save()
+        expect(editor.dialog.get_by_role("alert")).to_contain_text(message)
+        assert toolrail.draft(document["slug"]) == document
+    page.get_by_label("JWS Algorithm (JWA)").select_option("RS256")
+    editor.save()
+    editor.press("With no Audience", editor.problems, exact=False)
+    page.keyboard.type(AUDIENCE)
+    editor.save()
+    url = f"{toolrail.external}/mcp/{document['slug']}"
+    answers = [call_tool(url, "echo", headers=bearer(provider.token(aud=audience))) for audience in (AUDIENCE, "other")]
+    assert [answer.status_code for answer in answers] == [200, 401]
+
+
+def test_the_keys_page_makes_a_key_with_pipelines_and_scopes(page, toolrail):
+    document = pipeline(tool("t", transform("{{ caller.scopes }}")), apiKey=True)
+    url = toolrail.deploy(document)
+    page.get_by_role("link", name="API keys").click()
+    page.get_by_label("Name").fill(document["slug"])
+    page.get_by_role("combobox", name="Pipelines").click()
+    page.keyboard.type(document["slug"] + "\n")
+    page.get_by_role("combobox", name="Scopes").click()
+    page.keyboard.type("read\n")
+    page.get_by_role("button", name="Create key").click()
+    assert text_of(call_tool(url, "t", headers={"apikey": copied(page, "Copy the new key")})) == '["read"]'
+
+
+def test_a_secret_is_set_on_its_page_which_shows_its_uses_and_never_its_value(page, toolrail):
+    page.get_by_role("link", name="Secrets and variables").click()
+    secrets = page.get_by_role("region", name="Secrets")
+    secrets.get_by_label("Name").fill("from_page")
+    secrets.get_by_label("Value").fill("two\nlines\n")
+    page.get_by_role("button", name="Set secret").click()
+    expect(page.get_by_role("status")).to_contain_text("Set from_page")
+    document = pipeline(tool("measure", transform("{{ size(secrets.from_page) }}")))
+    assert text_of(call_tool(toolrail.deploy(document), "measure")) == "9"
+    page.reload()
+    expect(secrets.get_by_role("row", name="from_page")).to_contain_text(f"{document['slug']} measure")
+    assert "two\nlines" not in page.content()
+
+
+def test_an_admin_adds_a_viewer_who_can_look_but_not_change(page, new_page, toolrail):
+    document = pipeline(tool("t", transform("kept", "a")))
+    toolrail.deploy(document)
+    page.get_by_role("link", name="People").click()
+    page.get_by_label("Username").fill("Looker")
+    page.get_by_label("First password").fill(PASSWORD)
+    page.get_by_role("button", name="Add person").click()
+    expect(page.get_by_role("status")).to_contain_text("Added looker as viewer")
+
+    viewer = Editor(log_in(new_page(), toolrail, "looker"))
+    viewer.page.goto(f"{toolrail.builder}/pipelines/{document['slug']}")
+    viewer.select("t", "a")
+    expect(viewer.inspector.get_by_label("Value")).to_have_value("kept")
+    expect(viewer.inspector.get_by_label("Value")).not_to_be_editable()
+    expect(viewer.page.get_by_role("button", name="Save")).to_have_count(0)
+
+
+def test_a_page_on_an_allowed_origin_can_call_and_any_other_cannot(new_page, toolrail):
+    script = "([url, options]) => fetch(url, options).then((response) => response.status, () => 'blocked')"
+    with web_server() as allowed, web_server() as other:
+        document = pipeline(ECHO, apiKey=True, allowedOrigins=[allowed.url])
+        url = toolrail.deploy(document)
+        sent = request_for(
+            "tools/call",
+            {"name": "echo"},
+            headers={"apikey": toolrail.key_for(document), "content-type": "application/json"},
+        )
+        options = {"method": "POST", "headers": sent["headers"], "body": json.dumps(sent["json"])}
+        page = new_page()
+        for site, outcome in ((allowed, 200), (other, "blocked")):
+            site.pages["/"] = (200, {"Content-Type": "text/html"}, b"<p>App")
+            page.goto(site.url)
+            assert page.evaluate(script, [url, options]) == outcome

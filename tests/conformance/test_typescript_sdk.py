@@ -1,0 +1,29 @@
+import json
+
+import pytest
+
+from tests.support.documents import pipeline, schema, step, tool, transform
+
+DOUBLE = tool(
+    "double",
+    step("throw", None, {"when": "args.n < 0"}, code="negative", message="No."),
+    step("progress", progress=1, total=2),
+    step("wait", ms=100),
+    transform({"n": "{{ args.n * 2 }}"}),
+    inputSchema=schema("n", n="integer"),
+    outputSchema=schema("n", n="integer"),
+)
+
+
+@pytest.mark.parametrize(("major", "protocol"), [("1", "2025-11-25"), ("2", "2026-07-28")])
+def test_the_typescript_sdk_lists_and_calls_with_a_key(toolrail, node, major, protocol):
+    document = pipeline(DOUBLE, apiKey=True)
+    done = node("call.js", major, toolrail.deploy(document), toolrail.key_for(document))
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == {
+        "protocol": protocol,
+        "tools": ["double"],
+        "result": {"n": 42},
+        "failure": [True, "negative: No."],
+        "progress": [1],
+    }

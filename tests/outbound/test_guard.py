@@ -1,0 +1,90 @@
+"""Addresses are judged without connecting. Connections go only to servers that the test started."""
+
+import asyncio
+import gzip
+from contextlib import aclosing
+
+import pytest
+
+from runtime.outbound.addresses import EgressPolicy
+from runtime.outbound.client import EgressDenied, GuardedClient, OutboundError
+from tests.support.identity import web_server
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        *("127.0.0.1", "0.0.0.0", "10.1.2.3", "172.16.0.1", "192.168.0.1", "169.254.0.1", "100.64.0.1", "224.0.0.1"),
+        *("192.0.0.8", "::1", "::", "fe80::1", "fd00::1", "fec0::1", "ff0e::1", "::10.0.0.1", "2001::1"),
+        *("::ffff:10.0.0.1", "64:ff9b::10.0.0.1", "64:ff9b:1::1", "2002:a00:1::1"),
+    ],
+)
+def test_an_address_that_is_not_public_is_refused_however_it_is_wrapped(address):
+    assert not EgressPolicy().allows("example.com", 443, address)
+
+
+@pytest.mark.parametrize("address", ["93.184.216.34", "2606:2800:220:1::1", "64:ff9b::93.184.216.34"])
+def test_a_public_address_is_allowed(address):
+    assert EgressPolicy().allows("example.com", 443, address)
+
+
+def test_the_allow_list_takes_hosts_ports_and_networks():
+    policy = EgressPolicy.parse(" Login.Corp , db.corp:5432,10.1.0.0/16, [::1]:8080, bücher.corp")
+    opened = [("login.corp", 1, "10.9.9.9"), ("db.corp", 5432, "10.9.9.9"), ("x", 1, "10.1.2.3"), ("x", 8080, "::1")]
+    closed = [("db.corp", 5433, "10.9.9.9"), ("x", 1, "10.2.0.1"), ("x.login.corp", 1, "10.9.9.9"), ("x", 80, "::1")]
+    assert all(policy.allows(*case) for case in [*opened, ("xn--bcher-kva.corp", 1, "10.9.9.9")])
+    assert not any(policy.allows(*case) for case in closed)
+    with pytest.raises(ValueError, match="none of these"):
+        EgressPolicy.parse("https://login.corp/")
+
+
+def fetch(*urls, allow="", lookups=None):
+    async def to_loopback(host, port):
+        (lookups if lookups is not None else []).append(host)
+        return ["127.0.0.1"]
+
+    async def run():
+        async with aclosing(GuardedClient(EgressPolicy.parse(allow), to_loopback)) as client:
+            return [await client.fetch(url, 1000, 30) for url in urls]
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "looks-public.test", "bücher.test"])
+def test_a_name_that_leads_to_a_private_address_is_never_connected_to(host):
+    with web_server() as server, pytest.raises(EgressDenied):
+        fetch(f"http://{host}:{server.port}/")
+    assert server.requests == []
+
+
+def test_it_connects_to_the_address_that_it_checked_and_keeps_the_name_but_no_cookies():
+    lookups = []
+    with web_server() as server:
+        server.pages["/"] = (200, {"Set-Cookie": "a=b"}, b"ok")
+        assert fetch(*[f"http://idp.test:{server.port}/"] * 2, allow="idp.test", lookups=lookups) == [b"ok"] * 2
+    assert lookups == ["idp.test"] * 2
+    assert [(sent["host"], sent["cookie"]) for sent in server.requests] == [(f"idp.test:{server.port}", None)] * 2
+
+
+def test_each_redirect_is_checked():
+    with web_server() as first, web_server() as second:
+        first.pages["/"], second.pages["/"] = (302, {"Location": f"{second.url}/"}, b""), 1
+        with pytest.raises(EgressDenied):
+            fetch(f"{first.url}/", allow=f"127.0.0.1:{first.port}")
+        assert second.requests == []
+        assert fetch(f"{first.url}/", allow="127.0.0.0/8") == [b"1"]
+
+
+@pytest.mark.parametrize(
+    ("page", "message"),
+    [
+        ((302, {"Location": "/"}, b""), "redirects"),
+        ((200, {"Content-Encoding": "gzip"}, gzip.compress(bytes(10**6))), "larger than"),
+    ],
+    ids=["loop", "bomb"],
+)
+def test_an_endless_or_huge_answer_is_refused(page, message):
+    with web_server() as server:
+        server.pages["/"] = page
+        with pytest.raises(OutboundError, match=message):
+            fetch(f"{server.url}/", allow="127.0.0.1")

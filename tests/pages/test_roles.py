@@ -1,0 +1,147 @@
+"""Every route of the builder and the API by every role."""
+
+import html
+import json
+import re
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.documents import ECHO, pipeline
+from tests.support.installation import Installation
+from tests.support.web import visitor
+
+ROLES = ["anonymous", "viewer", "editor", "admin"]
+DOCUMENT = pipeline(ECHO, slug="s")
+
+# Route name, method, path, the lowest role that may, and what to send.
+TABLE = [
+    ("login", "GET", "/login", "anonymous"),
+    ("setup", "GET", "/setup/used", "anonymous"),
+    ("pipelines", "GET", "/", "viewer"),
+    ("create_pipeline", "POST", "/pipelines", "editor"),
+    ("editor", "GET", "/pipelines/s", "viewer"),
+    ("edit", "POST", "/pipelines/s/edit", "viewer", {"action": "select|tool:echo|transform"}),
+    ("edit", "POST", "/pipelines/s/edit", "editor", {"action": "add|default|onProcess|0|log"}),
+    ("edit", "POST", "/pipelines/s/edit", "editor", {"action": "remove-block|disconnected:0"}),
+    ("edit", "POST", "/pipelines/s/edit", "editor", {"action": "save"}),
+    ("trigger", "POST", "/pipelines/s/trigger", "viewer", {"action": "add-tool"}),
+    ("trigger", "POST", "/pipelines/s/trigger", "editor", {"action": "save"}),
+    ("trigger", "POST", "/pipelines/s/trigger", "admin", {"action": "make-key"}),
+    ("export_pipeline", "GET", "/pipelines/s/export", "viewer"),
+    ("delete_pipeline", "POST", "/pipelines/none/delete", "editor"),
+    ("releases", "GET", "/pipelines/s/releases", "viewer"),
+    ("restore", "POST", "/pipelines/s/releases/1/restore", "editor"),
+    ("connect", "GET", "/pipelines/s/connect", "viewer"),
+    ("keys", "GET", "/keys", "admin"),
+    ("keys", "POST", "/keys", "admin"),
+    ("revoke_key", "POST", "/keys/revoke", "admin"),
+    ("values", "GET", "/secrets", "viewer"),
+    ("set_secret", "POST", "/secrets/set", "admin"),
+    ("delete_secret", "POST", "/secrets/delete", "admin"),
+    ("set_variable", "POST", "/variables/set", "editor"),
+    ("delete_variable", "POST", "/variables/delete", "editor"),
+    ("people", "GET", "/people", "admin"),
+    ("people", "POST", "/people", "admin"),
+    ("change_person", "POST", "/people/1", "admin"),
+    ("audit", "GET", "/audit", "admin"),
+    ("tokens", "GET", "/tokens", "viewer"),
+    ("tokens", "POST", "/tokens", "viewer"),
+    ("revoke_token", "POST", "/tokens/999/revoke", "viewer"),
+    ("password", "GET", "/password", "viewer"),
+    ("password", "POST", "/password", "viewer"),
+    ("api:description", "GET", "/api/v1/openapi.json", "anonymous"),
+    ("api:pipelines", "GET", "/api/v1/pipelines", "viewer"),
+    ("api:draft", "GET", "/api/v1/pipelines/s", "viewer"),
+    ("api:draft", "PUT", "/api/v1/pipelines/s", "editor"),
+    ("api:draft", "DELETE", "/api/v1/pipelines/none", "editor"),
+    ("api:problems", "GET", "/api/v1/pipelines/s/problems", "viewer"),
+    ("api:deploy", "POST", "/api/v1/pipelines/s/deploy", "editor"),
+    ("api:tool", "DELETE", "/api/v1/pipelines/s/tools/none", "editor"),
+    ("api:releases", "GET", "/api/v1/pipelines/s/releases", "viewer"),
+    ("api:release", "GET", "/api/v1/pipelines/s/releases/1", "viewer"),
+    ("api:restore", "POST", "/api/v1/pipelines/s/releases/1/restore", "editor"),
+    ("api:keys", "GET", "/api/v1/keys", "admin"),
+    ("api:keys", "POST", "/api/v1/keys", "admin"),
+    ("api:key", "DELETE", "/api/v1/keys/none", "admin"),
+    ("api:secrets", "GET", "/api/v1/secrets", "viewer"),
+    ("api:secret", "PUT", "/api/v1/secrets/a", "admin"),
+    ("api:secret", "DELETE", "/api/v1/secrets/a", "admin"),
+    ("api:variables", "GET", "/api/v1/variables", "viewer"),
+    ("api:variable", "PUT", "/api/v1/variables/a", "editor"),
+    ("api:variable", "DELETE", "/api/v1/variables/a", "editor"),
+    ("api:people", "GET", "/api/v1/people", "admin"),
+    ("api:people", "POST", "/api/v1/people", "admin"),
+    ("api:person", "PATCH", "/api/v1/people/admin", "admin"),
+    ("api:person", "DELETE", "/api/v1/people/none", "admin"),
+    ("api:tokens", "GET", "/api/v1/tokens", "viewer"),
+    ("api:token", "DELETE", "/api/v1/tokens/999", "viewer"),
+    ("api:audit", "GET", "/api/v1/audit", "admin"),
+    ("logout", "POST", "/logout", "viewer"),  # last, since it ends the login
+]
+
+LIST_ROUTES = """
+import json
+from django.urls import get_resolver
+def walk(patterns, prefix):
+    for pattern in patterns:
+        if hasattr(pattern, "url_patterns"):
+            yield from walk(pattern.url_patterns, f"{pattern.namespace}:")
+        else:
+            view = getattr(pattern.callback, "cls", None)
+            methods = [name.upper() for name in ("get", "post", "put", "patch", "delete") if hasattr(view, name)]
+            yield f"{prefix}{pattern.name}", methods
+print(json.dumps(list(walk(get_resolver().url_patterns, ""))))
+"""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("roles")).serving_with_admin() as installation:
+        installation.deploy(DOCUMENT)
+        yield installation
+
+
+def test_every_route_and_api_method_has_a_row(site):
+    routes = json.loads(site.run("shell", "--no-imports", "--command", LIST_ROUTES).stdout)
+    assert sorted(name for name, _ in routes) == sorted({row[0] for row in TABLE})
+    assert {(name, method) for name, methods in routes for method in methods} <= {row[:2] for row in TABLE}
+
+
+def trigger_state(client):
+    opened = client.post(
+        "/pipelines/s/edit", data={"action": "trigger"}, headers={"X-CSRFToken": client.cookies["toolrail_csrf"]}
+    )
+    return html.unescape(re.search(r'name="trigger_state" value="([^"]+)"', opened.text)[1])
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_role_reaches_its_routes_and_no_others(site, role):
+    username = None if role == "anonymous" else site.add_person(role)
+    token = {"Authorization": f"Bearer {site.run('token', 'create', username).stdout.strip()}"} if username else {}
+    events_before = site.api.get("audit").json()["count"]
+    with ExitStack() as stack:
+        browser, program = stack.enter_context(visitor(site, username)), stack.enter_context(visitor(site))
+        for name, method, path, lowest, *sent in TABLE:
+            fields = dict(*sent)
+            if name == "trigger" and username:
+                fields["trigger_state"] = trigger_state(browser)
+            if name.startswith("api:"):
+                response = program.request(method, path, headers=token)
+                logged_out = response.status_code == 401
+            else:
+                response = browser.request(
+                    method, path, data=fields, headers={"X-CSRFToken": browser.cookies["toolrail_csrf"]}
+                )
+                logged_out = response.headers.get("location", "").startswith("/login?")
+            outcome = "log in" if logged_out else "forbidden" if response.status_code == 403 else "allowed"
+            refusal = "log in" if role == "anonymous" else "forbidden"
+            assert outcome == ("allowed" if ROLES.index(role) >= ROLES.index(lowest) else refusal), (
+                method,
+                path,
+                fields,
+            )
+            assert response.status_code < 500, (method, path, site.log)
+    if role in ("anonymous", "viewer"):
+        # The one thing that a viewer may change is their own API tokens.
+        assert site.api.get("audit").json()["count"] == events_before + (role == "viewer")
