@@ -10,17 +10,15 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "builder.settings"
 _django = get_asgi_application()
 
 from builder.environment import environment  # noqa: E402
+from builder.process import catalog, outside  # noqa: E402
 from runtime.access.key_sets import KeySets  # noqa: E402
 from runtime.gateway.admission import Entrance  # noqa: E402
 from runtime.gateway.app import Gateway  # noqa: E402
 from runtime.gateway.peers import client_address  # noqa: E402
 from runtime.gateway.rate_limits import RateLimits  # noqa: E402
-from runtime.outbound.client import GuardedClient  # noqa: E402
-from runtime.store.live import LiveCatalog  # noqa: E402
 
 _settings = environment()
-_key_sets, _rate_limits = KeySets(GuardedClient(_settings.egress)), RateLimits()
-catalog = LiveCatalog(issuer=_settings.external.url)
+_key_sets, _rate_limits = KeySets(outside.http), RateLimits()
 external = Gateway(
     Entrance("external", _settings.external.url, catalog, _key_sets), _rate_limits, _settings.trusted_proxies
 )

@@ -1,6 +1,7 @@
 """Reads the settings from the environment. `docs/running.md` lists them."""
 
 import os
+import re
 import secrets
 from dataclasses import dataclass
 from functools import cache
@@ -39,6 +40,9 @@ class Environment:
     internal_networks: Networks
     trusted_proxies: Networks
     egress: EgressPolicy
+    egress_proxy: str
+    history_days: float
+    history_gigabytes: float
 
 
 @cache
@@ -58,6 +62,9 @@ def environment() -> Environment:
         internal_networks=_networks("TOOLRAIL_INTERNAL_NETWORKS", _PRIVATE_NETWORKS),
         trusted_proxies=_networks("TOOLRAIL_TRUSTED_PROXIES"),
         egress=_egress(),
+        egress_proxy=_proxy(),
+        history_days=_amount("TOOLRAIL_HISTORY_DAYS", 30),
+        history_gigabytes=_amount("TOOLRAIL_HISTORY_GB", 5),
     )
 
 
@@ -113,6 +120,20 @@ def _egress() -> EgressPolicy:
         return EgressPolicy.parse(_text("TOOLRAIL_EGRESS_ALLOW"))
     except ValueError as error:
         raise ImproperlyConfigured(f"TOOLRAIL_EGRESS_ALLOW must list hosts, host:port or CIDRs: {error}.") from None
+
+
+def _proxy() -> str:
+    url = _text("TOOLRAIL_EGRESS_PROXY")
+    if url and not re.fullmatch(r"(?i)https?://(\S*@)?([\w.-]+|\[[\w:]+\])(:\d{1,5})?/?", url):
+        raise ImproperlyConfigured("TOOLRAIL_EGRESS_PROXY must look like http://user:password@proxy.example.com:3128.")
+    return url
+
+
+def _amount(name: str, default: float) -> float:
+    text = _text(name) or str(default)
+    if not re.fullmatch(r"[0-9]{0,6}\.?[0-9]{1,9}", text) or not 0 < float(text) <= 36_500:
+        raise ImproperlyConfigured(f"{name} must be a number above 0 and up to 36500, such as {default}.")
+    return float(text)
 
 
 def _database(data_dir: Path) -> dict[str, Any]:

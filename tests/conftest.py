@@ -2,7 +2,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.installation import Installation
-from tests.support.services import running_postgres, running_redis
+from tests.support.services import running_mariadb, running_postgres, running_redis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -17,6 +17,12 @@ def database_settings(request):
 @pytest.fixture(scope="session")
 def postgres():
     with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with running_mariadb() as server:
         yield server
 
 

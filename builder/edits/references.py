@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Mapping
 
-from runtime.document.hints import Hint
+from runtime.document.hints import Hint, hints_at
 from runtime.document.jsontext import Json, JsonObject
-from runtime.engine.compile_steps import hint_of
+from runtime.document.problems import Path
 from runtime.engine.expressions.placeholders import STRING_LITERAL, split_template
 from runtime.engine.expressions.values import ExpressionError
 from runtime.steps.registry import step_types
@@ -18,6 +18,9 @@ _REFERENCE = re.compile(
     r"|workflow\s*\.\s*step\s*\(\s*(?P<number>[0-9]{1,9})\s*\)"
     r""")|['"](?P<tested>\w+)['"]\s+in\s+steps(?![\w.\[])"""
     r"|" + STRING_LITERAL
+)
+_IN_SCRIPT = re.compile(
+    r"""(?<![\w.])steps(?:\[|\.get\()\s*['"](?P<name>\w+)['"]|['"](?P<tested>\w+)['"]\s+(?:not\s+)?in\s+steps\b"""
 )
 
 
@@ -39,29 +42,31 @@ def rewrite_references(step: JsonObject, names: Mapping[str, str], numbers: Mapp
     def in_expression(source: str) -> str:
         return _REFERENCE.sub(replace, source)
 
+    def in_setting(value: Json, path: Path) -> Json:
+        if isinstance(value, dict):
+            return {key: in_setting(member, (*path, key)) for key, member in value.items()}
+        if isinstance(value, list):
+            return [in_setting(member, (*path, position)) for position, member in enumerate(value)]
+        if not isinstance(value, str) or ("steps" not in value and "workflow" not in value):
+            return value
+        hints = hints_at(step_type.settings, path) if step_type else frozenset()
+        if Hint.LITERAL in hints:
+            return _IN_SCRIPT.sub(replace, value) if Hint.PYTHON in hints else value
+        return in_expression(value) if Hint.CEL in hints else _in_template(value, in_expression)
+
+    step_type = step_types().get(step["type"])
     if "when" in step:
         step["when"] = in_expression(step["when"])
-    step_type = step_types().get(step["type"])
-    for key, value in step.get("with", {}).items():
-        hint = hint_of(step_type, key) if step_type else None
-        if hint is Hint.CEL and isinstance(value, str):
-            step["with"][key] = in_expression(value)
-        elif hint is not Hint.LITERAL:
-            step["with"][key] = _in_templates(value, in_expression)
+    if "with" in step:
+        step["with"] = in_setting(step["with"], ())
 
 
-def _in_templates(value: Json, rewrite: Callable[[str], str]) -> Json:
-    if isinstance(value, dict):
-        return {key: _in_templates(member, rewrite) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_in_templates(member, rewrite) for member in value]
-    if not isinstance(value, str):
-        return value
+def _in_template(text: str, rewrite: Callable[[str], str]) -> str:
     written, position = "", 0
     try:
-        for is_expression, piece in split_template(value):
+        for is_expression, piece in split_template(text):
             written += "{{" + rewrite(piece) + "}}" if is_expression else piece
             position += len(piece) + 4 * is_expression
     except ExpressionError:
         pass
-    return written + value[position:]
+    return written + text[position:]

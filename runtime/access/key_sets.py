@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 from runtime.document import limits
 from runtime.document.jsontext import BadJson, Json, parse_json
 from runtime.document.public_keys import PublicKey, key_from_jwk, misfit
-from runtime.outbound.client import GuardedClient, OutboundError
+from runtime.outbound.client import GuardedClient
+from runtime.outbound.transport import OutboundError
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """Finds the blocks and steps in a document's plain JSON."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -11,23 +11,48 @@ from runtime.document.problems import Path
 
 ON_PROCESS = "onProcess"
 ON_EXCEPTION = "onException"
+OTHERWISE = "otherwise"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PlacedStep:
     source: JsonObject
     name: str
     number: int  # the N of workflow.step(N)
-    lane: str
-    position: int  # within its lane
+    container: "PlacedStep | None"
+    flow: str  # of its container, or else of the block
+    position: int  # within that flow
     path: Path
+
+    @property
+    def lane(self) -> str:
+        return lane_key(self.container, self.flow)
+
+    @property
+    def lineage(self) -> list["PlacedStep"]:
+        """Its containers from the outermost in, and then itself."""
+        return [*(self.container.lineage if self.container else ()), self]
+
+
+def lane_key(container: PlacedStep | None, flow: str) -> str:
+    """Names a flow within its block: `onProcess`, or `policy.otherwise` for one of the step `policy`."""
+    return f"{container.name}.{flow}" if container else flow
+
+
+def in_canvas_order(step: JsonObject, flows: Iterable[str]) -> list[str]:
+    """OnProcess, the flows of the step's cases, the others as written, and last whichever is the fallback."""
+    cases = step.get("with", {}).get("cases")
+    named = [case.get("flow") for case in cases if isinstance(case, dict)] if isinstance(cases, list) else []
+    first = list(dict.fromkeys(flow for flow in (ON_PROCESS, *named) if isinstance(flow, str)))
+    ranks = {flow: rank for rank, flow in enumerate(first)}
+    return sorted(flows, key=lambda flow: (flow in (OTHERWISE, ON_EXCEPTION), ranks.get(flow, len(ranks))))
 
 
 @dataclass(frozen=True)
 class Block:
     """A view of one Block Execution. It does not follow later changes to the document."""
 
-    kind: Literal["main", "tool", "default", "disconnected"]
+    kind: Literal["main", "tool", "default", "subflow", "disconnected"]
     key: str  # names the block in edits and forms
     label: str
     path: Path
@@ -41,35 +66,52 @@ class Block:
         return ("steps",) if self.kind == "main" else (*self.path, "flows", lane)
 
     def flow(self, lane: str) -> list[JsonObject]:
-        owner, key = (self.source, "steps") if self.kind == "main" else (self.source.get("flows", {}), lane)
+        name, nested, key = lane.partition(".")
+        if nested:
+            owner = container.source.get("flows", {}) if (container := self.step(name)) else {}
+        else:
+            owner, key = (self.source, "steps") if self.kind == "main" else (self.source.get("flows", {}), lane)
         flow: list[JsonObject] = owner.get(key, [])
         return flow
 
     @cached_property
     def steps(self) -> list[PlacedStep]:
         """In canvas order. A step without a name gets one made from its type."""
-        found = [(lane, position, step) for lane in self.lanes for position, step in enumerate(self.flow(lane))]
-        names = Names({step["name"] for _, _, step in found if step.get("name")})
-        return [
-            PlacedStep(
-                source=step,
-                name=step.get("name") or names.new(step["type"]),
-                number=number,
-                lane=lane,
-                position=position,
-                path=(*self.lane_path(lane), position),
-            )
-            for number, (lane, position, step) in enumerate(found)
-        ]
+        names = Names({step.get("name") for lane in self.lanes for step in steps_within(self.flow(lane))})
+        placed: list[PlacedStep] = []
+
+        def place(steps: list[JsonObject], container: PlacedStep | None, flow: str, path: Path) -> None:
+            for position, source in enumerate(steps):
+                name = source.get("name") or names.new(source["type"])
+                step = PlacedStep(source, name, len(placed), container, flow, position, (*path, position))
+                placed.append(step)
+                if flows := source.get("flows"):
+                    for inner in in_canvas_order(source, flows):
+                        place(flows[inner], step, inner, (*step.path, "flows", inner))
+
+        for lane in self.lanes:
+            place(self.flow(lane), None, lane, self.lane_path(lane))
+        return placed
+
+    @cached_property
+    def steps_by_name(self) -> dict[str, PlacedStep]:
+        return {step.name: step for step in self.steps}
 
     def step(self, name: str) -> PlacedStep | None:
-        return next((step for step in self.steps if step.name == name), None)
+        return self.steps_by_name.get(name)
+
+
+def steps_within(flow: list[JsonObject]) -> Iterator[JsonObject]:
+    for step in flow:
+        yield step
+        for inner in step.get("flows", {}).values():
+            yield from steps_within(inner)
 
 
 class Names:
     """Hands out `log`, `log_2`, `log_3`, passing over the names that are taken."""
 
-    def __init__(self, taken: Container[str]) -> None:
+    def __init__(self, taken: Container[str | None]) -> None:
         self._taken = taken
         self._counts: dict[str, int] = {}
 
@@ -86,6 +128,10 @@ def tool_key(name: str) -> str:
     return f"tool:{name}"
 
 
+def subflow_key(name: str) -> str:
+    return f"subflow:{name}"
+
+
 def blocks_of(document: JsonObject) -> Iterator[Block]:
     """In canvas order."""
     if document.get("trigger") is None:
@@ -94,6 +140,8 @@ def blocks_of(document: JsonObject) -> Iterator[Block]:
         for index, tool in enumerate(document.get("tools", [])):
             yield Block("tool", tool_key(tool["name"]), tool["name"], ("tools", index), tool)
         yield Block("default", "default", "Default route", ("defaultRoute",), document.get("defaultRoute", {}))
+    for name, subflow in document.get("subflows", {}).items():
+        yield Block("subflow", subflow_key(name), name, ("subflows", name), subflow)
     for index, entry in enumerate(document.get("disconnected", [])):
         label = entry.get("label") or (entry.get("tool") or {}).get("name") or "unnamed"
         yield Block("disconnected", f"disconnected:{index}", label, ("disconnected", index), entry)

@@ -1,16 +1,82 @@
 """Marks for `Annotated[...]` fields that say how their text is read and shown."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
+from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+
+from runtime.document.problems import Path
 
 
 class Hint(Enum):
-    CEL = auto()  # a bare expression instead of a template
+    # How the text is read. With none of these it is a template.
+    CEL = auto()  # a bare expression; in a map, each value is one
     LITERAL = auto()  # taken as written: `{{` is plain text
-    MULTILINE = auto()  # the form shows a text area
-    TAGS = auto()  # the form shows a list of single words as tags
+    URL = auto()  # a template whose placeholders are percent-encoded
+    DEFERRED = auto()  # evaluated only when the step asks for it
+    # What a literal holds.
+    SECRET = auto()  # a secret's name
+    FLOW = auto()  # the name of one of the step's flows
+    SUBFLOW = auto()
+    PYTHON = auto()
+    SQL = auto()
+    # How the form shows it.
+    MULTILINE = auto()  # a text area
+    TAGS = auto()  # a list of single words or numbers, as tags
+    PAIRS = auto()  # a map, as rows of name and value
 
 
 def has_hint(field: FieldInfo, hint: Hint) -> bool:
     return any(mark is hint for mark in field.metadata)
+
+
+def hints_at(model: type[BaseModel], path: Path) -> frozenset[Hint]:
+    """The hints that apply to the text at `path` in a value of the model."""
+    kinds: tuple[Any, ...] = (model,)
+    for depth, key in enumerate(path, start=1):
+        if isinstance(key, int):
+            kinds = tuple(
+                member for kind in kinds if get_origin(kind) is list for member in alternatives(*get_args(kind))
+            )
+            continue
+        if (found := next((fields[key] for fields in map(_fields_of, kinds) if key in fields), None)) is None:
+            break
+        hints, kinds = found
+        is_map_value = depth == len(path) - 1 and get_origin(kinds[0]) is dict
+        if depth == len(path) or is_map_value or Hint.LITERAL in hints:
+            return hints
+    return frozenset()
+
+
+def keys_of(model: type[BaseModel]) -> list[str]:
+    return list(_fields_of(model))
+
+
+def alternatives(annotation: Any) -> list[Any]:
+    """The types that an annotation allows, apart from None."""
+    if get_origin(annotation) is Annotated:
+        return alternatives(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [kind for member in get_args(annotation) if member is not NoneType for kind in alternatives(member)]
+    return [annotation]
+
+
+def is_model(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, BaseModel)
+
+
+@cache
+def _fields_of(kind: Any) -> dict[str, tuple[frozenset[Hint], tuple[Any, ...]]]:
+    fields: dict[str, FieldInfo] = kind.model_fields if is_model(kind) else {}
+    return {
+        field.alias or name: (_hints_among(field.metadata), tuple(alternatives(field.annotation)))
+        for name, field in fields.items()
+    }
+
+
+def _hints_among(marks: Iterable[object]) -> frozenset[Hint]:
+    return frozenset(mark for mark in marks if isinstance(mark, Hint))

@@ -16,10 +16,12 @@ class BadJson(ValueError):
     pass
 
 
-def parse_json(text: str | bytes, max_depth: int = limits.JSON_DEPTH) -> Json:
+def parse_json(text: str | bytes, max_depth: int = limits.JSON_DEPTH, repeated_keys: bool = False) -> Json:
+    """With `repeated_keys`, the last of a key's values counts. Otherwise a repeat is refused."""
     too_deep = f"The JSON is nested more than {max_depth} levels deep, which is the limit."
     try:
-        value = json.loads(text, object_pairs_hook=_object, parse_float=_finite, parse_constant=_finite)
+        hook = None if repeated_keys else _object
+        value = json.loads(text, object_pairs_hook=hook, parse_float=_finite, parse_constant=_finite)
         if nested_deeper_than(value, max_depth):
             raise BadJson(too_deep)
         # An escape such as \ud800 parses, but no database or client can take it.

@@ -12,3 +12,15 @@ JSON_DEPTH = 64
 DOCUMENT_DEPTH = 128
 TIMEOUT_MS = 900_000
 REQUEST_MB = 5
+CONTAINER_DEPTH = 16
+# Containers and Call steps together. Each level is several frames of Python's stack.
+CALL_DEPTH = 64
+ITEMS = 10_000  # of one For Each or Loop
+SQL_ROWS = 100_000
+UPSTREAM_BYTES = 10 * MEGABYTE
+# A flow can double a value on each pass of a loop, so whatever is converted or sent has a limit.
+VALUE_BYTES = 64 * MEGABYTE
+SCRIPT_SECONDS = 5
+SCRIPT_BYTES = 128 * MEGABYTE
+PAYLOAD_BYTES = 16 * 1024
+RUN_BYTES = MEGABYTE

@@ -51,6 +51,11 @@ StepName = Annotated[
         "and not true, false, null or in.",
     ),
 ]
+FlowName = Annotated[str, matching(r"[^\x00-\x1f]{1,128}", "A flow's name is one line of 1 to 128 characters.")]
+OutputPath = Annotated[
+    str,
+    matching(r"(?:[^.\[\]]+|\[(?:\d+|\*)?\])(?:\.[^.\[\]]+|\[(?:\d+|\*)?\])*", "Write a path such as body.token."),
+]
 # The scope-token of RFC 6749, which is also what a WWW-Authenticate header can carry.
 Scope = Annotated[
     str,
@@ -113,7 +118,9 @@ class Trigger(Part):
     allowed_origins: Annotated[list[str], Hint.TAGS] = Field(
         [], title="Allowed origins", description="Web pages that may call, such as https://app.example.com."
     )
-    record_payloads: bool = Field(True, title="Record payloads")
+    record_payloads: bool = Field(
+        True, title="Record payloads", description="Off keeps only names, status and timing in run history."
+    )
     portable_schemas: bool = Field(False, title="Portable schemas")
 
     @property
@@ -138,8 +145,10 @@ class Step(Part):
     )
     disabled: bool = Field(False, title="Disabled", description="The step is skipped.")
     note: Annotated[str, Hint.MULTILINE] = Field("", title="Note")
-    sensitive: list[str] = []
-    flows: dict[str, list["Step"]] = {}
+    sensitive: Annotated[list[OutputPath], Hint.TAGS] = Field(
+        [], title="Sensitive output", description="Paths such as body.token, masked in history. * is all of it."
+    )
+    flows: dict[FlowName, list["Step"]] = {}
 
 
 class Flows(Part):
@@ -192,5 +201,5 @@ class Document(Part):
     steps: list[Step] = []
     tools: list[Tool] = []
     default_route: Route = Route()
-    subflows: dict[str, Route] = {}
+    subflows: dict[ToolName, Route] = {}
     disconnected: list[Disconnected] = []

@@ -32,6 +32,13 @@ class CheckedSchema:
 
 
 def check_schema(schema: Json) -> CheckedSchema:
+    """For a tool's input or output."""
+    if isinstance(schema, dict) and schema.get("type") != "object":
+        return CheckedSchema((Problem(("type",), 'The root of a tool\'s schema must have "type": "object".'),))
+    return check_any_schema(schema)
+
+
+def check_any_schema(schema: Json) -> CheckedSchema:
     return _check(compact_json(schema))
 
 
@@ -69,8 +76,6 @@ def _check(text: str) -> CheckedSchema:
 def _refusals(schema: Json) -> Iterator[Problem]:
     if not isinstance(schema, dict):
         yield Problem((), 'A schema is a JSON object with "type": "object".')
-    elif schema.get("type") != "object":
-        yield Problem(("type",), 'The root of a tool\'s schema must have "type": "object".')
     elif nested_deeper_than(schema, limits.JSON_DEPTH):
         yield Problem((), f"The schema is nested more than {limits.JSON_DEPTH} levels deep, which is the limit.")
     else:

@@ -92,6 +92,9 @@ def _clashes(document: JsonObject) -> Iterator[Problem]:
             if step.name in seen:
                 yield Problem((*step.path, "name"), f"Another step in this block is already named {step.name}.")
             seen.add(step.name)
+            if step.container and step.position == 0 and len(step.lineage) == limits.CONTAINER_DEPTH + 2:
+                message = f"Containers are nested more than {limits.CONTAINER_DEPTH} deep, which is the limit."
+                yield Problem(step.container.path, message)
     if step_count > limits.STEPS:
         yield Problem((), f"There are {step_count} steps; the limit is {limits.STEPS}.")
 

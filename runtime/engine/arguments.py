@@ -13,10 +13,10 @@ from urllib.parse import unquote
 import jsonschema_rs
 
 from runtime.document import limits
+from runtime.document.faults import describe_faults, path_in
 from runtime.document.jsontext import BadJson, Json, JsonObject, compact_json, nested_deeper_than, parse_json
 from runtime.document.problems import Path, format_path
 from runtime.engine.plan import ToolPlan
-from runtime.engine.validation import describe_faults, path_in
 from runtime.steps.base import StepError
 
 _PLAIN_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,30})")

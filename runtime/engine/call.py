@@ -2,12 +2,16 @@
 
 import asyncio
 import logging
+import time
 from functools import partial
 
-from runtime.document.jsontext import JsonObject
+from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS
+from runtime.document.jsontext import Json, JsonObject
 from runtime.engine.arguments import prepare_arguments
 from runtime.engine.context import RunContext
-from runtime.engine.flow import FlowRunner
+from runtime.engine.expressions.templates import require_bounded
+from runtime.engine.expressions.values import ExpressionError
+from runtime.engine.flow import Branch, Responded
 from runtime.engine.plan import PipelinePlan
 from runtime.engine.results import Result, error_result, flow_result
 from runtime.engine.surroundings import ProgressSink, Surroundings
@@ -35,92 +39,124 @@ class Call:
         loop = asyncio.get_running_loop()
         self._context = RunContext(pipeline, name, surroundings, progress_sink)
         self.trace = self._context.trace
-        self._pipeline = pipeline
-        self._name = name
-        self._tool = pipeline.tools_by_name.get(name)
-        self._reply: asyncio.Future[Result] = loop.create_future()
-        self._interruption: StepError | None = None
+        self.pipeline = pipeline
+        self.name = name
+        self.tool = pipeline.tools_by_name.get(name)
+        self.arguments = arguments  # as sent
+        self.reply: Result | None = None
+        self.replied_at: float | None = None
+        self.failure: StepError | None = None  # what the reply came of, if anything failed
+        self.was_cancelled = False
+        self._replied: asyncio.Future[Result] = loop.create_future()
         self._deadline: asyncio.Timeout | None = None
         self._seconds_after_interruption = 0
         timeout_ms = pipeline.trigger.timeout_ms
         timed_out = StepError("timeout", f"The tool did not finish within {timeout_ms} ms.")
         self._timer = loop.call_later(timeout_ms / 1000, self._interrupt, timed_out)
-        self.task = loop.create_task(self._run(arguments))
+        self.task = loop.create_task(self._run())
         running.add(self.task)
         self.task.add_done_callback(running.discard)
 
     async def result(self) -> Result:
         """Cancelling this wait leaves the flow running."""
         try:
-            return await asyncio.shield(self._reply)
+            return await asyncio.shield(self._replied)
         finally:
             self._context.progress_sink = None
 
-    def client_left(self) -> None:
-        if not (self._tool and self._tool.definition.finish_on_disconnect):
+    def client_left(self, cancels: bool = True) -> None:
+        if self.reply:
+            return
+        if cancels and not (self.tool and self.tool.definition.finish_on_disconnect):
+            self.was_cancelled = True
             self._interrupt(StepError("cancelled", "The client disconnected."))
+        else:
+            self.trace.notes.append("The client disconnected before the reply, and the call ran to its end.")
 
     def _interrupt(self, error: StepError) -> None:
-        if self._reply.done():
+        if self.reply:
             return
-        self._interruption = error
-        self._answer(error_result(error))
+        self._context.interruption = error
+        self._fail(error)
         if self._deadline:
             self._deadline.reschedule(asyncio.get_running_loop().time() + self._seconds_after_interruption)
 
+    def _fail(self, error: StepError) -> None:
+        if not self.reply:
+            self.failure = error
+            self._answer(error_result(error))
+
     def _answer(self, result: Result) -> None:
         self._timer.cancel()
-        if not self._reply.done():
+        if not self.reply:
             if result.is_error:
                 texts = [block | {"text": self._context.masked(block["text"])} for block in result.content]
                 result = Result(texts, is_error=True)
-            self._reply.set_result(result)
+            self.reply, self.replied_at = result, time.time()
+            self._replied.set_result(result)
 
-    async def _run(self, arguments: JsonObject) -> None:
+    async def _run(self) -> None:
+        context, arguments = self._context, self.arguments
         try:
-            if self._tool:
-                preparing = partial(prepare_arguments, self._tool, arguments)
-                arguments, self.trace.notes = await self._context.compute(preparing)
-                if not self._tool.block.on_process:
-                    raise StepError("no_flow", f"The tool {self._name} has no flow yet.")
-            if not self._interruption:
-                self._answer(await self._flows(FlowRunner(self._context, arguments)))
+            if self.tool:
+                preparing = partial(prepare_arguments, self.tool, arguments)
+                arguments, notes = await context.compute(preparing, context.surroundings.bulky)
+                self.trace.notes += notes
+                if not self.tool.block.on_process:
+                    raise StepError("no_flow", f"The tool {self.name} has no flow yet.")
+            if not context.interruption:
+                self._answer(await context.compute(partial(self._result, *await self._flows(arguments))))
         except StepError as error:
-            self._answer(error_result(error))
+            self._fail(error)
         except Exception:
-            logger.exception("Run %s of %s failed.", self.trace.id, self._pipeline.slug)
+            logger.exception("Run %s of %s failed.", self.trace.id, self.pipeline.slug)
         finally:
-            cause = f"The call failed unexpectedly. The server's log has the cause, under {self.trace.id}."
-            self._answer(error_result(StepError("internal_error", cause)))
+            if not self.reply:
+                cause = f"The call failed unexpectedly. The server's log has the cause, under {self.trace.id}."
+                self._fail(StepError("internal_error", cause))
 
-    async def _flows(self, runner: FlowRunner) -> Result:
-        block = self._tool.block if self._tool else self._pipeline.default_route
+    async def _flows(self, arguments: JsonObject) -> tuple[Json, Reply | None, bool]:
+        """The last message, the Reply if a step gave one, and whether the result is an error by default."""
+        block = self.tool.block if self.tool else self.pipeline.default_route
+        branch = Branch(self._context, block.flows, {"args": arguments})
         try:
-            async with asyncio.timeout(None) as self._deadline:
-                reply = await runner.run(block.on_process)
-            return self._result(reply, error_by_default=self._tool is None)
+            return *await self._flow(branch, ON_PROCESS, arguments, None), self.tool is None
         except StepError as error:
             failure = error
         except TimeoutError:
-            assert self._interruption
-            failure = self._interruption
+            assert self._context.interruption
+            failure = self._context.interruption
 
-        runner.begin_handling(failure)
-        if not block.on_exception:
+        if not branch.has_steps(ON_EXCEPTION):
             raise failure
+        self.failure = self.failure or failure
         self._seconds_after_interruption = CLEAN_UP_SECONDS
+        seconds = CLEAN_UP_SECONDS if self._context.interruption else None
         try:
-            async with asyncio.timeout(CLEAN_UP_SECONDS if self._interruption else None) as self._deadline:
-                reply = await runner.run(block.on_exception)
+            return *await self._flow(branch, ON_EXCEPTION, branch.catch(failure), seconds), True
         except TimeoutError:
             raise failure from None
-        return self._result(reply, error_by_default=True)
 
-    def _result(self, reply: Reply | None, error_by_default: bool) -> Result:
+    async def _flow(self, branch: Branch, flow: str, message: Json, seconds: float | None) -> tuple[Json, Reply | None]:
+        try:
+            async with asyncio.timeout(seconds) as self._deadline:
+                return await branch.run(flow, message), None
+        except Responded as responded:
+            return responded.message, responded.reply
+        finally:
+            self._deadline = None
+
+    def _result(self, message: Json, reply: Reply | None, error_by_default: bool) -> Result:
+        if reply and (reply.content or reply.structured is not None):
+            message = None
+        try:
+            require_bounded([message, reply.content, reply.structured] if reply else message)
+        except ExpressionError as error:
+            raise StepError("output_invalid", str(error)) from None
         # Masked before the check against the output schema, which the client repeats on what it receives.
         masker = self._context.surroundings.masker
         if reply:
             content = reply.content and [masker.content(block) for block in reply.content]
             reply = Reply(content, masker.value(reply.structured), reply.is_error)
-        validator = self._tool.output_validator if self._tool else None
-        return flow_result(masker.value(self._context.message), reply, error_by_default, validator)
+        validator = self.tool.output_validator if self.tool else None
+        return flow_result(masker.value(message), reply, error_by_default, validator)

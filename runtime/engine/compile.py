@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from runtime.document import limits
-from runtime.document.blocks import ON_PROCESS, Block, blocks_of, tool_key
+from runtime.document.blocks import ON_PROCESS, Block, blocks_of, subflow_key, tool_key
 from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.model import Tool, Trigger
 from runtime.document.problems import InvalidDocument, Problem, errors_in
@@ -15,6 +15,7 @@ from runtime.engine.compile_steps import compile_block
 from runtime.engine.installation import Installation
 from runtime.engine.plan import BlockPlan, Need, PipelinePlan, ToolPlan
 from runtime.engine.references import References
+from runtime.engine.subflows import call_problems
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,6 @@ def compile_document(source: JsonObject, installation: Installation | None = Non
         problems = [Problem(("trigger",), "Set up the MCP Server Trigger. A pipeline cannot be deployed without one.")]
     else:
         problems = [problem.under("trigger") for problem in trigger_problems(trigger)]
-    if source.get("subflows"):
-        problems.append(Problem(("subflows",), "This version of Toolrail does not have subflows."))
 
     tools, needs = [], list[Need]()
     for index, tool_source in enumerate(source.get("tools", [])):
@@ -49,6 +48,13 @@ def compile_document(source: JsonObject, installation: Installation | None = Non
     last_block = next(block for block in blocks_of(source) if block.kind in ("main", "default"))
     default_route = compile_block(References(last_block, None), problems)
     needs += default_route.needs
+    subflows = {}
+    for name, subflow_source in source.get("subflows", {}).items():
+        subflows[name], found = _compile_subflow(name, compact_json(subflow_source))
+        problems += found
+        needs += subflows[name].needs
+    problems += call_problems([need for need in needs if need.kind == "subflows"], subflows)
+    needs = [need for need in needs if need.kind != "subflows"]
     problems += installation.problems(needs) if installation else ()
 
     if trigger is None or errors_in(problems):
@@ -56,7 +62,7 @@ def compile_document(source: JsonObject, installation: Installation | None = Non
     by_name = {name: tool for tool in tools for name in (tool.definition.name, *tool.definition.aliases)}
     scopes = frozenset(scope for tool in tools for scope in tool.definition.scopes)
     return Compiled(
-        problems, needs, PipelinePlan(source["slug"], trigger, tuple(tools), by_name, default_route, scopes)
+        problems, needs, PipelinePlan(source["slug"], trigger, tuple(tools), by_name, default_route, subflows, scopes)
     )
 
 
@@ -84,3 +90,10 @@ def _compile_tool(text: str) -> tuple[ToolPlan | None, BlockPlan, tuple[Problem,
     block = compile_block(References(view, input_schema if arguments.validator else None), problems)
     plan = ToolPlan(tool, block, input_schema, arguments.validator, output_validator) if arguments.validator else None
     return plan, block, tuple(problems)
+
+
+@lru_cache(maxsize=4 * limits.TOOLS)
+def _compile_subflow(name: str, text: str) -> tuple[BlockPlan, tuple[Problem, ...]]:
+    problems: list[Problem] = []
+    view = Block("subflow", subflow_key(name), name, ("subflows", name), json.loads(text))
+    return compile_block(References(view, None), problems), tuple(problems)

@@ -1,77 +1,93 @@
 """Compiles the steps of one block."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from pydantic import ValidationError
 
 from runtime.document import limits
-from runtime.document.blocks import ON_PROCESS, PlacedStep
-from runtime.document.hints import Hint, has_hint
+from runtime.document.blocks import PlacedStep, in_canvas_order
+from runtime.document.hints import Hint, hints_at, keys_of
 from runtime.document.jsontext import JsonObject, nested_deeper_than
 from runtime.document.problems import Path, Problem
 from runtime.document.wording import problem_from, suggestion
-from runtime.engine.expressions.templates import Render, TemplateCompiler, constant, object_of
-from runtime.engine.plan import BlockPlan, Need, StepPlan
+from runtime.engine.expressions.reads import Read
+from runtime.engine.expressions.templates import TemplateCompiler
+from runtime.engine.plan import BlockPlan, FlowPlans, Need, StepPlan
 from runtime.engine.references import References
+from runtime.engine.sensitive import parse_path
 from runtime.steps.base import StepType
+from runtime.steps.python_source import read_script
 from runtime.steps.registry import step_types
+
+
+@dataclass(frozen=True)
+class _ScriptReads:
+    reads: tuple[Read, ...]
+    slow: bool = False
 
 
 def compile_block(references: References, problems: list[Problem]) -> BlockPlan:
     """Adds what it finds to `problems`. The plan is of use only if none of them is an error."""
-    on_process: list[StepPlan] = []
-    on_exception: list[StepPlan] = []
-    for step in references.block.steps:
-        found: list[Problem] = []
-        if plan := _compile_step(step, references, found):
-            (on_process if step.lane == ON_PROCESS else on_exception).append(plan)
-        problems += (problem.under(*step.path) for problem in dict.fromkeys(found))
-    instant = all(step.type.instant and not step.slow for step in on_process + on_exception)
-    needs = tuple(need for step in on_process + on_exception for need in step.needs)
-    return BlockPlan(tuple(on_process), tuple(on_exception), instant, needs)
+    steps = references.block.steps
+    inside: dict[PlacedStep | None, dict[str, list[StepPlan]]] = defaultdict(lambda: defaultdict(list))
+    found: list[Problem] = []
+    needs: list[Need] = []
+    instant = True
+    # Backwards, so that a container comes after the steps inside it.
+    for step in reversed(steps):
+        order = in_canvas_order(step.source, step.source["flows"]) if "flows" in step.source else ()
+        flows = {flow: tuple(reversed(inside[step][flow])) for flow in order}
+        own: list[Problem] = []
+        if plan := _compile_step(step, flows, references, own, needs):
+            inside[step.container][step.flow].append(plan)
+            instant &= plan.type.instant and not plan.slow
+        found += reversed([problem.under(*step.path) for problem in dict.fromkeys(own)])
+    problems += reversed(found)
+    flows = {flow: tuple(reversed(plans)) for flow, plans in inside[None].items()}
+    depth = max((len(step.lineage) - 1 for step in steps), default=0)
+    return BlockPlan(flows, instant, tuple(reversed(needs)), depth)
 
 
-def hint_of(step_type: StepType, key: str) -> Hint | None:
-    """Whether a setting is CEL or literal. Any other is a template."""
-    for field in step_type.settings.model_fields.values():
-        if field.alias == key:
-            return next((hint for hint in (Hint.CEL, Hint.LITERAL) if has_hint(field, hint)), None)
-    return None
-
-
-def _compile_step(step: PlacedStep, references: References, problems: list[Problem]) -> StepPlan | None:
+def _compile_step(
+    step: PlacedStep, flows: FlowPlans, references: References, problems: list[Problem], needs: list[Need]
+) -> StepPlan | None:
     source, known = step.source, step_types()
     if (step_type := known.get(source["type"])) is None:
         hint = suggestion(source["type"], known) or f" The types are {', '.join(sorted(known))}."
         problems.append(Problem(("type",), f"There is no step type {source['type']}.{hint}"))
         return None
-    if source.get("flows"):
-        problems.append(Problem(("flows",), f"A {step_type.label} step has no flows of its own."))
-    if source.get("sensitive"):
-        problems.append(Problem(("sensitive",), "This version of Toolrail does not have sensitive paths."))
     written = source.get("with", {})
     if nested_deeper_than(written, limits.JSON_DEPTH + 1):
         problems.append(Problem(("with",), f"A setting is nested more than {limits.JSON_DEPTH} levels deep."))
         return None
 
-    compiler = TemplateCompiler()
-    settings = _compile_settings(step_type, written, compiler)
+    compiler = TemplateCompiler(lambda path: hints_at(step_type.settings, path[1:]))
+    settings = compiler.value(written, ("with",))
     condition = source.get("when", "").strip()
-    if condition.startswith("{{"):
-        problems.append(Problem(("when",), "Write the condition by itself, without {{ }}."))
-        condition = ""
-    when = compiler.expression(condition, ("when",)) if condition else None
+    when = compiler.bare(condition, ("when",)) if condition else None
+    for path, hints, text in compiler.literals:
+        if Hint.PYTHON in hints:
+            keys = read_script(text).keys_read
+            compiler.expressions.append((path, _ScriptReads(tuple(Read(key, 2) for key in keys))))
     problems += compiler.problems
+    problems += _flow_problems(step_type, source)
     problems += _setting_problems(step_type, written, compiler.dynamic_paths)
-    problems += references.check(step, compiler.expressions)
+    problems += (problem.under("with") for problem in step_type.check(written))
+    problems += references.check(step, compiler)
+    needs += dict.fromkeys(_needs(step, compiler))
 
     reads = [read for _, expression in compiler.expressions for read in expression.reads]
     return StepPlan(
         name=step.name,
         number=step.number,
+        block=references.block.key,
+        flow=step.flow,
         type=step_type,
         settings=settings,
         when=when,
+        flows=flows,
         slow=any(expression.slow for _, expression in compiler.expressions),
         numbers_read=frozenset(int(read.path[1]) for read in reads if read.path[0] == "workflow"),
         reads_all_steps=any(read.path == ("steps",) for read in reads),
@@ -79,7 +95,7 @@ def _compile_step(step: PlacedStep, references: References, problems: list[Probl
         reads_scoped_token=any(read.path in (("caller",), ("caller", "scopedToken")) for read in reads),
         continue_on_error=source.get("continueOnError", False),
         disabled=source.get("disabled", False),
-        needs=tuple(dict.fromkeys(_needs(step, compiler))),
+        sensitive=tuple(map(parse_path, source.get("sensitive", []))),
     )
 
 
@@ -90,19 +106,22 @@ def _needs(step: PlacedStep, compiler: TemplateCompiler) -> Iterator[Need]:
             if read.path[0] in ("vars", "secrets") and len(read.path) > 1:
                 required = read.certain > 1 and read.path[:2] not in guards
                 yield Need((*step.path, *path), str(read.path[0]), str(read.path[1]), required)
+    for path, hints, text in compiler.literals:
+        if Hint.SECRET in hints and text.isidentifier():
+            yield Need((*step.path, *path), "secrets", text)
+        elif Hint.SUBFLOW in hints and text:
+            yield Need((*step.path, *path), "subflows", text, depth=len(step.lineage) - 1)
 
 
-def _compile_settings(step_type: StepType, written: JsonObject, compiler: TemplateCompiler) -> Render:
-    members = {}
-    for key, value in written.items():
-        hint = hint_of(step_type, key)
-        if hint is Hint.LITERAL:
-            members[key] = constant(value)
-        elif hint is Hint.CEL and isinstance(value, str):
-            members[key] = compiler.expression(value, ("with", key))
-        else:
-            members[key] = compiler.value(value, ("with", key))
-    return object_of(members)
+def _flow_problems(step_type: StepType, source: JsonObject) -> Iterator[Problem]:
+    written = source.get("flows", {})
+    allowed = step_type.flow_names(source.get("with", {}), written)
+    for flow in written:
+        if not allowed:
+            yield Problem(("flows",), f"A {step_type.label} step has no flows of its own.")
+        elif flow not in allowed:
+            hint = suggestion(flow, allowed) or f" Its flows are {', '.join(allowed)}."
+            yield Problem(("flows", flow), f"Nothing in this {step_type.label} step runs a flow named {flow}.{hint}")
 
 
 def _setting_problems(step_type: StepType, written: JsonObject, dynamic_paths: set[Path]) -> Iterator[Problem]:
@@ -110,9 +129,11 @@ def _setting_problems(step_type: StepType, written: JsonObject, dynamic_paths: s
     try:
         step_type.settings.model_validate(written)
     except ValidationError as invalid:
-        keys = [field.alias or name for name, field in step_type.settings.model_fields.items()]
         for error in invalid.errors():
-            problem = problem_from(error, written, keys).under("with")
+            problem = problem_from(error, written, keys_of(step_type.settings)).under("with")
             subject = (*problem.path, "type") if error["type"] == "union_tag_invalid" else problem.path
-            if error["type"] == "extra_forbidden" or subject not in dynamic_paths:
+            if error["type"] == "extra_forbidden" or error["loc"][-1:] == ("[key]",) or subject not in dynamic_paths:
                 yield problem
+    for label, keys in step_type.settings.one_of.items():
+        for key in [key for key in keys if key in written][1:]:
+            yield Problem(("with", key), f"{label} is one of {', '.join(keys)}, and not several.")

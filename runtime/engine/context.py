@@ -1,24 +1,30 @@
-"""What one call's steps can reach: the StepContext."""
+"""What all the steps of one call share."""
 
 import asyncio
 import json
 import logging
 import math
+import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar
 
-from runtime.document.jsontext import Json, JsonObject
+from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.document.problems import shorten
-from runtime.engine.masking import Masker
+from runtime.engine.expressions.large_values import CONVERSIONS
+from runtime.engine.masking import SHORTEST, Masker
 from runtime.engine.plan import PipelinePlan
+from runtime.engine.sensitive import OutputPath, values_at
 from runtime.engine.surroundings import ProgressSink, Surroundings
-from runtime.engine.trace import Trace
-from runtime.steps.base import LogLevel
+from runtime.engine.trace import LogLine, Trace
+from runtime.engine.workers import NeedsWorker, Worker
+from runtime.steps.base import LogLevel, StepError
 
 flow_logger = logging.getLogger("toolrail.flow")
 
 _LOG_LINE_LENGTH = 16_000
+# A long run of instant steps gives way this often, to other calls and to its own timeout.
+_TURN_SECONDS = 0.005
 
 Outcome = TypeVar("Outcome")
 
@@ -27,26 +33,42 @@ class RunContext:
     def __init__(
         self, pipeline: PipelinePlan, tool_name: str, surroundings: Surroundings, progress_sink: ProgressSink | None
     ) -> None:
-        self.message: Json = None
         self.pipeline = pipeline
         self.tool_name = tool_name
         self.surroundings = surroundings
-        self.trace = Trace()
+        self.trace = Trace(Masker(base=surroundings.masker))
         self.progress_sink = progress_sink  # None once nobody is listening
+        self.interruption: StepError | None = None  # the timeout or the disconnect
+        self.turn_ends = time.monotonic() + _TURN_SECONDS
+        self.names: JsonObject = {
+            "tool": {"name": tool_name},
+            "run": {"id": self.trace.id},
+            "vars": surroundings.variables,
+            "secrets": surroundings.secrets,
+            CONVERSIONS: {},
+        }
         self._last_progress = -math.inf
-        self._tokens: list[str] = []
+        self._worker: Worker | None = None
+
+    async def give_way(self) -> None:
+        await asyncio.sleep(0)
+        self.turn_ends = time.monotonic() + _TURN_SECONDS
 
     async def compute(self, work: Callable[[], Outcome], slow: bool = False) -> Outcome:
         """Work that may take long goes to the pipeline's own threads, where it delays no other pipeline's calls."""
-        if slow or self.surroundings.bulky:
-            return await asyncio.get_running_loop().run_in_executor(self.pipeline.workers, work)
-        return work()
+        if not slow:
+            try:
+                return work()
+            except NeedsWorker:
+                pass
+        self._worker = self.pipeline.workers.choose(self._worker, self.trace.id)
+        return await self._worker.do(work, self.trace.id)
 
-    def log(self, level: LogLevel, text: str) -> None:
-        text = shorten(self.masked(text), _LOG_LINE_LENGTH)
-        self.trace.logs.append((level, text))
+    def log(self, level: LogLevel, text: str, step: str | None) -> None:
+        text = self.masked(shorten(text, _LOG_LINE_LENGTH))
+        self.trace.add_log(LogLine(level, text, step, time.time()))
         # Quoted, so that a line break in a caller's text cannot forge a log line.
-        quoted = (json.dumps(part, ensure_ascii=False) for part in (shorten(self.masked(self.tool_name)), text))
+        quoted = (json.dumps(part, ensure_ascii=False) for part in (self.masked(shorten(self.tool_name)), text))
         severity = logging.getLevelNamesMapping()[level.upper()]
         flow_logger.log(severity, "%s run=%s tool=%s %s", self.pipeline.slug, self.trace.id, *quoted)
 
@@ -56,19 +78,17 @@ class RunContext:
             self._last_progress = progress
             await self.progress_sink(progress, total, self.masked(text) or None)
 
-    def issue_token(
-        self, subject: str, scopes: list[str], audience: list[str], claims: JsonObject, expires_at: int
-    ) -> str:
-        signer = self.surroundings.signer
-        for slug in audience:
-            if slug not in signer.pipeline_ids:
-                self.log("warning", f"There is no pipeline {slug}, so this token will not open one of that name.")
-        self._tokens.append(signer.token(subject, scopes, audience or [self.pipeline.slug], claims, expires_at))
-        return self._tokens[-1]
-
     def masked(self, text: str) -> str:
-        """For anything but a successful reply, which may carry the tokens that this call minted."""
-        return self.surroundings.masker.message(Masker(self._tokens).message(text))
+        """For anything but a successful reply, which may carry the tokens that this call minted or fetched."""
+        return self.trace.masker.message(text)
+
+    def hide_paths(self, output: Json, paths: tuple[OutputPath, ...]) -> None:
+        for path in paths:
+            for key, value in values_at(output, path):
+                if isinstance(value, bool) or len(text := as_text(value)) < SHORTEST:
+                    self.trace.short_secrets.add((key, value))
+                else:
+                    self.trace.masker.add(text)
 
     @cached_property
     def caller(self) -> JsonObject:
@@ -93,7 +113,6 @@ class RunContext:
         # The default route's name is the caller's own text, which a downstream service must not be told to trust.
         name, scopes = (tool.definition.name, tool.definition.scopes) if tool else ("", [])
         surroundings = self.surroundings
-        self._tokens.append(
-            surroundings.signer.scoped_token(self.pipeline.slug, name, surroundings.caller.subject, scopes)
-        )
-        return self._tokens[-1]
+        token = surroundings.signer.scoped_token(self.pipeline.slug, name, surroundings.caller.subject, scopes)
+        self.trace.masker.add(token)
+        return token

@@ -1,120 +1,270 @@
-"""Runs the steps of one call, in order."""
+"""Runs flows: their steps in order, each with the context that it sees."""
 
 import asyncio
 import logging
 import time
 import traceback
+from collections import ChainMap
+from collections.abc import Callable, Collection, Mapping, MutableMapping
+from functools import partial
+from typing import TypeVar
 
 from pydantic import ValidationError
 
-from runtime.document.jsontext import Json, JsonObject
+from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.document.wording import problem_from
 from runtime.engine.context import RunContext
-from runtime.engine.expressions.templates import Render
+from runtime.engine.expressions.templates import Render, Unevaluated, require_bounded
 from runtime.engine.expressions.values import ABSENT, ExpressionError
-from runtime.engine.plan import StepPlan
-from runtime.engine.trace import StepRecord, time_text
-from runtime.steps.base import Reply, Settings, StepError
+from runtime.engine.plan import FlowPlans
+from runtime.engine.trace import NOT_RUN, StepRecord, time_text
+from runtime.outbound.outside import Outside
+from runtime.steps.base import LogLevel, Reply, Settings, StepError
 
 logger = logging.getLogger(__name__)
 
-# A long run of instant steps gives way this often, to other calls and to its own timeout.
-_TURN_SECONDS = 0.005
+Outcome = TypeVar("Outcome")
 
 
-class FlowRunner:
-    def __init__(self, context: RunContext, arguments: JsonObject) -> None:
-        context.message = arguments
-        self._context = context
-        self._trace = context.trace
-        self._current: StepRecord | None = None
-        self._names: JsonObject = {
-            "args": arguments,
-            "steps": {},
-            "tool": {"name": context.tool_name},
-            "run": {"id": context.trace.id},
-            "vars": context.surroundings.variables,
-            "secrets": context.surroundings.secrets,
-        }
+class Responded(Exception):
+    """Carries a step's Reply out through the containers around it."""
 
-    def begin_handling(self, error: StepError) -> None:
-        """Sets `error` and the first message for OnException."""
-        step = self._current
-        if step and step.started_at and not step.finished_at:
-            step.finish(error=error)
-        self._context.message = {
+    def __init__(self, reply: Reply, message: Json) -> None:
+        self.reply = reply
+        self.message = message
+
+
+class Branch:
+    """One line of execution. What its steps give stays in its own layer, which no other branch reads."""
+
+    def __init__(
+        self,
+        run: RunContext,
+        flows: FlowPlans,
+        names: JsonObject,
+        outer: "Branch | None" = None,
+        owner: "StepRun | None" = None,
+        turn: int | None = None,
+    ) -> None:
+        self.context = run
+        self._flows = flows
+        self._owner = owner
+        self._turn = turn
+        self._own_outputs: JsonObject = {}
+        self._own_records: dict[int, StepRecord] = {}
+        self.outputs: MutableMapping[str, Json] = self._own_outputs
+        self.records: MutableMapping[int, StepRecord] = self._own_records
+        if outer:
+            self.outputs = ChainMap(self._own_outputs, outer.outputs)
+            self.records = ChainMap(self._own_records, outer.records)
+        self.names: JsonObject = {**(outer.names if outer else run.names), **names, "steps": self.outputs}
+
+    def has_steps(self, flow: str) -> bool:
+        return any(not step.disabled for step in self._flows.get(flow, ()))
+
+    async def run(self, flow: str, message: Json) -> Json:
+        run, container = self.context, self._owner.record if self._owner else None
+        if self._owner:
+            self._owner.last_branches[flow] = self
+        if time.monotonic() > run.turn_ends:
+            await run.give_way()
+        for step in self._flows.get(flow, ()):
+            record = self._own_records[step.number] = StepRecord(step, container, self._turn, message, time.time())
+            run.trace.add(record)
+            try:
+                output = await StepRun(self, record).perform()
+            except StepError:
+                if not step.continue_on_error:
+                    raise
+            else:
+                if output is not ABSENT:
+                    message = self._own_outputs[step.name] = output
+            if time.monotonic() > run.turn_ends:
+                await run.give_way()
+        return message
+
+    def catch(self, error: StepError) -> JsonObject:
+        message = {
             "code": error.code,
             "message": error.message,
-            "step": step.name if step and step.error is error else None,
+            "step": error.step,
             "timestamp": time_text(time.time()),
         }
-        self._names["error"] = {**self._context.message, "details": error.details}
+        self.names["error"] = {**message, "details": error.details}
+        return message
 
-    async def run(self, steps: tuple[StepPlan, ...]) -> Reply | None:
-        """Returns the reply if a step ended the call. Otherwise the outcome is the context's `message`."""
-        turn_ends = time.monotonic() + _TURN_SECONDS
-        for step in steps:
-            if time.monotonic() > turn_ends:
-                await asyncio.sleep(0)
-                turn_ends = time.monotonic() + _TURN_SECONDS
-            record = self._current = self._trace.steps[step.number] = StepRecord(step.name)
-            if step.disabled:
-                continue
-            record.started_at = time.time()
-            try:
-                output = await self._attempt(step)
-            except StepError as error:
-                record.finish(error=error)
-                if step.continue_on_error:
-                    continue
-                raise
-            if output is ABSENT:
-                record.started_at = None
-            elif isinstance(output, Reply):
-                record.finish(self._context.message)
-                return output
-            else:
-                record.finish(output)
-                self._context.message = self._names["steps"][step.name] = output
-        return None
+    async def holds(self, condition: Json, message: Json, **names: Json) -> bool:
+        assert self._owner
+        return await self._owner.holds_in(self, condition, {**names, "message": message})
 
-    async def _attempt(self, step: StepPlan) -> Json:
-        """Returns ABSENT if the step's condition skips it."""
+    def absorb(self, inner: "Branch") -> None:
+        self._own_outputs |= inner._own_outputs
+        self._own_records |= inner._own_records
+
+
+class StepRun:
+    """One step, being run. It is the StepContext."""
+
+    __slots__ = ("_branch", "_run", "_step", "last_branches", "message", "record")
+
+    def __init__(self, branch: Branch, record: StepRecord) -> None:
+        self._branch = branch
+        self._run = branch.context
+        self._step = record.step
+        self.record = record
+        self.message = record.input
+        self.last_branches: dict[str, Branch] = {}  # by flow
+
+    async def perform(self) -> Json:
+        """Returns the output, or ABSENT if the step was skipped."""
+        record, run = self.record, self._run
         try:
-            if step.when:
-                condition = await self._evaluate(step, step.when)
-                if condition is False or condition is ABSENT:
-                    return ABSENT
-                if condition is not True:
-                    raise ExpressionError("Its condition must be true or false.")
-            return await step.type.run(_validated(step, await self._evaluate(step, step.settings)), self._context)
+            output = await self._attempt()
+        except StepError as error:
+            run.hide_paths(error.details, self._step.sensitive)
+            self._fail(error)
+            raise
+        except asyncio.CancelledError:
+            self._fail(run.interruption or StepError("cancelled", "Another branch failed or responded."))
+            record.status = "failed" if run.interruption else "cancelled"
+            raise
+        except Responded:
+            record.status = "completed"
+            raise
+        finally:
+            record.finished_at = time.time()
+            if self.last_branches and not self._step.type.keeps_steps_inside:
+                for branch in self.last_branches.values():
+                    self._branch.absorb(branch)
+        if output is ABSENT:
+            record.status = "skipped"
+        elif isinstance(output, Reply):
+            record.status = "completed"
+            raise Responded(output, self.message)
+        else:
+            record.output, record.status = output, "completed"
+        return output
+
+    async def _attempt(self) -> Json:
+        step, run, names = self._step, self._run, {"message": self.message}
+        try:
+            if step.disabled or (step.when and not _is_true(await self._render(step.when, self._branch, names))):
+                return ABSENT
+            settings = await run.compute(partial(self._settings, self._names_in(self._branch, names)), step.slow)
+            output = await step.type.run(settings, self)
+            if step.sensitive:
+                await run.compute(partial(require_bounded, output))
+                run.hide_paths(output, step.sensitive)
+            return output
         except ExpressionError as error:
-            raise StepError("expression_error", f"Step {step.name}: {error}") from None
-        except StepError:
+            raise self._expression_error(error) from None
+        except (StepError, Responded):
             raise
         except Exception:
-            cause = self._context.masked(traceback.format_exc())
-            logger.error(
-                "Step %s of %s failed in run %s.\n%s", step.name, self._context.pipeline.slug, self._trace.id, cause
-            )
-            message = f"Step {step.name} failed unexpectedly. The server's log has the cause, under {self._trace.id}."
+            cause = run.masked(traceback.format_exc())
+            logger.error("Step %s of %s failed in run %s.\n%s", step.name, run.pipeline.slug, run.trace.id, cause)
+            message = f"Step {step.name} failed unexpectedly. The server's log has the cause, under {run.trace.id}."
             raise StepError("internal_error", message) from None
 
-    async def _evaluate(self, step: StepPlan, render: Render) -> Json:
-        records = self._trace.steps
-        workflow = {str(n): records.get(n, StepRecord("")).as_workflow_step() for n in step.numbers_read}
-        names = {**self._names, "message": self._context.message, "workflow": workflow}
+    def _settings(self, names: JsonObject) -> Settings:
+        values = self.record.settings = self._step.settings(names)
+        if not self._step.type.only_passes_values:
+            require_bounded(values)
+        try:
+            return self._step.type.settings.model_validate(values)
+        except ValidationError as invalid:
+            raise ExpressionError(str(problem_from(invalid.errors()[0], values))) from None
+
+    def _fail(self, error: StepError) -> None:
+        error.step = error.step or self._step.name
+        self.record.error, self.record.status = error, "failed"
+        self._run.trace.add_failure(self.record)
+
+    def _expression_error(self, error: ExpressionError) -> StepError:
+        return StepError("expression_error", f"Step {self._step.name}: {error}")
+
+    def _names_in(self, branch: Branch, added: JsonObject) -> JsonObject:
+        step, names = self._step, branch.names | added
+        if step.numbers_read:
+            records = {str(number): branch.records.get(number) for number in step.numbers_read}
+            names["workflow"] = {
+                key: record.as_workflow_step() if record else NOT_RUN for key, record in records.items()
+            }
         # `{{ steps }}` would otherwise hand out the very map that the step's own output is then added to.
         if step.reads_all_steps:
-            names["steps"] = dict(names["steps"])
+            names["steps"] = dict(branch.outputs)
         if step.reads_caller:
-            token = {"scopedToken": self._context.scoped_token} if step.reads_scoped_token else {}
-            names["caller"] = self._context.caller | token
-        return await self._context.compute(lambda: render(names), step.slow)
+            token = {"scopedToken": self._run.scoped_token} if step.reads_scoped_token else {}
+            names["caller"] = self._run.caller | token
+        return names
+
+    async def _render(self, render: Render, branch: Branch, added: JsonObject) -> Json:
+        return await self._run.compute(partial(render, self._names_in(branch, added)), self._step.slow)
+
+    async def holds_in(self, branch: Branch, condition: Json, added: JsonObject) -> bool:
+        try:
+            is_text = isinstance(condition, Unevaluated)
+            return _is_true(await self._render(condition.render, branch, added) if is_text else condition)
+        except ExpressionError as error:
+            raise self._expression_error(error) from None
+
+    # The rest is the StepContext, which documents each member.
+
+    @property
+    def names(self) -> Mapping[str, Json]:
+        return self._branch.names
+
+    @property
+    def outside(self) -> Outside:
+        return self._run.surroundings.outside
+
+    @property
+    def flows(self) -> Collection[str]:
+        return self._step.flows
+
+    def branch(self, turn: int | None = None, **names: Json) -> Branch:
+        return Branch(self._run, self._step.flows, names, self._branch, self, turn)
+
+    def subflow(self, name: str, arguments: Json) -> Branch:
+        return Branch(self._run, self._run.pipeline.subflows[name].flows, {"args": arguments}, owner=self)
+
+    async def holds(self, condition: Json) -> bool:
+        return await self.holds_in(self._branch, condition, {"message": self.message})
+
+    async def text_of(self, template: Json) -> str:
+        if isinstance(template, Unevaluated):
+            template = await self._render(template.render, self._branch, {"message": self.message})
+        return "" if template is ABSENT else await self.compute(partial(as_text, template), template)
+
+    async def compute(self, work: Callable[[], Outcome], on: Json) -> Outcome:
+        def bounded() -> Outcome:
+            require_bounded(on)
+            return work()
+
+        return await self._run.compute(bounded)
+
+    def hide(self, text: str) -> None:
+        self._run.trace.masker.add(text)
+
+    def log(self, level: LogLevel, text: str) -> None:
+        self._run.log(level, text, self._step.name)
+
+    async def report_progress(self, progress: float, total: float | None, text: str) -> None:
+        await self._run.report_progress(progress, total, text)
+
+    def issue_token(
+        self, subject: str, scopes: list[str], audience: list[str], claims: JsonObject, expires_at: int
+    ) -> str:
+        signer = self._run.surroundings.signer
+        for slug in audience:
+            if slug not in signer.pipeline_ids:
+                self.log("warning", f"There is no pipeline {slug}, so this token will not open one of that name.")
+        token = signer.token(subject, scopes, audience or [self._run.pipeline.slug], claims, expires_at)
+        self.hide(token)
+        return token
 
 
-def _validated(step: StepPlan, values: JsonObject) -> Settings:
-    try:
-        return step.type.settings.model_validate(values)
-    except ValidationError as invalid:
-        raise ExpressionError(str(problem_from(invalid.errors()[0], values))) from None
+def _is_true(condition: Json) -> bool:
+    if condition is not ABSENT and not isinstance(condition, bool):
+        raise ExpressionError("Its condition must be true or false.")
+    return condition is True

@@ -1,42 +1,58 @@
 """Hides secrets by their value. It prevents accidents only: a flow can always encode a secret first."""
 
 import json
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
 from runtime.document.jsontext import Json, JsonObject, compact_json
 
 MASK = "***"
+SHORTEST = 4  # masking anything shorter would garble ordinary text
 _SHORTEST_FRAGMENT = 6
 _MOST_CUTS = 100
+# Up to here, looking for each form in a text is quicker than looking each place of the text up.
+_FEW_FORMS = 100
 # Masking inside these would corrupt a block without hiding anything readable.
 _NOT_TEXT = {"type", "data", "blob", "mimeType", "annotations"}
 
 
 class Masker:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        forms = {form for secret in secrets if secret for form in _forms_of(secret)}
-        # Longest first, so that a secret which holds another is hidden whole.
-        self._forms = sorted(forms, key=len, reverse=True)
+    def __init__(self, secrets: Iterable[str] = (), base: "Masker | None" = None) -> None:
+        """Also hides whatever `base` does."""
+        self._base = base
+        self._forms: list[str] = []
+        self._by_start: dict[str, dict[int, set[str]]] = {}  # and then by length
+        self._longest: int = base._longest if base else 0
+        for secret in secrets:
+            self.add(secret)
+
+    def __bool__(self) -> bool:
+        return self._longest > 0
+
+    def add(self, secret: str) -> None:
+        for form in _forms_of(secret) if len(secret) >= SHORTEST else ():
+            alike = self._by_start.setdefault(form[:SHORTEST], {}).setdefault(len(form), set())
+            if form not in alike:
+                alike.add(form)
+                self._forms.append(form)
+                self._longest = max(self._longest, len(form))
 
     def text(self, text: str) -> str:
-        for form in self._forms:
+        # Longest first, so that a secret which holds another is hidden whole.
+        for form in sorted(self._found_in(text), key=len, reverse=True):
             text = text.replace(form, MASK)
         return text
 
     def message(self, text: str) -> str:
         """An error message may have been shortened in the middle of a secret."""
-        for form in self._forms:
-            pieces = text.replace(form, MASK).split("…", _MOST_CUTS)
-            text = "…".join([*(_without_cut_end(piece, form) for piece in pieces[:-1]), pieces[-1]])
-        return text
+        if not self:
+            return text
+        # The cut ends go first, because what is left of one secret may hold the whole of another.
+        *cut, last = text.split("…", _MOST_CUTS)
+        return self.text("…".join([*map(self._without_cut_end, cut), last]))
 
     def value(self, value: Json) -> Json:
-        if not self._forms:
-            return value
-        whole = compact_json(value)
-        return self._masked(value) if any(compact_json(form)[1:-1] in whole for form in self._forms) else value
+        return self._masked(value) if self and self._found_in(compact_json(value)) else value
 
     def content(self, block: JsonObject) -> JsonObject:
         return {
@@ -51,15 +67,36 @@ class Masker:
             return [self._masked(member) for member in value]
         return self.text(value) if isinstance(value, str) else value
 
+    def _found_in(self, text: str) -> list[str]:
+        if len(self._forms) <= _FEW_FORMS:
+            found = [form for form in self._forms if form in text]
+        else:
+            found = list(set(self._looked_up(text)))
+        return found + self._base._found_in(text) if self._base else found
 
-def _without_cut_end(piece: str, form: str) -> str:
-    kept = piece.rstrip(" ")
-    for start in re.finditer(f"(?={re.escape(form[:_SHORTEST_FRAGMENT])})", kept[-len(form) :]):
-        if form.startswith(fragment := start.string[start.start() :]):
-            return kept.removesuffix(fragment) + MASK
-    return piece
+    def _looked_up(self, text: str) -> Iterator[str]:
+        for place in range(len(text)):
+            if by_length := self._by_start.get(text[place : place + SHORTEST]):
+                for length, forms in list(by_length.items()):
+                    if (piece := text[place : place + length]) in forms:
+                        yield piece
+
+    def _without_cut_end(self, piece: str) -> str:
+        kept = piece.rstrip(" ")
+        for place in range(max(0, len(kept) - self._longest), len(kept) - _SHORTEST_FRAGMENT + 1):
+            if self._has_form_starting(kept, place):
+                return kept[:place] + MASK
+        return piece
+
+    def _has_form_starting(self, text: str, place: int) -> bool:
+        groups = list(self._by_start.get(text[place : place + SHORTEST], {}).values())
+        if any(form.startswith(text[place:]) for forms in groups for form in list(forms)):
+            return True
+        return bool(self._base and self._base._has_form_starting(text, place))
 
 
 def _forms_of(secret: str) -> set[str]:
-    """As it is, and as it looks inside JSON text or a URL."""
-    return {secret, compact_json(secret)[1:-1], json.dumps(secret)[1:-1], quote(secret, safe=""), quote_plus(secret)}
+    """As it is, and as it looks inside JSON text, JSON within JSON, or a URL."""
+    escaped = {compact_json(secret)[1:-1], json.dumps(secret)[1:-1]}
+    twice = {compact_json(form)[1:-1] for form in escaped}
+    return {secret, *escaped, *twice, quote(secret, safe=""), quote(secret), quote_plus(secret)}

@@ -1,6 +1,6 @@
 """A document once compiled: what the engine runs."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import jsonschema_rs
@@ -9,26 +9,34 @@ from runtime.document.jsontext import JsonObject
 from runtime.document.model import Tool, Trigger
 from runtime.document.problems import Path
 from runtime.engine.expressions.templates import Render
+from runtime.engine.sensitive import OutputPath
+from runtime.engine.workers import Workers
 from runtime.steps.base import StepType
+
+FlowPlans = Mapping[str, tuple["StepPlan", ...]]
 
 
 @dataclass(frozen=True)
 class Need:
-    """A name that the installation must have set."""
+    """A name that the installation, or the rest of the document, must have."""
 
     path: Path
-    kind: str  # the expression's variable that holds it, vars or secrets
+    kind: str  # vars, secrets or subflows
     name: str
-    required: bool  # False if the expression allows for its absence
+    required: bool = True  # False if the expression allows for its absence
+    depth: int = 0  # how many containers the step is inside
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StepPlan:
     name: str
     number: int
+    block: str  # its key
+    flow: str
     type: StepType
     settings: Render
     when: Render | None
+    flows: FlowPlans
     slow: bool  # an expression loops, so they are evaluated off the event loop
     numbers_read: frozenset[int]  # through workflow.step(N)
     reads_all_steps: bool
@@ -36,15 +44,23 @@ class StepPlan:
     reads_scoped_token: bool
     continue_on_error: bool
     disabled: bool
-    needs: tuple[Need, ...]
+    sensitive: tuple[OutputPath, ...]
 
 
 @dataclass(frozen=True)
 class BlockPlan:
-    on_process: tuple[StepPlan, ...]
-    on_exception: tuple[StepPlan, ...]
+    flows: FlowPlans
     instant: bool
     needs: tuple[Need, ...]
+    depth: int  # of its containers
+
+    @property
+    def on_process(self) -> tuple[StepPlan, ...]:
+        return self.flows.get("onProcess", ())
+
+    @property
+    def on_exception(self) -> tuple[StepPlan, ...]:
+        return self.flows.get("onException", ())
 
 
 @dataclass(frozen=True)
@@ -63,6 +79,6 @@ class PipelinePlan:
     tools: tuple[ToolPlan, ...]
     tools_by_name: dict[str, ToolPlan]  # aliases too
     default_route: BlockPlan
+    subflows: dict[str, BlockPlan]
     scopes: frozenset[str]  # all that its tools ask for
-    # Each pipeline has threads of its own, so that slow expressions delay nobody else.
-    workers: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(2, "toolrail-expressions"))
+    workers: Workers = field(default_factory=Workers)

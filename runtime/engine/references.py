@@ -2,21 +2,76 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 from runtime.document.blocks import ON_EXCEPTION, Block, PlacedStep
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import Path, Problem, format_path
 from runtime.document.wording import suggestion
-from runtime.engine.expressions.expression import Expression
 from runtime.engine.expressions.reads import Read
+from runtime.engine.expressions.templates import Reader, TemplateCompiler
+from runtime.steps.base import StepType
+from runtime.steps.registry import step_types
 
-_FIELDS = {
+FIELDS = {
     "caller": ("consumer", "claims", "scopes", "gateway", "headers", "scopedToken"),
     "tool": ("name",),
     "run": ("id",),
     "error": ("code", "message", "step", "timestamp", "details"),
 }
+_WHERE_SET = {
+    **dict.fromkeys(("item", "index", "previous"), "inside For Each and Loop"),
+    "error": "in OnException",
+}
+
+
+@dataclass(frozen=True)
+class Viewpoint:
+    """Where an expression is evaluated: before its step runs, or inside it at the end of a flow."""
+
+    step: PlacedStep
+    inside: bool = False
+
+    @property
+    def names(self) -> set[str]:
+        """Those that exist here and not everywhere."""
+        names = set(_type_of(self.step).names_after_flow) if self.inside else set()
+        for step in self.step.lineage:
+            names |= {"error"} if _handles_errors(step) else set()
+            names |= set(_type_of(step.container).names_in_flows) if step.container else set()
+        return names
+
+    def obstacle(self, target: PlacedStep) -> str | None:
+        """Why the step cannot be read from here."""
+        own, theirs = self.step.lineage, target.lineage
+        if target is self.step:
+            return "is this step itself. Only earlier steps can be read."
+        if target in own:
+            return "holds this step, so it has no output yet."
+        if self.inside and self.step in theirs:
+            hiding = theirs[len(own) : -1]
+        elif target.number > self.step.number:
+            return "comes later. Only earlier steps can be read."
+        else:
+            fork = next(depth for depth, (one, other) in enumerate(zip(own, theirs, strict=False)) if one is not other)
+            if (
+                (container := own[fork].container)
+                and own[fork].flow != theirs[fork].flow
+                and not _handles_errors(own[fork])
+            ):
+                return f"is in another branch of {container.name}, and branches do not see each other."
+            hiding = theirs[fork:-1]
+        for container in hiding:
+            if _type_of(container).keeps_steps_inside:
+                return f"is inside {container.name}, which has finished. Read its outputs from steps.{container.name}."
+        return None
+
+
+def _type_of(step: PlacedStep) -> type[StepType]:
+    return type(found) if (found := step_types().get(step.source["type"])) else StepType
+
+
+def _handles_errors(step: PlacedStep) -> bool:
+    return step.flow == ON_EXCEPTION and (step.container is None or ON_EXCEPTION in _type_of(step.container).flows)
 
 
 @dataclass(frozen=True)
@@ -24,58 +79,60 @@ class References:
     block: Block
     input_schema: JsonObject | None  # None where the arguments are unknown
 
-    @cached_property
-    def _steps_by_name(self) -> dict[str, PlacedStep]:
-        return {step.name: step for step in self.block.steps}
-
-    def check(self, step: PlacedStep, expressions: list[tuple[Path, Expression]]) -> Iterator[Problem]:
-        from_when = {guard for path, expression in expressions if path == ("when",) for guard in _guards(expression)}
-        for path, expression in expressions:
-            guards = from_when | _guards(expression)
+    def check(self, step: PlacedStep, compiled: TemplateCompiler) -> Iterator[Problem]:
+        from_conditions = _guards_around(step)
+        for path, expression in compiled.expressions:
+            viewpoint = Viewpoint(step, path in compiled.deferred_paths and bool(_type_of(step).names_after_flow))
+            guards = from_conditions | _guards(expression)
             for read in expression.reads:
-                if error := self._error(step, read):
+                if error := self._error(viewpoint, read):
                     yield Problem(path, error)
                 elif warning := self._warning(read, guards):
                     yield Problem(path, warning, "warning")
 
-    def _error(self, step: PlacedStep, read: Read) -> str | None:
-        variable, key = read.path[0], str(read.path[1]) if len(read.path) > 1 else None
-        if variable in ("item", "index", "previous"):
-            return f"{variable} exists only inside For Each and Loop."
-        if variable == "error" and step.lane != ON_EXCEPTION:
-            return "error exists only in OnException."
+    def _error(self, viewpoint: Viewpoint, read: Read) -> str | None:
+        variable, key = str(read.path[0]), str(read.path[1]) if len(read.path) > 1 else None
+        if variable in _WHERE_SET and variable not in viewpoint.names:
+            return f"{variable} exists only {_WHERE_SET[variable]}."
         if key is None:
             return None
         if variable == "steps":
-            if key not in self._steps_by_name:
-                return f"There is no step named {key} in this block.{suggestion(key, self._steps_by_name)}"
-            return _order_error(f"steps.{key}", self._steps_by_name[key].number, step)
+            if (target := self.block.step(key)) is None:
+                return f"There is no step named {key} in this block.{suggestion(key, self.block.steps_by_name)}"
+            return (obstacle := viewpoint.obstacle(target)) and f"steps.{key} {obstacle}"
         if variable == "workflow":
             if not 0 <= int(key) < len(self.block.steps):
                 return f"There is no step {key} in this block. Steps count from 0."
-            return _order_error(f"workflow.step({key})", int(key), step)
-        if variable in _FIELDS and key not in _FIELDS[variable]:
-            return f"{variable} has no {key}. It has {', '.join(_FIELDS[variable])}."
+            return (obstacle := viewpoint.obstacle(self.block.steps[int(key)])) and f"workflow.step({key}) {obstacle}"
+        if variable in FIELDS and key not in FIELDS[variable]:
+            return f"{variable} has no {key}. It has {', '.join(FIELDS[variable])}."
         return None
 
     def _warning(self, read: Read, guards: set[Path]) -> str | None:
         if read.path[0] == "args":
             return _argument_warning(self.input_schema, read, guards)
         if read.path[0] == "steps" and read.certain > 1 and read.path[:2] not in guards:
-            source = self._steps_by_name[str(read.path[1])]
+            source = self.block.steps_by_name[str(read.path[1])]
             if source.source.get("disabled"):
                 return f"The step {source.name} is disabled, so it has no output to read."
         return None
 
 
-def _guards(expression: Expression) -> set[Path]:
+def _guards(expression: Reader) -> set[Path]:
     return {guard for read in expression.reads for guard in read.guards}
 
 
-def _order_error(reference: str, number: int, step: PlacedStep) -> str | None:
-    if number == step.number:
-        return f"{reference} is this step itself. Only earlier steps can be read."
-    return f"{reference} comes later. Only earlier steps can be read." if number > step.number else None
+def _guards_around(step: PlacedStep) -> set[Path]:
+    """What is tested by the step's condition, by those of its containers, and by the cases that lead to it."""
+    conditions = [each.source.get("when") for each in step.lineage]
+    for each in step.lineage[:-1]:
+        cases = each.source.get("with", {}).get("cases")
+        conditions += [case.get("when") for case in cases if isinstance(case, dict)] if isinstance(cases, list) else []
+    compiler = TemplateCompiler()
+    for condition in conditions:
+        if condition and isinstance(condition, str):
+            compiler.bare(condition, ())
+    return {guard for _, expression in compiler.expressions for guard in _guards(expression)}
 
 
 def _argument_warning(schema: Json, read: Read, guards: set[Path]) -> str | None:

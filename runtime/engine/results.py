@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import jsonschema_rs
 
+from runtime.document.faults import describe_faults
 from runtime.document.jsontext import Json, JsonObject, as_text
-from runtime.engine.validation import describe_faults
 from runtime.steps.base import Reply, StepError
 
 
@@ -14,6 +14,10 @@ class Result:
     content: list[JsonObject]
     structured: JsonObject | None = None
     is_error: bool = False
+
+    def as_json(self) -> JsonObject:
+        structured = {} if self.structured is None else {"structuredContent": self.structured}
+        return {"content": self.content, **structured, "isError": self.is_error}
 
 
 def error_result(error: StepError) -> Result:

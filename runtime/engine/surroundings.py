@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from runtime.access.caller import Caller
 from runtime.access.tokens import Signer
 from runtime.engine.masking import Masker
+from runtime.outbound.outside import Outside
 
 ProgressSink = Callable[[float, float | None, str | None], Awaitable[None]]
 
@@ -13,8 +14,9 @@ ProgressSink = Callable[[float, float | None, str | None], Awaitable[None]]
 @dataclass(frozen=True)
 class Surroundings:
     signer: Signer
+    outside: Outside
     variables: Mapping[str, str] = field(default_factory=dict)
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     masker: Masker = field(default_factory=Masker)  # of those secrets
     caller: Caller = field(default_factory=Caller)
-    bulky: bool = False  # the request is large, so work on its data stays off the event loop
+    bulky: bool = False  # the request is large, so checking its arguments stays off the event loop

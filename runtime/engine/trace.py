@@ -1,40 +1,61 @@
 """What happened during one run."""
 
+import random
 import time
 import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from runtime.document.jsontext import Json, JsonObject
 from runtime.engine.expressions.values import timestamp_text
+from runtime.engine.masking import Masker
+from runtime.engine.plan import StepPlan
+from runtime.engine.sensitive import Keyed
 from runtime.steps.base import LogLevel, StepError
+
+# More than history has room for. Past these a trace only counts, so that a long loop holds no more memory.
+_MOST_REPEATS = 2_000
+_MOST_LATE_FAILURES = 100
+_MOST_LOG_LINES = 1_000
 
 
 def time_text(seconds: float | None) -> str | None:
     return None if seconds is None else timestamp_text(datetime.fromtimestamp(round(seconds, 3), UTC))
 
 
-@dataclass
+def run_id_at(seconds: float, serial: int = 0) -> uuid.UUID:
+    """A version 7 UUID, so that runs sort by their start."""
+    milliseconds, fraction = divmod(max(0, int(seconds * 4_096_000)), 4096)
+    return uuid.UUID(int=milliseconds << 80 | 7 << 76 | fraction << 64 | 2 << 62 | serial)
+
+
+def new_run_id(seconds: float) -> str:
+    return str(run_id_at(seconds, random.getrandbits(62)))
+
+
+@dataclass(slots=True, eq=False)
 class StepRecord:
-    name: str
-    status: Literal["completed", "failed", "skipped"] = "skipped"
-    started_at: float | None = None
+    step: StepPlan
+    container: "StepRecord | None"
+    turn: int | None  # which item, pass or attempt of its container, from 0
+    input: Json
+    started_at: float
+    status: Literal["running", "completed", "failed", "skipped", "cancelled"] = "running"
     finished_at: float | None = None
+    settings: Json = None
     output: Json = None
     error: StepError | None = None
-
-    def finish(self, output: Json = None, error: StepError | None = None) -> None:
-        self.status = "failed" if error else "completed"
-        self.finished_at = time.time()
-        self.output, self.error = output, error
+    kept: bool = False
 
     def as_workflow_step(self) -> JsonObject:
+        if self.status == "skipped":
+            return NOT_RUN
         fields: JsonObject = {}
         if self.status == "completed":
             fields = self.output if isinstance(self.output, dict) else {"value": self.output}
         context = {
-            "status": self.status,
+            "status": "completed" if self.status == "completed" else "failed",
             "startedAt": time_text(self.started_at),
             "finishedAt": time_text(self.finished_at),
             "safeError": self.error and {"code": self.error.code, "message": self.error.message},
@@ -42,9 +63,60 @@ class StepRecord:
         return {**fields, "executionContext": context}
 
 
+NOT_RUN: JsonObject = {
+    "executionContext": {"status": "skipped", "startedAt": None, "finishedAt": None, "safeError": None}
+}
+
+
+class LogLine(NamedTuple):
+    level: LogLevel
+    text: str
+    step: str | None
+    at: float
+
+
 @dataclass
 class Trace:
-    id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    steps: dict[int, StepRecord] = field(default_factory=dict)  # by step number
-    logs: list[tuple[LogLevel, str]] = field(default_factory=list)
+    masker: Masker  # of the secrets, and of all that this run was told to hide
+    started_at: float = field(default_factory=time.time)
+    short_secrets: set[Keyed] = field(default_factory=set)  # sensitive values too short to mask wherever they are
+    steps: list[StepRecord] = field(default_factory=list)
+    steps_dropped: int = 0
+    logs: list[LogLine] = field(default_factory=list)
+    logs_dropped: int = 0
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.id = new_run_id(self.started_at)
+        self._seen: set[int] = set()
+        self._room = _MOST_REPEATS
+        self._room_for_failures = _MOST_LATE_FAILURES
+
+    def add(self, record: StepRecord) -> None:
+        repeats = id(record.step) in self._seen
+        if repeats and self._room <= 0:
+            self.steps_dropped += 1
+        else:
+            self._room -= repeats
+            self._seen.add(id(record.step))
+            self._keep(record)
+
+    def add_failure(self, record: StepRecord) -> None:
+        """The item that failed is the one that a reader looks for, however late it came."""
+        if not record.kept and self._room_for_failures > 0:
+            self._room_for_failures -= 1
+            self.steps_dropped -= 1
+            self._keep(record)
+
+    def add_log(self, line: LogLine) -> None:
+        if len(self.logs) < _MOST_LOG_LINES:
+            self.logs.append(line)
+        else:
+            self.logs_dropped += 1
+
+    def _keep(self, record: StepRecord) -> None:
+        if record.container and not record.container.kept:
+            self.steps_dropped -= 1
+            self._keep(record.container)
+        record.kept = True
+        self.steps.append(record)

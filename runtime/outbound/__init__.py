@@ -1,1 +1,1 @@
-"""The one guarded way to reach other hosts over HTTP."""
+"""What steps reach outside the engine: the one guarded HTTP client, databases and the sandbox."""

@@ -58,6 +58,9 @@ class EgressPolicy:
 
     def allows(self, host: str, port: int, address: str) -> bool:
         """`address` is what `host` resolved to."""
+        return self.lists(host, port, address) or is_public(ip_address(address))
+
+    def lists(self, host: str, port: int, address: str) -> bool:
         names = (host.lower().rstrip("."), address)
-        opened = any((name, wanted) in self.hosts for name in names for wanted in (port, None))
-        return opened or is_within(address, self.networks) or is_public(ip_address(address))
+        named = any((name, wanted) in self.hosts for name in names for wanted in (port, None))
+        return named or is_within(address, self.networks)

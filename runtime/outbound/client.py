@@ -1,118 +1,136 @@
-"""An HTTP client that connects only where the egress policy allows."""
+"""The one HTTP client. Every request that Toolrail makes goes through it."""
 
 import asyncio
-import socket
-from collections.abc import Awaitable, Callable, Iterable
+import ssl
+from dataclasses import dataclass
 from functools import cached_property
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
-import httpcore2
 import httpx2
 
+from runtime.document import limits
 from runtime.outbound.addresses import EgressPolicy
-
-Resolver = Callable[[str, int], Awaitable[list[str]]]
+from runtime.outbound.transport import GuardedTransport, OutboundError, Resolver, resolve
 
 _MOST_REDIRECTS = 5
+_CONNECT_SECONDS = 10
+# Any other header may be a credential, whatever its name.
+_SENT_TO_OTHER_HOSTS = {"host", "accept", "accept-encoding", "accept-language", "user-agent"} | {
+    *("content-type", "content-length", "transfer-encoding")
+}
 
 
-class OutboundError(Exception):
-    """The message never holds the URL, which may hold a secret."""
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: dict[str, str]  # with lower-case names
+    content: bytes
+    encoding: str
 
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
-class EgressDenied(OutboundError):
-    pass
-
-
-async def resolve(host: str, port: int) -> list[str]:
-    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    return list(dict.fromkeys(str(address[0]) for *_, address in found))
-
-
-class _GuardedBackend(httpcore2.AsyncNetworkBackend):
-    """Connects to the very address that it checked, so DNS cannot change in between. Host and SNI keep the name."""
-
-    def __init__(self, policy: EgressPolicy, resolver: Resolver) -> None:
-        self._policy = policy
-        self._resolve = resolver
-        self._sockets: Any = httpcore2.AnyIOBackend()
-
-    async def connect_tcp(
-        self,
-        host: str,
-        port: int,
-        timeout: float | None = None,  # noqa: ASYNC109
-        local_address: str | None = None,
-        socket_options: Iterable[Any] | None = None,
-    ) -> httpcore2.AsyncNetworkStream:
-        try:
-            addresses = await self._resolve(host, port)
-        except (OSError, UnicodeError) as error:
-            raise httpcore2.ConnectError("The host name does not resolve.") from error
-        failure: Exception = EgressDenied("The address is not public, and TOOLRAIL_EGRESS_ALLOW does not list it.")
-        for address in addresses:
-            if self._policy.allows(host, port, address):
-                try:
-                    stream: httpcore2.AsyncNetworkStream = await self._sockets.connect_tcp(address, port, timeout)
-                except (httpcore2.ConnectError, httpcore2.ConnectTimeout) as error:
-                    failure = error
-                else:
-                    return stream
-        raise failure
+    @property
+    def text(self) -> str:
+        return self.content.decode(self.encoding, "replace").removeprefix("\ufeff")
 
 
 class GuardedClient:
-    def __init__(self, policy: EgressPolicy, resolver: Resolver = resolve) -> None:
-        self._backend = _GuardedBackend(policy, resolver)
+    def __init__(self, policy: EgressPolicy, resolver: Resolver = resolve, proxy: str = "") -> None:
+        self._policy = policy
+        self._resolver = resolver
+        self._proxy = proxy
 
     @cached_property
     def _http(self) -> httpx2.AsyncClient:
-        tls = httpx2.create_ssl_context()
-        transport = httpx2.AsyncHTTPTransport(tls)
-        # httpx2 has no parameter for the network backend.
-        transport._pool = httpcore2.AsyncConnectionPool(
-            tls, max_connections=100, keepalive_expiry=5, network_backend=self._backend
+        return httpx2.AsyncClient(
+            transport=GuardedTransport(self._policy, self._resolver, self._proxy),
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            headers={"user-agent": "Toolrail"},
+            # It would send requests through a proxy from the environment, past the guard.
+            trust_env=False,
         )
-        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-        # trust_env would send requests through a proxy from the environment, past the guard.
-        return httpx2.AsyncClient(transport=transport, cookies=no_cookies, trust_env=False)
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        seconds: float | None,
+        max_bytes: int = limits.UPSTREAM_BYTES,
+        follow_redirects: bool = True,
+        **parts: Any,
+    ) -> Answer:
+        """`parts` are httpx2's headers, content, data and files. `seconds` is for all of the exchange."""
+        # Half at most, so that a dead first address leaves time for a second.
+        timeout = httpx2.Timeout(None, connect=min(_CONNECT_SECONDS, seconds / 2) if seconds else _CONNECT_SECONDS)
+        try:
+            async with asyncio.timeout(seconds):
+                request = self._http.build_request(method, url, timeout=timeout, **parts)
+                return await self._follow(request, max_bytes, follow_redirects)
+        except TimeoutError:
+            raise OutboundError(f"There was no complete answer within {(seconds or 0) * 1000:.0f} ms.") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError, UnicodeError) as error:
+            raise OutboundError(_cause_of(error)) from None
 
     async def fetch(self, url: str, max_bytes: int, seconds: float) -> bytes:
         """The body of a GET that ends in 200."""
-        try:
-            async with asyncio.timeout(seconds):
-                # Half, so that a dead first address leaves time for a second.
-                return await self._follow(self._http.build_request("GET", url, timeout=seconds / 2), max_bytes)
-        except (TimeoutError, httpx2.TimeoutException) as error:
-            raise OutboundError("There was no complete answer in time.") from error
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise OutboundError(f"The request failed: {type(error).__name__}: {error}") from error
+        answer = await self.request("GET", url, seconds, max_bytes)
+        if answer.status != 200:
+            raise OutboundError(f"The answer was HTTP {answer.status}.")
+        return answer.content
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        if "_http" in vars(self):
+            await self._http.aclose()
 
-    async def _follow(self, request: httpx2.Request, max_bytes: int) -> bytes:
+    async def _follow(self, request: httpx2.Request, max_bytes: int, follow_redirects: bool) -> Answer:
         # Redirects are followed here, because httpx2 would read each one's body whatever its size.
         for _ in range(_MOST_REDIRECTS + 1):
             response = await self._http.send(request, stream=True)
             try:
-                if response.next_request is None:
-                    return await _body_of(response, max_bytes)
+                if response.next_request is None or not follow_redirects:
+                    content = await _body_of(response, max_bytes)
+                    return Answer(response.status_code, dict(response.headers), content, response.encoding or "utf-8")
             finally:
                 await response.aclose()
-            if request.url.scheme == "https" and response.next_request.url.scheme != "https":
-                raise OutboundError("A redirect leads from https to plain http.")
-            request = response.next_request
+            request = _redirected(request.url, response.next_request)
         raise OutboundError(f"There were more than {_MOST_REDIRECTS} redirects.")
 
 
+def _redirected(source: httpx2.URL, request: httpx2.Request) -> httpx2.Request:
+    if source.scheme == "https" and request.url.scheme != "https":
+        raise OutboundError("A redirect leads from https to plain http.")
+    # A default port is None, so going from http to https on the same host keeps the credentials.
+    if (source.host, source.port) != (request.url.host, request.url.port):
+        for name in set(request.headers) - _SENT_TO_OTHER_HOSTS:
+            del request.headers[name]
+    return request
+
+
 async def _body_of(response: httpx2.Response, max_bytes: int) -> bytes:
-    if response.status_code != 200:
-        raise OutboundError(f"The answer was HTTP {response.status_code}.")
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > max_bytes:
-            raise OutboundError(f"The answer is larger than {max_bytes} bytes, which is the limit.")
+            raise OutboundError(f"The answer is larger than {max_bytes / limits.MEGABYTE:g} MB, which is the limit.")
     return bytes(body)
+
+
+def _cause_of(error: Exception) -> str:
+    """In words of our own: the library's may quote the host, a header or a part of the answer."""
+    match error:
+        case httpx2.InvalidURL() | UnicodeError():
+            return "The URL is not valid."
+        case httpx2.ConnectError() if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return "The server's TLS certificate is not trusted, has expired or is for another name."
+        case httpx2.ConnectError() | httpx2.ConnectTimeout():
+            return "The server could not be reached."
+        case httpx2.ProxyError():
+            return "The proxy refused the request."
+        case httpx2.LocalProtocolError():
+            return "The request is not valid HTTP. Check its headers."
+        case httpx2.DecodingError():
+            return "The answer could not be decompressed."
+    return "The connection broke, or the answer was not valid HTTP."

@@ -1,6 +1,7 @@
 """The step interface, which other packages import to add step types. See `docs/custom-steps.md`."""
 
 from runtime.document.hints import Hint
-from runtime.steps.base import Reply, Settings, StepContext, StepError, StepType, Text
+from runtime.document.problems import Problem
+from runtime.steps.base import Condition, Reply, Settings, StepContext, StepError, StepType, Text
 
-__all__ = ["Hint", "Reply", "Settings", "StepContext", "StepError", "StepType", "Text"]
+__all__ = ["Condition", "Hint", "Problem", "Reply", "Settings", "StepContext", "StepError", "StepType", "Text"]

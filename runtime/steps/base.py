@@ -1,17 +1,24 @@
 import builtins
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, Protocol
+from typing import Annotated, Any, ClassVar, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 from pydantic.alias_generators import to_camel
 
+from runtime.document.hints import Hint
 from runtime.document.jsontext import Json, JsonObject, as_text
+from runtime.document.problems import Problem
+from runtime.outbound.outside import Outside
 
 LogLevel = Literal["debug", "info", "warning", "error"]
+Outcome = TypeVar("Outcome")
 
 # A template that is one placeholder keeps its value's type, and a text setting should take any of them.
 Text = Annotated[str, BeforeValidator(as_text)]
+# A CEL expression that the step has tested when it chooses, with `holds`.
+Condition = Annotated[Any, Hint.CEL, Hint.DEFERRED]
 
 
 class Settings(BaseModel):
@@ -19,15 +26,18 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel, allow_inf_nan=False)
 
+    one_of: ClassVar[dict[str, tuple[str, ...]]] = {}  # by label: keys that exclude each other
+
 
 class StepError(Exception):
-    """A step's failure. The client may see `code` and `message`; only OnException sees `details`."""
+    """A step's failure. The client may see `code` and `message`; only OnException and history see `details`."""
 
     def __init__(self, code: str, message: str, details: JsonObject | None = None) -> None:
         super().__init__(f"{code}: {message}" if message else code)
         self.code = code
         self.message = message
         self.details = details or {}
+        self.step: str | None = None  # where it arose; the engine sets it
 
 
 @dataclass(frozen=True)
@@ -39,10 +49,53 @@ class Reply:
     is_error: bool | None = None
 
 
+class Branch(Protocol):
+    """Runs a container's flows. It sees the steps before the container, and none of any other branch."""
+
+    def has_steps(self, flow: str) -> bool: ...
+
+    async def run(self, flow: str, message: Json) -> Json:
+        """Returns the flow's last message, or raises the StepError that stopped it."""
+
+    def catch(self, error: StepError) -> JsonObject:
+        """Sets `error` in this branch, and returns the first message for a flow that handles it."""
+
+    async def holds(self, condition: Json, message: Json, **names: Json) -> bool:
+        """Tests a Condition that may read this branch's steps."""
+
+
 class StepContext(Protocol):
     @property
     def message(self) -> Json:
         """The previous step's output. It is shared with other steps, so never change it in place."""
+
+    @property
+    def names(self) -> Mapping[str, Json]:
+        """`args`, `steps`, `vars`, `secrets` and the others that are set here."""
+
+    @property
+    def outside(self) -> Outside:
+        """The process's guarded HTTP client, database pools and sandbox."""
+
+    @property
+    def flows(self) -> Collection[str]:
+        """The names of the step's flows, as written."""
+
+    def branch(self, turn: int | None = None, **names: Json) -> Branch:
+        """`turn` counts the items, passes or attempts from 0. `names` are set within the branch."""
+
+    def subflow(self, name: str, arguments: Json) -> Branch: ...
+
+    async def holds(self, condition: Json) -> bool: ...
+
+    async def text_of(self, template: Json) -> str:
+        """Fills in a setting that is marked Hint.DEFERRED."""
+
+    async def compute(self, work: Callable[[], Outcome], on: Json) -> Outcome:
+        """Does the work, on a thread if the value that it works on is large."""
+
+    def hide(self, text: str) -> None:
+        """Masks the text like a secret, everywhere but in a successful reply."""
 
     def log(self, level: LogLevel, text: str) -> None: ...
 
@@ -58,17 +111,42 @@ class StepType(ABC):
     type: ClassVar[str]
     label: ClassVar[str]
     description: ClassVar[str]
+    output: ClassVar[str] = ""  # in words, for the reference
+    group: ClassVar[Literal["Data", "Systems", "Logic", "Reply", "Other"]] = "Other"
     settings: ClassVar[builtins.type[Settings]]
     starter: ClassVar[JsonObject] = {}  # the `with` of a step that was just added
     icon: ClassVar[str] = "puzzle"
     colour: ClassVar[Literal["blue", "violet", "teal", "amber", "red", "grey"]] = "grey"
     # True if `run` never waits. A call made of such steps alone needs no stream to keep it alive.
     instant: ClassVar[bool] = False
+    # True if it never looks inside its settings' values, so that their size costs it nothing.
+    only_passes_values: ClassVar[bool] = False
+    probe_label: ClassVar[str] = ""  # of the button in its form that calls `probe`
+
+    # For containers.
+    flows: ClassVar[tuple[str, ...]] = ()
+    names_its_flows: ClassVar[bool] = False  # the user chooses them, and `flows` are those of a new step
+    keeps_steps_inside: ClassVar[bool] = False  # later steps cannot read the steps of its flows
+    names_in_flows: ClassVar[tuple[str, ...]] = ()
+    names_after_flow: ClassVar[tuple[str, ...]] = ()  # if it tests its conditions after a flow: what it sets for them
 
     @abstractmethod
     async def run(self, settings: Any, context: StepContext) -> Json | Reply:
         """Returns the step's output, or raises StepError. Templates in `settings` are already filled in."""
 
+    # The methods below get the `with` as written, which may be invalid.
+
     def summary(self, settings: JsonObject) -> str:
-        """A few words for the step's card. `settings` is the `with` as written, which may be invalid."""
+        """A few words for the step's card."""
+        return ""
+
+    def check(self, settings: JsonObject) -> Iterable[Problem]:
+        """What is wrong on save, beyond what the settings model finds."""
+        return ()
+
+    def flow_names(self, settings: JsonObject, written: Iterable[str]) -> list[str]:
+        return list(written if self.names_its_flows else self.flows)
+
+    async def probe(self, settings: JsonObject, secrets: Mapping[str, str], outside: Outside) -> str:
+        """Tries the settings without running the step. Says what it found, or raises StepError."""
         return ""

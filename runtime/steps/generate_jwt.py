@@ -32,6 +32,8 @@ class GenerateJwt(StepType):
     type = "generateJwt"
     label = "Generate JWT"
     description = "Issues a token for pipelines that have Token JWT on."
+    output = "`jwt` and `expiresAt`."
+    group = "Systems"
     settings = GenerateJwtSettings
     icon = "key-round"
     colour = "teal"

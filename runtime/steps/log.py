@@ -15,7 +15,9 @@ class LogSettings(Settings):
 class Log(StepType):
     type = "log"
     label = "Log"
-    description = "Writes a line to the server's log and passes the message on."
+    description = "Writes a line to the run's history and the server's log."
+    output = "The message, unchanged."
+    group = "Reply"
     settings = LogSettings
     starter = {"text": "{{ message }}"}
     icon = "scroll-text"

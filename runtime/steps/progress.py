@@ -14,6 +14,8 @@ class Progress(StepType):
     type = "progress"
     label = "Progress"
     description = "Tells the client how far the call has come, if it asked."
+    output = "The message, unchanged."
+    group = "Reply"
     settings = ProgressSettings
     starter = {"progress": 50, "total": 100}
     icon = "gauge"

@@ -21,6 +21,8 @@ class Respond(StepType):
     type = "respond"
     label = "Respond"
     description = "Ends the call with text, an image or other content."
+    output = "None: it ends the call, and cancels any other branches."
+    group = "Reply"
     settings = RespondSettings
     starter = {"content": [{"type": "text", "text": "{{ message }}"}]}
     icon = "reply"

@@ -16,6 +16,8 @@ class Throw(StepType):
     type = "throw"
     label = "Throw Error"
     description = "Fails with your own code and message."
+    output = "None: it fails."
+    group = "Reply"
     settings = ThrowSettings
     starter = {"code": "failed", "message": "Something went wrong."}
     icon = "circle-alert"

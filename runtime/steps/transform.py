@@ -12,11 +12,14 @@ class Transform(StepType):
     type = "transform"
     label = "Transform"
     description = "Builds a new message from the arguments and earlier steps."
+    output = "The value."
+    group = "Data"
     settings = TransformSettings
     starter = {"value": "{{ message }}"}
     icon = "braces"
     colour = "violet"
     instant = True
+    only_passes_values = True
 
     async def run(self, settings: TransformSettings, context: StepContext) -> Json:
         return settings.value

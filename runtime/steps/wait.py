@@ -15,6 +15,8 @@ class Wait(StepType):
     type = "wait"
     label = "Wait"
     description = "Pauses this call, then passes the message on."
+    output = "The message, unchanged."
+    group = "Logic"
     settings = WaitSettings
     starter = {"ms": 1000}
     icon = "timer"

@@ -12,6 +12,7 @@ from django.db import Error, connection
 from runtime.access.keys import KnownKey
 from runtime.gateway.catalog import Catalog, Snapshot
 from runtime.gateway.refusals import Refusal
+from runtime.outbound.outside import Outside
 from runtime.store import notices
 from runtime.store.models import ApiKey, ChangeMarker
 from runtime.store.snapshots import load_snapshot
@@ -24,8 +25,9 @@ _WRITE_SECONDS = 2
 
 
 class LiveCatalog(Catalog):
-    def __init__(self, issuer: str) -> None:
+    def __init__(self, issuer: str, outside: Outside) -> None:
         super().__init__()
+        self._outside = outside
         self._issuer = issuer
         self._key_uses: dict[int, float] = {}
         self._marker: UUID | None = None
@@ -56,7 +58,7 @@ class LiveCatalog(Catalog):
             # Read first: a change that lands during the load then shows as a new marker on the next poll.
             marker = ChangeMarker.objects.values_list("value", flat=True).first()
             if marker != self._marker or not self._loaded.is_set():
-                self.replace(load_snapshot(self.snapshot, self._issuer))
+                self.replace(load_snapshot(self.snapshot, self._issuer, self._outside))
                 self._marker = marker
                 self._loaded.set()
 

@@ -13,13 +13,14 @@ from runtime.engine.masking import Masker
 from runtime.engine.surroundings import Surroundings
 from runtime.gateway.catalog import LiveRelease, Snapshot
 from runtime.gateway.mcp_server import McpServer
+from runtime.outbound.outside import Outside
 from runtime.store.models import ApiKey, Pipeline, Release, Secret, Variable
 from runtime.store.vault import WrongSecretKey, open_vault
 
 logger = logging.getLogger(__name__)
 
 
-def load_snapshot(previous: Snapshot | None, issuer: str) -> Snapshot:
+def load_snapshot(previous: Snapshot | None, issuer: str, outside: Outside) -> Snapshot:
     """Compiles only the releases that `previous` does not have."""
     releases, pipeline_ids = {}, {}
     for slug, pipeline_id, release_id in Pipeline.objects.values_list("slug", "pk", "live"):
@@ -41,7 +42,7 @@ def load_snapshot(previous: Snapshot | None, issuer: str) -> Snapshot:
         signing_key, secrets = previous.surroundings.signer.key, previous.surroundings.secrets
     variables = dict(Variable.objects.values_list("name", "value"))
     signer = Signer(signing_key, issuer, pipeline_ids)
-    return Snapshot(releases, _keys(), Surroundings(signer, variables, secrets, Masker(secrets.values())))
+    return Snapshot(releases, _keys(), Surroundings(signer, outside, variables, secrets, Masker(secrets.values())))
 
 
 def _keys() -> dict[str, KnownKey]:

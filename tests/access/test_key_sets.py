@@ -7,8 +7,9 @@ from runtime.outbound.addresses import EgressPolicy
 from runtime.outbound.client import GuardedClient
 from tests.support.clients import call_tool
 from tests.support.documents import ECHO, pipeline
-from tests.support.identity import Provider, bearer, web_server
+from tests.support.identity import Provider, bearer
 from tests.support.installation import Installation
+from tests.support.upstream import web_server
 
 OLD, NEW = Provider(kid="old"), Provider(kid="new")
 

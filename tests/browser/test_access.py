@@ -8,8 +8,9 @@ from playwright.sync_api import expect
 from tests.support.clients import call_tool, request_for, text_of
 from tests.support.documents import ECHO, pipeline, tool, transform
 from tests.support.editor import Editor, log_in
-from tests.support.identity import AUDIENCE, Provider, bearer, web_server
+from tests.support.identity import AUDIENCE, Provider, bearer
 from tests.support.installation import PASSWORD
+from tests.support.upstream import web_server
 
 CLIENTS = ["Claude Code", "Claude Desktop", "Cursor", "VS Code", "MCP Inspector", "Python", "curl"]
 

@@ -64,7 +64,7 @@ def test_a_failure_names_each_path():
     lines = text_of(result).splitlines()
     assert lines[0].startswith("invalid_arguments")
     assert sorted(line.split(":")[0] for line in lines[1:]) == ["- extra", "- query", "- rows[1].n"]
-    assert trace.steps == {}
+    assert trace.steps == []
 
 
 def test_a_huge_invalid_value_gives_a_short_message():

@@ -9,7 +9,7 @@ from tests.support.engine import problems_of, step_problems
     ("steps", "message"),
     [
         ([transform({"a": ["{{ 1 + }}"]})], "onProcess[0].with.value.a[0]: The expression ends too soon."),
-        ([transform(1, when="{{ true }}")], "onProcess[0].when: Write the condition by itself"),
+        ([transform(1, when="{{ true }}")], "onProcess[0].when: Write the expression by itself"),
         (
             [transform(1, "order"), transform("{{ steps.ordr }}")],
             "no step named ordr in this block. Did you mean order?",
@@ -40,9 +40,7 @@ def test_an_error_names_its_field(steps, message):
     "document",
     [
         pipeline(ECHO, portableSchemas=True),
-        pipeline(ECHO) | {"subflows": {"a": {}}},
         pipeline(ECHO | {"tests": [{}]}),
-        pipeline(tool("t", transform(1, sensitive=["a"]))),
     ],
 )
 def test_a_feature_that_this_version_lacks_is_refused_and_not_ignored(document):

@@ -87,7 +87,7 @@ def test_a_timeout_is_the_reply_and_on_exception_only_cleans_up():
     result, trace = call(pipeline(tool("t", FOREVER, on_exception=cleanup), timeoutMs=200))
     assert result.is_error
     assert text_of(result).startswith("timeout")
-    assert trace.logs == [("info", "timeout in forever")]
+    assert [line.text for line in trace.logs] == ["timeout in forever"]
     assert trace.steps[0].status == "failed"
 
 
@@ -96,7 +96,7 @@ def test_on_exception_is_cut_off_once_its_time_to_clean_up_is_over(first, monkey
     monkeypatch.setattr(call_module, "CLEAN_UP_SECONDS", 0.05)
     result, trace = call(pipeline(tool("t", first, on_exception=[FOREVER, step("log")]), timeoutMs=100))
     assert text_of(result).startswith("timeout")
-    assert list(trace.steps) == [0, 1]
+    assert [record.step.number for record in trace.steps] == [0, 1]
 
 
 def test_a_slow_expression_does_not_hold_up_the_timeout():

@@ -1,5 +1,6 @@
 """Addresses are judged without connecting. Connections go only to servers that the test started."""
 
+import ast
 import asyncio
 import gzip
 from contextlib import aclosing
@@ -7,8 +8,10 @@ from contextlib import aclosing
 import pytest
 
 from runtime.outbound.addresses import EgressPolicy
-from runtime.outbound.client import EgressDenied, GuardedClient, OutboundError
-from tests.support.identity import web_server
+from runtime.outbound.client import GuardedClient
+from runtime.outbound.transport import EgressDenied, OutboundError
+from tests.support.installation import ROOT
+from tests.support.upstream import web_server
 
 
 @pytest.mark.parametrize(
@@ -38,13 +41,15 @@ def test_the_allow_list_takes_hosts_ports_and_networks():
         EgressPolicy.parse("https://login.corp/")
 
 
-def fetch(*urls, allow="", lookups=None):
+def fetch(*urls, allow="", lookups=None, proxy=""):
     async def to_loopback(host, port):
         (lookups if lookups is not None else []).append(host)
+        if host == "outside.test":
+            raise OSError("Only the proxy knows this name.")
         return ["127.0.0.1"]
 
     async def run():
-        async with aclosing(GuardedClient(EgressPolicy.parse(allow), to_loopback)) as client:
+        async with aclosing(GuardedClient(EgressPolicy.parse(allow), to_loopback, proxy)) as client:
             return [await client.fetch(url, 1000, 30) for url in urls]
 
     return asyncio.run(run())
@@ -62,8 +67,10 @@ def test_it_connects_to_the_address_that_it_checked_and_keeps_the_name_but_no_co
     with web_server() as server:
         server.pages["/"] = (200, {"Set-Cookie": "a=b"}, b"ok")
         assert fetch(*[f"http://idp.test:{server.port}/"] * 2, allow="idp.test", lookups=lookups) == [b"ok"] * 2
-    assert lookups == ["idp.test"] * 2
-    assert [(sent["host"], sent["cookie"]) for sent in server.requests] == [(f"idp.test:{server.port}", None)] * 2
+    assert lookups == ["idp.test"]
+    assert [(sent.headers["host"], sent.headers["cookie"]) for sent in server.requests] == [
+        (f"idp.test:{server.port}", None)
+    ] * 2
 
 
 def test_each_redirect_is_checked():
@@ -88,3 +95,67 @@ def test_an_endless_or_huge_answer_is_refused(page, message):
         server.pages["/"] = page
         with pytest.raises(OutboundError, match=message):
             fetch(f"{server.url}/", allow="127.0.0.1")
+
+
+def test_a_name_that_changes_its_address_is_judged_again_for_each_connection():
+    answers = iter(["127.0.0.1", "127.0.0.2"])
+
+    async def changing(host, port):
+        return [next(answers)]
+
+    async def fetch_twice(url):
+        async with aclosing(GuardedClient(EgressPolicy.parse("127.0.0.1"), changing)) as client:
+            assert await client.fetch(url, 1000, 30) == b"ok"
+            await client.fetch(url, 1000, 30)
+
+    with web_server() as server:
+        server.pages["/"] = (200, {"Connection": "close"}, b"ok")
+        with pytest.raises(EgressDenied):
+            asyncio.run(fetch_twice(f"http://rebinding.test:{server.port}/"))
+
+
+def test_the_proxy_takes_outside_hosts_and_listed_ones_go_directly():
+    with web_server() as proxy, web_server() as inside:
+        proxy.pages["/a"], inside.pages["/b"] = 1, 2
+        urls = "http://outside.test/a", f"http://inside.test:{inside.port}/b"
+        assert fetch(*urls, allow="inside.test", proxy=proxy.url) == [b"1", b"2"]
+        with pytest.raises(EgressDenied):
+            fetch(f"http://private.test:{inside.port}/b", proxy=proxy.url)
+    assert [sent.path for sent in proxy.requests] == ["http://outside.test/a"]
+
+
+def test_a_proxy_in_the_environment_is_not_used(monkeypatch):
+    with web_server() as proxy, web_server() as server:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        server.pages["/"] = 1
+        assert fetch(f"{server.url}/", allow="127.0.0.1") == [b"1"]
+    assert proxy.requests == []
+
+
+HTTP_CLIENTS = (
+    *("httpx", "httpx2", "httpcore", "httpcore2", "requests", "aiohttp", "urllib3", "urllib.request", "http.client"),
+    *("jwt.PyJWKClient", "jwt.jwks_client", "twisted.web.client", "mcp.client", "mcp.Client"),
+    *("asyncio.open_connection", "socket.create_connection"),
+)
+
+
+def http_clients_in(source):
+    names = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names |= {prefix + alias.name for alias in node.names}
+        elif isinstance(node, ast.Attribute):
+            names.add(ast.unparse(node))
+    return {client for client in HTTP_CLIENTS for name in names if f"{name}.".startswith(f"{client}.")}
+
+
+def test_no_other_code_opens_an_http_client():
+    sources = [file for package in ("runtime", "builder") for file in (ROOT / package).rglob("*.py")]
+    users = {str(file.relative_to(ROOT)) for file in sources if http_clients_in(file.read_text())}
+    assert users == {f"runtime/outbound/{name}.py" for name in ("client", "transport", "sample_api")}
+    assert http_clients_in("from urllib import request; import jwt; jwt.PyJWKClient(url)") == {
+        "urllib.request",
+        "jwt.PyJWKClient",
+    }

@@ -52,4 +52,4 @@ def test_a_caller_cannot_smuggle_a_scope_in(settings, value):
 def test_a_token_is_masked_everywhere_but_in_a_successful_reply():
     both = "{{ message.jwt }} {{ caller.scopedToken }}"
     result, trace = call(pipeline(tool("t", step("generateJwt"), step("log", text=both), step("throw", message=both))))
-    assert (trace.logs, result.content[0]["text"]) == ([("info", "*** ***")], "error: *** ***")
+    assert (trace.logs[0].text, result.content[0]["text"]) == ("*** ***", "error: *** ***")

@@ -11,6 +11,14 @@ def transform(value, name=None, **options):
     return step("transform", name, options, value=value)
 
 
+def container(type, name=None, settings=None, /, **flows):
+    return {"type": type, **({"name": name} if name else {}), "with": settings or {}, "flows": flows}
+
+
+def throw(code="boom", name=None, **options):
+    return step("throw", name, options, code=code)
+
+
 def tool(name, *on_process, on_exception=(), **keys):
     return {"name": name, **keys, "flows": {"onProcess": list(on_process), "onException": list(on_exception)}}
 

@@ -10,6 +10,9 @@ from runtime.engine.call import Call
 from runtime.engine.compile import compile_document
 from runtime.engine.masking import Masker
 from runtime.engine.surroundings import Surroundings
+from runtime.outbound.addresses import EgressPolicy
+from runtime.outbound.client import GuardedClient
+from runtime.outbound.outside import Outside
 from tests.support.documents import pipeline, tool
 
 
@@ -32,17 +35,60 @@ def plan_of(document):
 SIGNER = Signer(ec.generate_private_key(ec.SECP256R1()), "https://toolrail.test", {})
 
 
+class Engine:
+    """Calls that share connections and workers, as those of one process do. It may reach loopback."""
+
+    def __init__(self, variables=None, secrets=None, client=None):
+        self._runner = asyncio.Runner()
+        self.outside = Outside(client or GuardedClient(EgressPolicy.parse("127.0.0.1")))
+        secrets = secrets or {}
+        self._surroundings = Surroundings(SIGNER, self.outside, variables or {}, secrets, Masker(secrets.values()))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.wait_for(self.outside.aclose())
+        self._runner.close()
+
+    def wait_for(self, work):
+        return self._runner.run(work)
+
+    async def finished(self, document, name="t", arguments=None):
+        started = Call(plan_of(document), name, arguments or {}, self._surroundings)
+        await started.task
+        return started
+
+    def call(self, *steps, arguments=None, trigger=None, **keys):
+        return self.wait_for(self.finished(pipeline(tool("t", *steps, **keys), **trigger or {}), arguments=arguments))
+
+    def output(self, *steps, **keys):
+        """Of the last step."""
+        done = self.call(*steps, **keys)
+        assert not done.reply.is_error, (done.reply, done.failure and done.failure.details)
+        return [record for record in done.trace.steps if not record.container][-1].output
+
+    def failure(self, *steps, **keys):
+        done = self.call(*steps, **keys)
+        assert done.reply.is_error, done.reply
+        return done.failure
+
+
 def call(document, name="t", arguments=None, variables=None, secrets=None):
     """Returns the result and, once the flows have ended, the trace."""
+    with Engine(variables, secrets) as engine:
+        done = engine.wait_for(engine.finished(document, name, arguments))
+        return done.reply, done.trace
 
-    async def run():
-        surroundings = Surroundings(SIGNER, variables or {}, secrets or {}, Masker((secrets or {}).values()))
-        started = Call(plan_of(document), name, arguments or {}, surroundings)
-        result = await started.result()
-        await started.task
-        return result, started.trace
 
-    return asyncio.run(run())
+def output(*steps, **keys):
+    with Engine() as engine:
+        return engine.output(*steps, **keys)
+
+
+def failure(*steps, **keys):
+    with Engine() as engine:
+        return engine.failure(*steps, **keys)
 
 
 def run(*steps, arguments=None, **keys):

@@ -1,10 +1,6 @@
-"""An identity provider on loopback."""
+"""An identity provider's keys and tokens."""
 
-import json
-import threading
 import time
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import jwt
 from cryptography.hazmat.primitives import serialization
@@ -58,33 +54,3 @@ class Provider:
 
 def bearer(token):
     return {"authorization": f"Bearer {token}"}
-
-
-@contextmanager
-def web_server():
-    """Answers each path with what `pages` holds for it: JSON, or a (status, headers, body) of its own."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.requests.append(self.headers)
-            page = server.pages.get(self.path, (503, {}, b""))
-            status, headers, body = page if isinstance(page, tuple) else (200, {}, json.dumps(page).encode())
-            self.send_response(status)
-            for name, value in headers.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.pages, server.requests, server.port = {}, [], server.server_address[1]
-        server.url = f"http://127.0.0.1:{server.port}"
-        thread = threading.Thread(target=server.serve_forever, args=[0.01])
-        thread.start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-            thread.join()

@@ -1,4 +1,4 @@
-"""A throw-away PostgreSQL and Redis."""
+"""A throw-away PostgreSQL, MariaDB and Redis."""
 
 import os
 import shutil
@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
+import pymysql
 
 from tests.support.processes import free_port, is_listening, require, stop, wait_until
 
@@ -62,6 +63,42 @@ def running_postgres():
         finally:
             process.send_signal(signal.SIGINT)
             process.wait()
+
+
+class MariaDb:
+    def __init__(self, port):
+        self._port = port
+
+    def execute(self, statement):
+        with (
+            pymysql.connect(host="127.0.0.1", port=self._port, user="root") as connection,
+            connection.cursor() as cursor,
+        ):
+            cursor.execute(statement)
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        self.execute(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
+        return f"mysql://root@127.0.0.1:{self._port}/{name}"
+
+
+@contextmanager
+def running_mariadb():
+    program = require(shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin"), "MariaDB")
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="toolrail-mariadb-") as folder:
+        options = ["--no-defaults", f"--datadir={folder}", "--innodb-log-file-size=4M"]
+        options += ["--user=root"] * (os.geteuid() == 0)
+        quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        create = ["--auth-root-authentication-method=normal", "--skip-test-db"]
+        subprocess.run(["mariadb-install-db", *options, *create], check=True, **quietly)
+        listen = ["--bind-address=127.0.0.1", f"--port={port}", f"--socket={folder}/socket"]
+        process = subprocess.Popen([program, *options, *listen], **quietly)
+        try:
+            wait_until(lambda: is_listening(port))
+            yield MariaDb(port)
+        finally:
+            stop(process)
 
 
 @contextmanager

@@ -33,7 +33,7 @@ class Command(BaseCommand):
             greeting = _greeting(role, example)
 
         # Importing daphne installs its reactor, which no other command should pay for.
-        from builder import asgi
+        from builder import asgi, process
         from builder.server.daphne_server import Site, ToolrailServer
 
         sites = []
@@ -46,7 +46,7 @@ class Command(BaseCommand):
         async def start() -> None:
             try:
                 if role != "builder":
-                    await asgi.catalog.ready()
+                    await process.catalog.ready()
             finally:
                 self.stdout.write(greeting)
                 self.stdout.flush()

@@ -1,6 +1,7 @@
 """One CEL expression: compiled once, evaluated many times."""
 
 import re
+import threading
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
@@ -12,12 +13,15 @@ from google.protobuf.message import DecodeError
 from runtime.document import limits
 from runtime.document.jsontext import Json
 from runtime.document.problems import shorten
+from runtime.document.weight import TOO_HEAVY, is_light, is_too_heavy
 from runtime.document.wording import suggestion
 from runtime.engine.expressions.helpers import helper_extension
-from runtime.engine.expressions.reads import read_at, reads_in, select, selection_of
+from runtime.engine.expressions.large_values import CONVERSIONS, SLOTS, Conversion, current_value_declaration
+from runtime.engine.expressions.reads import placed_reads, read_at, select, selection_of
 from runtime.engine.expressions.rewrite import rewrite_step_calls, unwrap_optionals
 from runtime.engine.expressions.syntax import SyntaxTree, descendants
 from runtime.engine.expressions.values import ABSENT, ExpressionError, require_readable, to_json
+from runtime.engine.workers import leave_event_loop
 
 VARIABLES = (
     *("args", "message", "steps", "workflow", "caller", "tool", "run"),
@@ -25,6 +29,7 @@ VARIABLES = (
 )
 _SLOW_FUNCTIONS = {"distinct", "range", "sort", "flatten", "orderBy"}
 _TOO_DEEP = "The expression is nested or chained more than 32 deep. Split it over several steps."
+_NUMBER_AS_TEXT = " A decimal from SQL is text: convert it with minorUnits(x, 2), which is exact, or double(x)."
 _COMPILE_ERROR = re.compile(r"ERROR: <input>:(-?\d+):(-?\d+): (.*)")
 # The checker refuses `double(x) <= 200` and its like, which evaluate correctly.
 _TOO_STRICT = re.compile(r"no matching overload for '(_(<|<=|>|>=|==|!=)_|_\?_:_|@in)'")
@@ -33,7 +38,7 @@ _TOO_STRICT = re.compile(r"no matching overload for '(_(<|<=|>|>=|==|!=)_|_\?_:_
 @cache
 def _environment() -> Any:
     return cel.NewEnv(
-        variables=dict.fromkeys(VARIABLES, cel.Type.DYN),
+        variables=dict.fromkeys((*VARIABLES, *SLOTS), cel.Type.DYN),
         extensions=[
             ext_optional.ExtOptional(),
             ext_strings.ExtStrings(),
@@ -42,6 +47,7 @@ def _environment() -> Any:
             ext_bindings.ExtBindings(),
             ext_encoders.ExtEncoders(),
             helper_extension(),
+            cel.CelExtension("toolrail_large_values", [current_value_declaration()]),
         ],
     )
 
@@ -51,7 +57,7 @@ class Expression:
         self.source = source
         tree = _parse(source)
         rewrite_step_calls(tree.root)
-        self.reads = tuple(read for read in reads_in(tree.root) if read.path[0] in VARIABLES)
+        self.reads = tuple(read for read, _ in placed_reads(tree.root) if read.path[0] in VARIABLES)
         # Loops are quadratic in CEL, and must not run on the event loop.
         self.slow = any(
             node.HasField("comprehension") or node.call.function in _SLOW_FUNCTIONS for node in descendants(tree.root)
@@ -60,7 +66,8 @@ class Expression:
         self._plain_read = whole if whole and not whole.tested else None
         self._selection = selection_of([read.path for read in self.reads])
         self._optional = unwrap_optionals(tree.root)
-        self._program = _environment().deserialize(tree.serialise())
+        self._serialised = tree.serialise()
+        self._program = _environment().deserialize(self._serialised)
 
     def evaluate(self, variables: Mapping[str, Json]) -> Json:
         """Returns ABSENT for an optional with no value."""
@@ -76,17 +83,35 @@ class Expression:
             raise ExpressionError(f"{error} (in {shorten(self.source, 80)})") from None
 
     def _run(self, variables: Mapping[str, Json]) -> Json:
+        data, conversion = select(variables, self._selection), None
         try:
-            result = self._program.eval(data=require_readable(select(variables, self._selection)))
+            if is_light(data):
+                result = self._program.eval(data=require_readable(data))
+            else:
+                conversion = self._conversion_for(variables, data)
+                result = conversion.evaluate(variables)
             failed = result.type() == cel.Type.ERROR
             value = result.plain_value()
         except (RuntimeError, OverflowError) as error:
             raise ExpressionError(_explain_failure(str(error))) from None
         if failed:
             raise ExpressionError(_explain_failure(str(value)))
+        # An activation holds on to whatever was computed in it, so only one that computed little is used again.
+        if conversion and not self.slow and is_light(value):
+            variables.get(CONVERSIONS, {})[self, threading.get_ident()] = conversion
         if self._optional:
             return to_json(value[0]) if value else ABSENT
         return to_json(value)
+
+    def _conversion_for(self, variables: Mapping[str, Json], data: Json) -> Conversion:
+        leave_event_loop()
+        # An activation works only on the thread that made it.
+        kept: Conversion | None = variables.get(CONVERSIONS, {}).pop((self, threading.get_ident()), None)
+        if kept and kept.fits(variables):
+            return kept
+        if is_too_heavy(data):
+            raise ExpressionError(f"What the expression reads {TOO_HEAVY}.")
+        return Conversion(_environment(), SyntaxTree(self._serialised), variables)
 
 
 @lru_cache(maxsize=8 * limits.STEPS)
@@ -130,7 +155,8 @@ def _explain_failure(text: str) -> str:
     if missing := re.match(r"Key not found in map : (.*)", text):
         return f"There is no field {shorten(missing[1], 80)}."
     if overload := re.match(r"No matching overloads found : (.*)", text):
-        return f"The types do not fit: {shorten(overload[1], 80)}."
+        is_text_and_number = "string" in overload[1] and re.search("int|double", overload[1])
+        return f"The types do not fit: {shorten(overload[1], 80)}.{_NUMBER_AS_TEXT if is_text_and_number else ''}"
     if "SELECT to non-message" in text:
         return "A field was read from a value that is not an object."
     return shorten(text).rstrip(".") + "."

@@ -59,20 +59,20 @@ def _extend(operand: Node, key: str | int | None, optional: bool = False, tested
     return Read((*start.path, key), start.certain + must_exist, tested)
 
 
-def reads_in(node: Node, local_names: frozenset[str] = frozenset()) -> Iterator[Read]:
+def placed_reads(node: Node, local_names: frozenset[str] = frozenset()) -> Iterator[tuple[Read, Node]]:
     if read := read_at(node):
         if read.path[0] not in local_names:
-            yield read
+            yield read, node
     elif kind_of(node) == "comprehension":
         loop = node.comprehension
         inner_names = local_names | {loop.iter_var, loop.iter_var2, loop.accu_var}
         for outer in (loop.iter_range, loop.accu_init):
-            yield from reads_in(outer, local_names)
+            yield from placed_reads(outer, local_names)
         for inner in (loop.loop_condition, loop.loop_step, loop.result):
-            yield from reads_in(inner, inner_names)
+            yield from placed_reads(inner, inner_names)
     else:
         for child in children(node):
-            yield from reads_in(child, local_names)
+            yield from placed_reads(child, local_names)
 
 
 def selection_of(paths: list[Path]) -> Selection:

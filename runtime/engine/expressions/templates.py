@@ -1,67 +1,129 @@
 """Compiles a JSON value whose strings are templates into a function that fills them in."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import Protocol
 
+from runtime.document import limits
+from runtime.document.hints import Hint
 from runtime.document.jsontext import Json, as_text
 from runtime.document.problems import Path, Problem
-from runtime.engine.expressions.expression import Expression, compile_expression
+from runtime.document.weight import TOO_HEAVY, is_light, is_too_heavy
+from runtime.engine.expressions.expression import compile_expression
 from runtime.engine.expressions.placeholders import split_template
+from runtime.engine.expressions.reads import Read
+from runtime.engine.expressions.urls import join_url
 from runtime.engine.expressions.values import ABSENT, ExpressionError
+from runtime.engine.workers import leave_event_loop
 
 Render = Callable[[Mapping[str, Json]], Json]
+
+
+class Reader(Protocol):
+    @property
+    def reads(self) -> tuple[Read, ...]: ...
+
+    @property
+    def slow(self) -> bool: ...
+
+
+class Unevaluated(str):
+    """A deferred setting. It is the text as written, which is what history shows of it."""
+
+    render: Render
 
 
 def constant(value: Json) -> Render:
     return lambda _: value
 
 
-def object_of(members: dict[str, Render]) -> Render:
-    return lambda variables: {
-        key: value for key, render in members.items() if (value := render(variables)) is not ABSENT
-    }
+def require_bounded(value: Json) -> None:
+    """Before a value is turned into text, or sent."""
+    if not is_light(value):
+        leave_event_loop()
+        if is_too_heavy(value):
+            raise ExpressionError(f"A value {TOO_HEAVY}.")
 
 
 class TemplateCompiler:
     """Collects every expression and fault that it meets, each with its path."""
 
-    def __init__(self) -> None:
-        self.expressions: list[tuple[Path, Expression]] = []
+    def __init__(self, hints_at: Callable[[Path], frozenset[Hint]] = lambda _: frozenset()) -> None:
+        self.expressions: list[tuple[Path, Reader]] = []
         self.problems: list[Problem] = []
         self.dynamic_paths: set[Path] = set()  # where the value is not known until a call
+        self.deferred_paths: set[Path] = set()
+        self.literals: list[tuple[Path, frozenset[Hint], str]] = []
+        self._hints_at = hints_at
 
     def value(self, value: Json, path: Path) -> Render:
         dynamic_before = len(self.dynamic_paths)
         render = self._value(value, path)
         return render if len(self.dynamic_paths) > dynamic_before else constant(value)
 
-    def expression(self, source: str, path: Path) -> Render:
-        self.dynamic_paths.add(path)
-        try:
-            expression = compile_expression(source)
-        except ExpressionError as error:
-            self.problems.append(Problem(path, str(error)))
-            return constant(None)
-        self.expressions.append((path, expression))
-        return expression.evaluate
+    def bare(self, source: str, path: Path) -> Render:
+        if source.lstrip().startswith("{{"):
+            return self._refuse(path, "Write the expression by itself, without {{ }}.")
+        return self._expression(source, path)
 
     def _value(self, value: Json, path: Path) -> Render:
         if isinstance(value, dict):
-            return object_of({key: self.value(member, (*path, key)) for key, member in value.items()})
+            entries = [(key, self.value(member, (*path, key))) for key, member in value.items()]
+            return lambda variables: {key: item for key, render in entries if (item := render(variables)) is not ABSENT}
         if isinstance(value, list):
             members = [self.value(member, (*path, index)) for index, member in enumerate(value)]
             return lambda variables: [item for render in members if (item := render(variables)) is not ABSENT]
-        if isinstance(value, str) and "{{" in value:
-            return self._text(value, path)
-        return constant(value)
+        if not isinstance(value, str):
+            return constant(value)
+        hints = self._hints_at(path)
+        if Hint.LITERAL in hints:
+            self.literals.append((path, hints, value))
+            return constant(value)
+        render = self.bare(value, path) if Hint.CEL in hints else self._text(value, path, Hint.URL in hints)
+        if Hint.DEFERRED not in hints:
+            return render
+        self.deferred_paths.add(path)
+        unevaluated = Unevaluated(value)
+        unevaluated.render = render
+        return constant(unevaluated)
 
-    def _text(self, text: str, path: Path) -> Render:
-        self.dynamic_paths.add(path)
+    def _text(self, text: str, path: Path, is_url: bool) -> Render:
+        if "{{" not in text:
+            return constant(text)
         try:
-            pieces = list(split_template(text))
+            pieces = list(split_template(text.strip() if is_url else text))
         except ExpressionError as error:
-            self.problems.append(Problem(path, str(error)))
-            return constant(None)
-        parts = [self.expression(piece, path) if is_expression else constant(piece) for is_expression, piece in pieces]
+            return self._refuse(path, str(error))
+        parts = [(dynamic, self._expression(piece, path) if dynamic else constant(piece)) for dynamic, piece in pieces]
         if len(parts) == 1:
-            return parts[0]
-        return lambda variables: "".join(as_text(part) for render in parts if (part := render(variables)) is not ABSENT)
+            return parts[0][1]
+        if is_url:
+            return lambda variables: join_url([(dynamic, _as_text(render(variables))) for dynamic, render in parts])
+        return lambda variables: _joined(render(variables) for _, render in parts)
+
+    def _expression(self, source: str, path: Path) -> Render:
+        try:
+            expression = compile_expression(source)
+        except ExpressionError as error:
+            return self._refuse(path, str(error))
+        self.dynamic_paths.add(path)
+        self.expressions.append((path, expression))
+        return expression.evaluate
+
+    def _refuse(self, path: Path, message: str) -> Render:
+        self.dynamic_paths.add(path)
+        self.problems.append(Problem(path, message))
+        return constant(None)
+
+
+def _as_text(value: Json) -> Json:
+    if isinstance(value, dict | list):
+        require_bounded(value)
+        return as_text(value)
+    return value
+
+
+def _joined(values: Iterable[Json]) -> str:
+    texts = [as_text(_as_text(value)) for value in values if value is not ABSENT]
+    if sum(map(len, texts)) > limits.VALUE_BYTES:
+        raise ExpressionError(f"The text {TOO_HEAVY}.")
+    return "".join(texts)

@@ -1,0 +1,9 @@
+"""What this process has one of, for its gateways and its pages alike."""
+
+from builder.environment import environment
+from runtime.outbound.client import GuardedClient
+from runtime.outbound.outside import Outside
+from runtime.store.live import LiveCatalog
+
+outside = Outside(GuardedClient(environment().egress, proxy=environment().egress_proxy))
+catalog = LiveCatalog(environment().external.url, outside)

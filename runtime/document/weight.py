@@ -1,0 +1,37 @@
+"""Says roughly how large a JSON value is, in a time that the limit bounds and not the value."""
+
+from runtime.document import limits
+from runtime.document.jsontext import Json
+
+LIGHT = 16 * 1024  # work on a value up to this size is too brief to hold up the event loop
+TOO_HEAVY = f"is larger than 64 MB or nested more than {limits.DOCUMENT_DEPTH} levels deep, which are the limits"
+_BYTES_PER_MEMBER = 8
+
+
+def weight_of(value: Json, limit: int) -> int:
+    """About the length of its JSON text. Gives up, with more than `limit`, on what is larger or nested too deep."""
+    weight, level = 0, [value]
+    for _ in range(limits.DOCUMENT_DEPTH + 1):
+        below: list[Json] = []
+        for member in level:
+            if isinstance(member, str):
+                weight += len(member)
+            elif isinstance(member, (dict, list)):
+                weight += _BYTES_PER_MEMBER * len(member)
+                if weight > limit:
+                    return weight
+                below += member
+                if isinstance(member, dict):
+                    below += member.values()
+        if not below or weight > limit:
+            return weight
+        level = below
+    return limit + 1
+
+
+def is_light(value: Json) -> bool:
+    return weight_of(value, LIGHT) <= LIGHT
+
+
+def is_too_heavy(value: Json) -> bool:
+    return weight_of(value, limits.VALUE_BYTES) > limits.VALUE_BYTES

@@ -1,0 +1,1 @@
+"""Turns calls and refusals into the records that the store keeps."""

@@ -1,0 +1,33 @@
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+
+
+async def run_together(jobs: Iterable[Callable[[], Awaitable[None]]]) -> None:
+    """The first failure cancels the others, and is raised once they have stopped.
+
+    Not a TaskGroup: before Python 3.13, that loses a cancellation that comes together with a failure.
+    """
+    failures: list[Exception] = []
+
+    def stop_others() -> None:
+        for task in tasks:
+            if task is not asyncio.current_task() and not task.cancelling():
+                task.cancel()
+
+    async def watched(job: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await job()
+        except Exception as failure:
+            failures.append(failure)
+            stop_others()
+
+    tasks = [asyncio.create_task(watched(job)) for job in jobs]
+    try:
+        if tasks:
+            await asyncio.wait(tasks)
+    except asyncio.CancelledError:
+        stop_others()
+        await asyncio.wait(tasks)
+        raise
+    if failures:
+        raise failures[0]

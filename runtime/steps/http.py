@@ -1,0 +1,95 @@
+import asyncio
+import re
+from collections.abc import Iterable
+from functools import partial
+from http import HTTPStatus
+
+from runtime.document.jsontext import JsonObject, as_text
+from runtime.document.problems import Problem
+from runtime.document.weight import LIGHT
+from runtime.outbound.client import Answer
+from runtime.outbound.oauth import Grant, TokenRefused, basic_credentials
+from runtime.outbound.transport import EgressDenied, OutboundError
+from runtime.steps.base import StepContext, StepError, StepType
+from runtime.steps.http_messages import output_of, parts_of, url_of
+from runtime.steps.http_settings import BasicAuth, BearerAuth, HttpSettings, OAuth2
+
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
+_NO_ANSWER: JsonObject = {"status": 0, "headers": {}, "body": None}
+
+
+class Http(StepType):
+    type = "http"
+    label = "HTTP Request"
+    description = "Calls an API."
+    output = (
+        "`status`, `headers` (lower-case) and `body`: parsed JSON, text, or `mimeType` and base64 `data`. "
+        "It fails with `http_error` or `egress_denied`."
+    )
+    group = "Systems"
+    settings = HttpSettings
+    starter = {"url": "https://"}
+    icon = "globe"
+    colour = "teal"
+
+    async def run(self, settings: HttpSettings, context: StepContext) -> JsonObject:
+        try:
+            async with asyncio.timeout(settings.timeout_ms and settings.timeout_ms / 1000):
+                answer = await _exchange(settings, context)
+        except TimeoutError:
+            message = f"There was no complete answer within {settings.timeout_ms} ms."
+            raise StepError("http_error", message, _NO_ANSWER) from None
+        except TokenRefused as refused:
+            # A body that came with a success may hold a token that nothing has hidden.
+            details = _NO_ANSWER if refused.answer.status < 400 else output_of(refused.answer)
+            raise StepError("http_error", str(refused), details) from None
+        except OutboundError as error:
+            code = "egress_denied" if isinstance(error, EgressDenied) else "http_error"
+            raise StepError(code, str(error), _NO_ANSWER) from None
+        output = await asyncio.to_thread(output_of, answer) if len(answer.content) > LIGHT else output_of(answer)
+        if answer.status >= 400 and answer.status not in settings.allow_status:
+            status = f"{answer.status} {_PHRASES.get(answer.status, '')}".strip()
+            raise StepError("http_error", f"The server answered {status}.", output)
+        return output
+
+    def summary(self, settings: JsonObject) -> str:
+        url = as_text(settings.get("url", ""))
+        path = re.sub(r"^(\w+://[^/]*|\{\{.*?\}\})(?=/.)", "", url)
+        return f"{as_text(settings.get('method', 'GET')).upper()} {path}"
+
+    def check(self, settings: JsonObject) -> Iterable[Problem]:
+        url = settings.get("url")
+        if isinstance(url, str) and not re.match(r"\s*(\{\{|https?://[^/?#\s])", url, re.IGNORECASE):
+            yield Problem(
+                ("url",), "Write a whole URL, such as https://api.example.com/orders or {{ vars.api }}/orders."
+            )
+
+
+async def _exchange(settings: HttpSettings, context: StepContext) -> Answer:
+    values = [settings.json_body, settings.form, settings.multipart, settings.text]
+    url, parts = url_of(settings), await context.compute(partial(parts_of, settings), values)
+
+    async def send(scheme: str = "", credentials: str = "") -> Answer:
+        if scheme:
+            context.hide(credentials)
+            parts["headers"]["authorization"] = f"{scheme} {credentials}".encode()
+        return await context.outside.http.request(settings.method, url, None, **parts)
+
+    match auth := settings.auth:
+        case BasicAuth():
+            context.hide(auth.password)
+            return await send("Basic", basic_credentials(auth.username, auth.password))
+        case BearerAuth():
+            return await send("Bearer", re.sub(r"(?i)^bearer +", "", auth.token))
+        case OAuth2():
+            context.hide(auth.client_secret)
+            tokens = context.outside.tokens
+            grant = Grant(auth.token_url.strip(), auth.client_id, auth.client_secret, tuple(auth.scopes))
+            context.hide(grant.basic)
+            if kept := tokens.kept(grant):
+                # The server may have revoked it before its time.
+                if (answer := await send("Bearer", kept)).status != 401:
+                    return answer
+                tokens.forget(grant, kept)
+            return await send("Bearer", await tokens.get(grant))
+    return await send()

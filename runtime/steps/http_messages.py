@@ -1,0 +1,92 @@
+"""Turns the HTTP Request step's settings into a request, and an answer into its output."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from runtime.document.jsontext import BadJson, Json, JsonObject, as_text, compact_json, parse_json
+from runtime.outbound.client import Answer
+from runtime.steps.base import StepError
+from runtime.steps.http_settings import HttpSettings
+
+_JSON = re.compile(r"(application|text)/([\w.+-]+\+)?json")
+_TEXT = re.compile(
+    r"|text/.*|application/((.*\+)?(xml|yaml)|javascript|graphql|x-www-form-urlencoded|x-ndjson|jsonl|x-yaml|csv|jwt)"
+)
+_MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+( *;[ -~]*)?", re.ASCII)
+_COMPUTED_HEADERS = ("content-length", "transfer-encoding")
+
+
+def url_of(settings: HttpSettings) -> str:
+    url = settings.url.strip().partition("#")[0]
+    if not (query := urlencode(list(_pairs(settings.query)), quote_via=quote)):
+        return url
+    return url + ("" if url.endswith(("?", "&")) else "&" if "?" in url else "?") + query
+
+
+def parts_of(settings: HttpSettings) -> dict[str, Any]:
+    """The headers and the body, as the client takes them."""
+    parts: dict[str, Any] = {}
+    headers = {name.lower(): value for name, value in settings.headers.items() if value is not None}
+    if "json_body" in settings.model_fields_set:
+        parts["content"] = compact_json(settings.json_body).encode()
+        headers.setdefault("content-type", "application/json")
+    elif settings.form is not None:
+        parts["content"] = urlencode(list(_pairs(settings.form))).encode()
+        headers.setdefault("content-type", "application/x-www-form-urlencoded")
+    elif settings.multipart is not None:
+        parts["files"] = [(name, _part(name, value)) for name, value in _entries(settings.multipart)]
+        # One that the user wrote would lack the boundary.
+        headers.pop("content-type", None)
+    elif settings.text is not None:
+        parts["content"] = settings.text.encode()
+        headers.setdefault("content-type", "text/plain; charset=utf-8")
+    return parts | {
+        "headers": {name: value.encode() for name, value in headers.items() if name not in _COMPUTED_HEADERS}
+    }
+
+
+def output_of(answer: Answer) -> JsonObject:
+    output = {"status": answer.status, "headers": answer.headers, "body": None}
+    if not answer.content:
+        return output
+    if _TEXT.fullmatch(answer.media_type) and not _JSON.fullmatch(answer.media_type):
+        return output | {"body": answer.text}
+    if not _JSON.fullmatch(answer.media_type):
+        return output | {"body": {"mimeType": answer.media_type, "data": base64.b64encode(answer.content).decode()}}
+    try:
+        return output | {"body": parse_json(answer.text, repeated_keys=True)}
+    except BadJson as error:
+        output["body"] = answer.text
+        # An error page that is wrongly labelled should not hide its status.
+        if answer.status >= 400:
+            return output
+        raise StepError("http_error", f"The answer says that it is JSON, but is not. {error}", output) from None
+
+
+def _entries(members: JsonObject) -> Iterator[tuple[str, Json]]:
+    for name, value in members.items():
+        yield from ((name, each) for each in (value if isinstance(value, list) else [value]) if each is not None)
+
+
+def _pairs(members: JsonObject) -> Iterator[tuple[str, str]]:
+    return ((name, as_text(value)) for name, value in _entries(members))
+
+
+def _part(name: str, value: Json) -> tuple[str | None, bytes, str | None]:
+    if not isinstance(value, dict):
+        return None, as_text(value).encode(), None
+    if not value.keys() & {"data", "text"} or not value.keys() & {"filename", "mimeType"}:
+        return None, compact_json(value).encode(), "application/json"
+    media_type = as_text(value.get("mimeType") or "application/octet-stream")
+    if not _MEDIA_TYPE.fullmatch(media_type):
+        raise StepError("expression_error", f"The mimeType of the part {name} is not a media type.")
+    filename = as_text(value.get("filename") or name)
+    if "text" in value:
+        return filename, as_text(value["text"]).encode(), media_type
+    try:
+        return filename, base64.b64decode("".join(as_text(value["data"]).split()), validate=True), media_type
+    except ValueError:
+        raise StepError("expression_error", f"The data of the part {name} is not base64.") from None

@@ -1,0 +1,85 @@
+"""What the HTTP Request step takes."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from runtime.document import limits
+from runtime.document.hints import Hint
+from runtime.document.jsontext import Json, JsonObject, as_text
+from runtime.document.model import matching
+from runtime.steps.base import Settings, Text
+
+
+def _one_line(value: Json) -> str | None:
+    if value is not None and re.search(r"[\x00-\x08\x0a-\x1f\x7f]", as_text(value)):
+        raise ValueError("A header cannot hold a line break or another control character.")
+    return None if value is None else as_text(value).strip()
+
+
+def _present(value: Json) -> str:
+    if not (text := _one_line(value)):
+        raise ValueError("Must not be empty.")
+    return text
+
+
+Method = Annotated[
+    Literal["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"],
+    BeforeValidator(lambda method: method.strip().upper() if isinstance(method, str) else method),
+]
+HeaderName = Annotated[
+    str,
+    matching(r"[A-Za-z0-9_!#$%&'*+.^`|~-]+", "A header's name is ASCII with no spaces or colons, such as X-Api-Key."),
+]
+HeaderValue = Annotated[Json, AfterValidator(_one_line)]
+
+
+class BasicAuth(Settings):
+    model_config = ConfigDict(title="Basic")
+    type: Literal["basic"]
+    username: Text = Field(title="User name")
+    password: Text = Field("", title="Password", examples=["{{ secrets.API_PASSWORD }}"])
+
+
+class BearerAuth(Settings):
+    model_config = ConfigDict(title="Bearer token")
+    type: Literal["bearer"]
+    token: Annotated[str, BeforeValidator(_present)] = Field(title="Token", examples=["{{ secrets.API_TOKEN }}"])
+
+
+class OAuth2(Settings):
+    model_config = ConfigDict(title="OAuth2 client credentials")
+    type: Literal["oauth2"]
+    token_url: Annotated[str, Hint.URL] = Field(title="Token URL")
+    client_id: Text = Field(title="Client ID")
+    client_secret: Text = Field(title="Client secret", examples=["{{ secrets.CLIENT_SECRET }}"])
+    scopes: Annotated[
+        list[str], BeforeValidator(lambda scopes: scopes.split() if isinstance(scopes, str) else scopes), Hint.TAGS
+    ] = Field([], title="Scopes")
+
+
+class HttpSettings(Settings):
+    one_of = {"Body": ("json", "form", "multipart", "text")}
+
+    method: Method = Field("GET", title="Method")
+    url: Annotated[str, Hint.URL] = Field(title="URL", examples=["https://api.example.com/orders/{{ args.id }}"])
+    query: Annotated[JsonObject, Hint.PAIRS] = Field(
+        {}, title="Query", description="A list repeats the name. Null is left out."
+    )
+    headers: Annotated[dict[HeaderName, HeaderValue], Hint.PAIRS] = Field({}, title="Headers")
+    json_body: Json = Field(None, alias="json", title="JSON")
+    form: Annotated[JsonObject | None, Hint.PAIRS] = Field(None, title="Form")
+    multipart: JsonObject | None = Field(
+        None, title="Multipart", description="An object of parts. A file has data (base64), mimeType and filename."
+    )
+    text: Annotated[Text | None, Hint.MULTILINE] = Field(None, title="Text")
+    auth: Annotated[BasicAuth | BearerAuth | OAuth2, Field(discriminator="type")] | None = Field(
+        None, title="Authentication"
+    )
+    timeout_ms: int | None = Field(
+        None, ge=1, le=limits.TIMEOUT_MS, title="Timeout (ms)", description="If not set, the trigger's applies."
+    )
+    allow_status: Annotated[list[Annotated[int, Field(ge=100, le=599)]], Hint.TAGS] = Field(
+        [], title="Allowed statuses", description="Any other 4xx or 5xx fails the step."
+    )

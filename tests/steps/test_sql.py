@@ -1,0 +1,242 @@
+"""Against real PostgreSQL, MariaDB and SQLite."""
+
+import asyncio
+import socket
+
+import pytest
+
+from tests.support.documents import container, pipeline, step, tool, transform
+from tests.support.engine import Engine, step_problems, text_of
+from tests.support.processes import free_port, wait_until
+
+UUID = "0b9f6c0e-7a0d-4c55-9d6b-2f1c8a3e5d47"
+COLUMNS = {
+    "postgresql": "big BIGINT, total NUMERIC(12,2), code UUID, day DATE, at TIMESTAMP",
+    "mysql": "big BIGINT, total DECIMAL(12,2), code CHAR(36), day DATE, at DATETIME",
+    "sqlite": "big BIGINT, total TEXT, code TEXT, day DATE, at TIMESTAMP",
+}
+MANY_ROWS = {
+    "postgresql": "SELECT generate_series(1, 10000000000) AS n",
+    "mysql": "SELECT seq AS n FROM seq_1_to_10000000000",
+    "sqlite": "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT n FROM c",
+}
+ENDLESS = {
+    "postgresql": "SELECT pg_sleep(600)",
+    "mysql": "SELECT SLEEP(600)",
+    "sqlite": "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT count(*) FROM c",
+}
+RUNNING = {
+    "postgresql": "SELECT 1 FROM pg_stat_activity WHERE query LIKE 'SELECT pg_sleep%' AND datname = current_database()",
+    "mysql": "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT SLEEP%' AND db = DATABASE()",
+}
+
+
+def sql(query, params=None, **settings):
+    return step("sql", connection="DB", query=query, params=params or {}, **settings)
+
+
+class Database(Engine):
+    def rows(self, query, **params):
+        return self.output(sql(query, params))["rows"]
+
+    def write(self, query, **params):
+        return self.output(sql(query, params, readOnly=False))
+
+
+@pytest.fixture(params=list(COLUMNS))
+def db(request, tmp_path):
+    server = {"postgresql": "postgres", "mysql": "mariadb"}.get(request.param)
+    url = request.getfixturevalue(server).new_database() if server else f"sqlite:///{tmp_path}/my shop #é.db"
+    with Database(secrets={"DB": url}) as database:
+        database.kind = request.param
+        database.write(f"CREATE TABLE orders (id INTEGER PRIMARY KEY, note TEXT, {COLUMNS[database.kind]})")
+        database.write("INSERT INTO orders (id, note) VALUES (1, 'one'), (2, 'two'), (3, 'three')")
+        yield database
+
+
+def only(*kinds):
+    return pytest.mark.parametrize("db", kinds, indirect=True)
+
+
+def test_json_values_bind_without_casts_and_come_back_exact(db):
+    row = {
+        "big": "9007199254740993",
+        "total": "1000.10",
+        "code": UUID,
+        "day": "2026-02-03",
+        "at": "2026-02-03T04:05:06",
+    }
+    insert = "INSERT INTO orders (id, big, total, code, day, at) VALUES (9, :big, :total, :code, :day, :at)"
+    assert db.write(insert, **row) == {"rows": [], "rowCount": 1, "truncated": False}
+    matching = " AND ".join(f"{name} = :{name}" for name in row)
+    assert db.rows(f"SELECT id, {', '.join(row)} FROM orders WHERE {matching}", **row) == [{"id": 9} | row]
+
+
+@only("postgresql")
+def test_postgresqls_own_types(db):
+    db.write("CREATE TABLE t (tags text[], doc jsonb, list jsonb, total numeric)")
+    values = {"tags": ['a,"b\\', None], "doc": {"a": [1]}, "list": [1, "x"], "total": 19.99}
+    db.write("INSERT INTO t VALUES (:tags, :doc, :list, :total)", **values)
+    assert db.rows("SELECT * FROM t WHERE total = :total AND 2 = ANY(:ids)", total=19.99, ids=[1, 2]) == [
+        values | {"total": "19.99"}
+    ]
+    others = (
+        "SELECT 'infinity'::date AS a, '1 month 2 hours'::interval AS b, 'NaN'::float AS c, '\\x0001'::bytea AS d, "
+        "1e-9::numeric AS e, concat(:text, '!') AS f, :text::text AS g, (ARRAY[1,2,3])[2:2] AS h, $$:no$$ AS i"
+    )
+    [row] = db.rows(others, text="x")
+    assert list(row.values()) == ["infinity", "P1MT2H", "NaN", "AAE=", "0.000000001", "x!", "x", [2], ":no"]
+    [zoned] = db.rows("SELECT set_config('TimeZone', 'Etc/GMT-2', true), '2026-02-03 04:05:06.5Z'::timestamptz AS at")
+    assert zoned["at"] == "2026-02-03T06:05:06.5+02:00"
+
+
+@only("mysql")
+def test_mysqls_own_types(db):
+    [row] = db.rows(r"SELECT TIME('26:03:04') AS a, x'0001' AS b, 18446744073709551615 AS c, 'it\'s :no' AS d # :no")
+    assert list(row.values()) == ["26:03:04", "AAE=", "18446744073709551615", "it's :no"]
+
+
+def test_a_parameter_is_one_value_whatever_it_holds(db):
+    note = "a, 'b'); DROP TABLE orders; -- \\' %s :id é😀"
+    db.write("UPDATE orders SET note = :note WHERE id = 1", note=note)
+    query = "SELECT note, ':id %s' AS text /* :id */ FROM orders WHERE note = :note AND note LIKE 'a%' -- :id"
+    assert db.rows(query, note=note) == [{"note": note, "text": ":id %s"}]
+
+
+def test_a_list_fills_in_and_an_argument_that_was_not_sent_is_null(db):
+    def ids(condition, **params):
+        return [row["id"] for row in db.rows(f"SELECT id FROM orders WHERE {condition} ORDER BY id", **params)]
+
+    assert ids("note IN (:notes)", notes=["one", "three", "one,two"]) == [1, 3]
+    assert (ids("id in ( :ids )", ids=[]), ids("id NOT IN (:ids)", ids=[])) == ([], [1, 2, 3])
+    optional = ":id IS NULL OR id = :id"
+    assert (ids(optional, id="{{ args.?id }}"), ids(optional, id=2.0)) == ([1, 2, 3], [2])
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM orders",
+        "SELECT 1; DELETE FROM orders",
+        "COMMIT; SET SESSION TRANSACTION READ WRITE; DELETE FROM orders",
+        "WITH gone AS (UPDATE orders SET note = 'x' RETURNING id) SELECT * FROM gone",
+        "WITH ids AS (SELECT 1) UPDATE orders SET note = 'x'",
+        "DROP TABLE orders",
+    ],
+)
+def test_the_database_refuses_to_write_for_a_read_only_step(db, query):
+    for loosening in ("SET SESSION TRANSACTION READ WRITE", "PRAGMA query_only = OFF"):
+        db.call(sql(loosening))
+    assert db.failure(sql(query)).code == "sql_error"
+    assert [row["note"] for row in db.rows("SELECT note FROM orders ORDER BY id")] == ["one", "two", "three"]
+
+
+def test_a_write_counts_its_rows_and_commits_by_itself(db):
+    assert db.write("UPDATE orders SET note = 'one' WHERE id < 3")["rowCount"] == 2
+    db.write("BEGIN")
+    returning = sql("DELETE FROM orders RETURNING id", readOnly=False, maxRows=2)
+    done = db.call(returning, step("throw"))
+    output = done.trace.steps[0].output
+    assert (len(output["rows"]), output["rowCount"], output["truncated"]) == (2, 3, True)
+    assert db.rows("SELECT id FROM orders") == []
+
+
+def test_an_error_has_its_sql_state(db):
+    error = db.failure(sql("INSERT INTO orders (id) VALUES (1)", readOnly=False))
+    assert (error.code, error.details["sqlState"][:2]) == ("sql_error", "23")
+    assert "Two columns are named id" in db.failure(sql("SELECT id, id FROM orders")).message
+
+
+def test_rows_are_streamed_up_to_the_cap(db):
+    output = db.output(sql(MANY_ROWS[db.kind], maxRows=1200))
+    assert (output["rows"][-1], output["rowCount"], output["truncated"]) == ({"n": 1200}, 1200, True)
+    assert db.output(sql("SELECT id FROM orders", maxRows=3))["truncated"] is False
+
+
+@pytest.mark.parametrize("whose", ["step", "tool"])
+def test_a_timeout_stops_the_statement_and_frees_its_connection(db, whose):
+    endless = sql(ENDLESS[db.kind], **({"timeoutMs": 300} if whose == "step" else {}))
+    # More than the pool holds, so that a connection which is not freed would leave none.
+    many = container("forEach", None, {"items": "lists.range(12)", "concurrency": 12}, each=[endless])
+    error = db.failure(many, trigger={"timeoutMs": 300} if whose == "tool" else {})
+    assert error.code == ("sql_error" if whose == "step" else "timeout")
+    assert db.rows("SELECT 1 AS one") == [{"one": 1}]
+    if db.kind in RUNNING:
+        wait_until(lambda: not db.rows(RUNNING[db.kind]))
+
+
+@only("postgresql", "mysql")
+def test_connections_are_pooled_and_one_that_died_is_replaced(db):
+    own_id, kill = (
+        ("pg_backend_pid()", "SELECT pg_terminate_backend(:id, 5000)")
+        if db.kind == "postgresql"
+        else ("CONNECTION_ID()", "KILL :id")
+    )
+    [first], [second] = (db.rows(f"SELECT {own_id} AS id") for _ in range(2))
+    assert first == second
+    db.write(kill, **first)
+    assert db.rows(f"SELECT {own_id} AS id") != [first]
+
+
+@pytest.mark.parametrize("scheme", ["postgres", "mysql"])
+def test_a_dead_or_silent_database_fails_that_call_alone_without_naming_the_host(scheme):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        ports = {"DB": silent.getsockname()[1], "CLOSED": free_port()}
+        with Engine(
+            secrets={name: f"{scheme}://me:word@127.0.0.1:{port}/shop" for name, port in ports.items()}
+        ) as engine:
+
+            async def scenario():
+                waiting = asyncio.create_task(engine.finished(pipeline(tool("t", sql("SELECT 1", timeoutMs=500)))))
+                assert text_of((await engine.finished(pipeline(tool("t", transform("fine"))))).reply) == "fine"
+                return await waiting
+
+            assert text_of(engine.wait_for(scenario()).reply) == "sql_error: The query did not finish within 500 ms."
+            error = engine.failure(step("sql", connection="CLOSED", query="SELECT 1"))
+    assert str(error) == "sql_error: The database could not be reached, or refused the connection."
+
+
+@only("sqlite")
+@pytest.mark.parametrize("query", ["ATTACH :file AS other", "VACUUM INTO :file"])
+@pytest.mark.parametrize("read_only", [True, False])
+def test_sqlite_reaches_no_other_file(db, tmp_path, query, read_only):
+    assert db.failure(sql(query, {"file": str(tmp_path / "other.db")}, readOnly=read_only)).code == "sql_error"
+    assert not (tmp_path / "other.db").exists()
+
+
+def test_toolrails_own_database_is_refused_under_any_name(fresh):
+    fresh.run("var", "set", "a", "b")
+    (fresh.folder / "link").symlink_to(fresh.folder / "data/toolrail.sqlite3")
+    url = fresh.environment.get("DATABASE_URL", f"sqlite:///{fresh.folder}/link").replace(
+        "postgres:", "PostgreSQL+other:"
+    )
+    with Engine(secrets={"DB": url}) as engine:
+        assert "Toolrail's own database" in engine.failure(sql("SELECT * FROM store_secret")).message
+
+
+@pytest.mark.parametrize("url", ["not a url", "oracle://host/name", "mysql://host:port/name"])
+def test_a_secret_that_is_no_database_url_says_so(url):
+    with Engine(secrets={"DB": url}) as engine:
+        assert "is not a database URL" in engine.failure(sql("SELECT 1")).message
+
+
+def test_comparing_a_decimal_with_a_number_points_to_minor_units(db):
+    db.write("UPDATE orders SET total = '1000.00'")
+    look_up = sql("SELECT total FROM orders")
+    assert "minorUnits" in db.failure(look_up, transform("{{ message.rows[0].total <= 200 }}")).message
+    assert db.output(look_up, transform("{{ minorUnits(message.rows[0].total, 2) <= 20000 }}")) is False
+
+
+@pytest.mark.parametrize(
+    ("sql_step", "message"),
+    [
+        (sql("SELECT '{{ args.q }}'"), "error onProcess[0].with.query: A query cannot hold {{ }}"),
+        (sql("SELECT :id"), "error onProcess[0].with.query: Parameters has no value for :id"),
+        (sql("SELECT ':id'", {"id": 1}), "warning onProcess[0].with.params.id: The query has no :id outside quotes"),
+        (sql("SELECT 1; SELECT 2"), "warning onProcess[0].with.query: The database refuses a second statement"),
+        (step("sql", connection="{{ secrets.DB }}", query="SELECT 1; -- end"), "Write just the name of a secret"),
+    ],
+)
+def test_what_is_reported_on_save(sql_step, message):
+    [problem] = step_problems(sql_step)
+    assert message in problem
