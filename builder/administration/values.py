@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Q
 
 from builder import audit
 from runtime.document.jsontext import JsonObject
@@ -66,8 +65,7 @@ def delete(model: type[Secret | Variable], name: str, actor: str) -> None:
 def uses() -> dict[tuple[str, str], list[Use]]:
     """By `vars` or `secrets`, and name."""
     found = defaultdict(list)
-    mentions = Q(draft__regex="vars|secrets") | Q(live__text__regex="vars|secrets")
-    for pipeline in Pipeline.objects.filter(mentions).select_related("live").order_by("slug").iterator(20):
+    for pipeline in Pipeline.objects.select_related("live").order_by("slug").iterator(20):
         places: dict[tuple[str, str, str], Use] = {}
         documents = [(False, pipeline.document)] + ([(True, pipeline.live.document)] if pipeline.live else [])
         for live, document in documents:
@@ -82,6 +80,8 @@ def uses() -> dict[tuple[str, str], list[Use]]:
 def _block_label(document: JsonObject, path: Path) -> str:
     if path[0] == "tools":
         return str(document["tools"][path[1]]["name"])
+    if path[0] == "subflows":
+        return f"subflow {path[1]}"
     return "main flow" if path[0] == "steps" else "default route"
 
 

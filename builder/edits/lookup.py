@@ -3,8 +3,9 @@
 import json
 
 from builder.edits import EditRefused
-from runtime.document.blocks import Block, PlacedStep, find_block
+from runtime.document.blocks import Block, PlacedStep, find_block, in_canvas_order
 from runtime.document.jsontext import JsonObject
+from runtime.steps.registry import step_types
 
 
 def copy_of(document: JsonObject) -> JsonObject:
@@ -24,16 +25,30 @@ def require_step(block: Block, name: str) -> PlacedStep:
     raise EditRefused(f"The step {name} is no longer in this block.")
 
 
+def flows_run_by(step: JsonObject) -> list[str]:
+    step_type = step_types().get(step["type"])
+    return step_type.flow_names(step.get("with", {}), step.get("flows", {})) if step_type else []
+
+
+def flows_of(step: JsonObject) -> list[str]:
+    """In canvas order: those that the step runs, written or not, and any other that it has."""
+    return in_canvas_order(step, dict.fromkeys([*flows_run_by(step), *step.get("flows", {})]))
+
+
 def writable_flows(document: JsonObject, block: Block) -> JsonObject:
-    """The `flows` of a tool, the default route or a disconnected block, added if it was left out."""
+    """The `flows` of any block but the main flow, added if it was left out."""
     owner = document.setdefault("defaultRoute", {}) if block.kind == "default" else block.source
     flows: JsonObject = owner.setdefault("flows", {})
     return flows
 
 
 def writable_lane(document: JsonObject, block: Block, lane: str) -> list[JsonObject]:
-    if lane not in block.lanes:
+    name, is_nested, key = lane.partition(".")
+    if is_nested and key in flows_of(container := require_step(block, name).source):
+        owner = container.setdefault("flows", {})
+    elif lane in block.lanes:
+        owner, key = (document, "steps") if block.kind == "main" else (writable_flows(document, block), lane)
+    else:
         raise EditRefused(f"This block has no {lane} lane.")
-    owner, key = (document, "steps") if block.kind == "main" else (writable_flows(document, block), lane)
     steps: list[JsonObject] = owner.setdefault(key, [])
     return steps

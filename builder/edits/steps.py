@@ -1,14 +1,18 @@
 """Adding, changing, moving and removing steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from builder.edits import EditRefused
-from builder.edits.lookup import copy_of, require_block, require_step, writable_lane
+from builder.edits.lookup import copy_of, flows_run_by, require_block, require_step, writable_lane
 from builder.edits.references import rewrite_references
 from runtime.document.blocks import Block, Names
 from runtime.document.jsontext import JsonObject
 from runtime.steps.registry import step_types
+
+
+class BranchInUse(EditRefused):
+    pass
 
 
 def add_step(document: JsonObject, block_key: str, lane: str, position: int, type_name: str) -> JsonObject:
@@ -17,20 +21,29 @@ def add_step(document: JsonObject, block_key: str, lane: str, position: int, typ
     document = copy_of(document)
     with _keeping_references(document, block_key) as block:
         name = Names({step.name for step in block.steps}).new(type_name)
-        step = {"type": type_name, "name": name, "with": copy_of(step_type.starter)}
+        step: JsonObject = {"type": type_name, "name": name, "with": copy_of(step_type.starter)}
+        if flows := step_type.flow_names(step_type.starter, step_type.flows):
+            step["flows"] = {flow: [] for flow in flows}
         writable_lane(document, block, lane).insert(position, step)
     return document
 
 
-def update_step(document: JsonObject, block_key: str, name: str, step: JsonObject) -> JsonObject:
+def update_step(
+    document: JsonObject, block_key: str, name: str, step: JsonObject, origins: Mapping[str, str] | None = None
+) -> JsonObject:
+    """The steps inside a container stay as they are. `origins` has the former name of each flow that is renamed."""
     document = copy_of(document)
     with _keeping_references(document, block_key) as block:
         target = require_step(block, name).source
         new_name = step.get("name") or name
         if new_name != name and block.step(new_name):
             raise EditRefused(f"Another step in this block is already named {new_name}.")
+        changed = copy_of(step) | {"name": new_name}
+        if (flows := _carried_flows(target, changed, origins or {})) or "flows" in target:
+            changed["flows"] = flows
+        in_order = {key: changed[key] for key in target if key in changed} | changed
         target.clear()
-        target.update(copy_of(step), name=new_name)
+        target.update(in_order)
     return document
 
 
@@ -39,6 +52,8 @@ def move_step(document: JsonObject, block_key: str, name: str, lane: str, positi
     document = copy_of(document)
     with _keeping_references(document, block_key) as block:
         step = require_step(block, name)
+        if "." in lane and step in require_step(block, lane.partition(".")[0]).lineage:
+            raise EditRefused(f"{name} cannot go inside itself.")
         del block.flow(step.lane)[step.position]
         writable_lane(document, block, lane).insert(max(position, 0), step.source)
     return document
@@ -50,6 +65,21 @@ def remove_step(document: JsonObject, block_key: str, name: str) -> JsonObject:
         step = require_step(block, name)
         del block.flow(step.lane)[step.position]
     return document
+
+
+def _carried_flows(before: JsonObject, after: JsonObject, origins: Mapping[str, str]) -> JsonObject:
+    left: JsonObject = dict(before.get("flows", {}))
+    ran, runs = flows_run_by(before), flows_run_by(after)
+    if ran == runs and all(origins.get(flow, flow) == flow for flow in runs):
+        return left
+    # A flow that two cases shared stays with the case that kept its name.
+    kept = {flow: left.pop(flow) for flow in runs if origins.get(flow) == flow and flow in left}
+    kept |= {flow: left.pop(origins[flow]) for flow in runs if flow not in kept and origins.get(flow) in left}
+    flows = {flow: kept[flow] if flow in kept else left.pop(flow, []) for flow in runs}
+    for flow, steps in left.items():
+        if steps and (flow in ran or flow in flows):
+            raise BranchInUse(f"The branch {flow} still has steps. Move or remove them first.")
+    return flows | {flow: steps for flow, steps in left.items() if steps}
 
 
 @contextmanager

@@ -72,6 +72,33 @@ class Number(Line):
 
 
 @dataclass(frozen=True)
+class Expression(Line):
+    widget: str = "expression"
+
+    def fits(self, value: Json) -> bool:
+        return isinstance(value, str | bool)
+
+    def show(self, value: Json) -> Typed:
+        return [as_text(value)]
+
+
+@dataclass(frozen=True)
+class Member(Expression):
+    """A value in a map. It is text, unless it is exactly how JSON writes something else: 1.10 stays text."""
+
+    def fits(self, value: Json) -> bool:
+        return True
+
+    def read(self, typed: Typed) -> Json:
+        text = "".join(typed).strip()
+        try:
+            value = parse_json(text)
+        except BadJson:
+            return text
+        return value if isinstance(value, dict | list) or as_text(value) == text else text
+
+
+@dataclass(frozen=True)
 class Switch:
     widget: str = "switch"
 
@@ -116,6 +143,18 @@ class Tags:
 
     def read(self, typed: Typed) -> Json:
         return list(dict.fromkeys(" ".join(typed).replace(",", " ").split())) or ABSENT
+
+
+class NumberTags(Tags):
+    def fits(self, value: Json) -> bool:
+        return isinstance(value, list) and all(type(member) in (int, str) for member in value)
+
+    def show(self, value: Json) -> Typed:
+        return super().show(map(str, value))
+
+    def read(self, typed: Typed) -> Json:
+        tags = super().read(typed)
+        return tags if tags is ABSENT else [Number().read([tag]) for tag in tags]
 
 
 @dataclass(frozen=True)

@@ -5,84 +5,19 @@ and opening a form and applying it changes nothing.
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from builder.forms.codecs import (
-    Choice,
-    Codec,
-    JsonBox,
-    Line,
-    Number,
-    Paragraphs,
-    Switch,
-    Tags,
-    Typed,
-    as_browser_returns,
-)
-from runtime.document.hints import Hint, has_hint
+from builder.forms.inputs import Input, Labelled, Posted
+from builder.forms.pairs import Pairs
+from runtime.document.hints import Hint, alternatives, has_hint, is_model
 from runtime.document.jsontext import Json, JsonObject
-from runtime.document.problems import Path, Problem, format_path
+from runtime.document.problems import Path
 from runtime.engine.expressions.values import ABSENT
 
-Posted = Mapping[str, Typed]
-
-
-class Labelled:
-    def __init__(self, name: str, info: FieldInfo) -> None:
-        self.name = name
-        self.label = info.title or (info.alias or "").capitalize()
-        self.help = info.description or ""
-        self.problems: list[Problem] = []
-
-    @property
-    def invalid(self) -> bool:
-        return any(problem.severity == "error" for problem in self.problems)
-
-    def locate(self, path: Path) -> tuple["Labelled", Path]:
-        """The innermost input that shows the path, and the rest of the path below it."""
-        return self, path
-
-    def attach(self, problem: Problem) -> None:
-        target, rest = self.locate(problem.path)
-        place = f"{format_path(rest)}: " if rest else ""
-        target.problems.append(Problem((), place + problem.message, problem.severity))
-
-    def parts(self) -> Iterator["Labelled"]:
-        yield self
-
-
-class Input(Labelled):
-    kind = "input"
-
-    def __init__(self, name: str, info: FieldInfo, value: Json, posted: Posted | None) -> None:
-        super().__init__(name, info)
-        self.required = info.is_required()
-        self.example = str(info.examples[0]) if info.examples else ""
-        self.is_code = has_hint(info, Hint.CEL)
-        default = ABSENT if info.is_required() or info.default is None else info.get_default(call_default_factory=True)
-        shown = default if value is ABSENT else value
-        self.codec = next(codec for codec in (*_codecs(info), JsonBox()) if shown is ABSENT or codec.fits(shown))
-        initial = [as_browser_returns(text) for text in ([] if shown is ABSENT else self.codec.show(shown))]
-        self.typed = initial if posted is None else [as_browser_returns(text) for text in posted.get(name, [])]
-        self.value = value
-        if list(filter(None, self.typed)) != list(filter(None, initial)):
-            try:
-                self.value = self.codec.read(self.typed)
-            except ValueError as error:
-                self.problems.append(Problem((), str(error)))
-            if self.value is default and isinstance(default, bool):
-                self.value = ABSENT
-
-    @property
-    def text(self) -> str:
-        return "".join(self.typed)
-
-    def locate(self, path: Path) -> tuple[Labelled, Path]:
-        return self, () if isinstance(self.codec, Tags) else path
+Models = dict[str, type[BaseModel]]  # by their `type`; a model that has none is under ""
 
 
 class Group(Labelled):
@@ -107,11 +42,26 @@ class Group(Labelled):
             for attribute, field in model.model_fields.items()
             if (key := field.alias or attribute) and (field.title if only is None else key in only)
         }
+        self.layout: list[Labelled] = list(self.fields.values())
+        self._choices: list[OneOf] = []
+        for label, keys in getattr(model, "one_of", {}).items():
+            options = {key: self.fields[key] for key in keys}
+            choice = OneOf(
+                f"{name}.one-of-{len(self._choices)}",
+                FieldInfo(title=label),
+                options,
+                [key for key in keys if key in members],
+                posted,
+            )
+            self._choices.append(choice)
+            self.layout[self.layout.index(options[keys[0]])] = choice
+            self.layout = [field for field in self.layout if field not in options.values()]
 
     @property
     def value(self) -> Json:
         members = {} if self._original is ABSENT else dict(self._original)
         members |= {key: field.value for key, field in self.fields.items()}
+        members |= {key: ABSENT for choice in self._choices for key in choice.left_out}
         members = {key: value for key, value in members.items() if value is not ABSENT}
         return members if members or self._original == {} else ABSENT
 
@@ -128,12 +78,12 @@ class Group(Labelled):
 
     def parts(self) -> Iterator[Labelled]:
         yield self
-        for field in self.fields.values():
+        for field in self.layout:
             yield from field.parts()
 
 
 class Rows(Labelled):
-    """A list of objects that are told apart by `type`. A row's id is its first position, or `<serial>-<type>`."""
+    """A list of objects, alike or told apart by `type`. A row's id is its first position, or `<serial>-<type>`."""
 
     kind = "rows"
 
@@ -146,8 +96,8 @@ class Rows(Labelled):
         items = [] if value is ABSENT else value
         self.rows: dict[str, Group] = {}
         for row_id in map(str, range(len(items))) if posted is None else posted.get(name, []):
-            item = items[int(row_id)] if row_id.isdecimal() else {"type": row_id.partition("-")[2]}
-            self.rows[row_id] = Group(f"{name}.{row_id}", models[item["type"]], item, posted)
+            item = items[int(row_id)] if row_id.isdecimal() else _blank(row_id.partition("-")[2])
+            self.rows[row_id] = Group(f"{name}.{row_id}", models[_tag_of(item, models)], item, posted)
 
     @property
     def addable(self) -> list[tuple[str, str]]:
@@ -155,11 +105,13 @@ class Rows(Labelled):
 
     @property
     def value(self) -> Json:
-        return [row.value for row in self.rows.values()] or ([] if self._original == [] else ABSENT)
+        # A row of one kind that was added and left empty is no row.
+        rows = [row.members for row_id, row in self.rows.items() if row.members or row_id.isdecimal()]
+        return rows or ([] if self._original == [] else ABSENT)
 
     def add(self, tag: str) -> Group:
         row_id = f"{1 + max((int(row_id.partition('-')[0]) for row_id in self.rows), default=0)}-{tag}"
-        self.rows[row_id] = Group(f"{self.name}.{row_id}", self._models[tag], {"type": tag}, None)
+        self.rows[row_id] = Group(f"{self.name}.{row_id}", self._models[tag], _blank(tag), None)
         return self.rows[row_id]
 
     def locate(self, path: Path) -> tuple[Labelled, Path]:
@@ -176,54 +128,73 @@ class Rows(Labelled):
             yield from row.parts()
 
 
-def _derive(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> Input | Group | Rows:
+class OneOf(Labelled):
+    """Options of which one, or none, counts. All are in the page, so that switching loses no typing."""
+
+    kind = "one-of"
+
+    def __init__(
+        self, name: str, info: FieldInfo, options: Mapping[str, Labelled], written: list[str], posted: Posted | None
+    ) -> None:
+        super().__init__(name, info)
+        self.options = options
+        first = "".join(written[:1])
+        self.chosen = first if posted is None else "".join(posted.get(name, []))
+        # A document that wrongly has several keeps them until the user chooses.
+        self.left_out = [key for key in options if key not in (written if self.chosen == first else [self.chosen])]
+
+    @property
+    def value(self) -> Json:
+        return self.options[self.chosen].value if self.chosen in self.options else ABSENT
+
+    def locate(self, path: Path) -> tuple[Labelled, Path]:
+        return self.options[self.chosen].locate(path) if self.chosen in self.options else (self, path)
+
+    def parts(self) -> Iterator[Labelled]:
+        yield self
+        if self.chosen in self.options:
+            yield from self.options[self.chosen].parts()
+
+
+def _derive(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> Labelled:
     """A value that the usual input cannot show, such as a template in place of a list, gets a JSON box."""
-    [kind, *others] = _alternatives(info.annotation)
-    if not others and _is_model(kind) and (value is ABSENT or isinstance(value, dict)):
+    [kind, *others] = alternatives(info.annotation)
+    is_object = value is ABSENT or isinstance(value, dict)
+    if is_object and has_hint(info, Hint.PAIRS):
+        return Pairs(name, info, value, posted)
+    if is_object and not others and is_model(kind):
         return Group(name, kind, value, posted, info=info)
-    if get_origin(kind) is list and (models := _models_by_tag(get_args(kind)[0])):
+    if others and (models := _models_in(info.annotation)) and (value is ABSENT or _fits(value, models)):
+        written = [] if value is ABSENT else [value["type"]]
+        options = {
+            tag: Group(f"{name}.{tag}", model, value if tag in written else _blank(tag), posted)
+            for tag, model in models.items()
+        }
+        return OneOf(name, info, options, written, posted)
+    if get_origin(kind) is list and (models := _models_in(get_args(kind)[0])):
         items = [] if value is ABSENT else value
-        if isinstance(items, list) and all(
-            isinstance(item, dict) and str(item.get("type")) in models for item in items
-        ):
+        if isinstance(items, list) and all(_fits(item, models) for item in items):
             return Rows(name, info, models, value, posted)
     return Input(name, info, value, posted)
 
 
-def _codecs(info: FieldInfo) -> list[Codec]:
-    [kind, *others] = _alternatives(info.annotation)
-    unset = [(ABSENT, "Not set")] if info.is_required() or info.default is None else []
-    if others:
-        return []
-    if kind is bool:
-        return [Choice([*unset, (True, "Yes"), (False, "No")]) if unset else Switch()]
-    if kind is str:
-        return [Paragraphs()] if has_hint(info, Hint.MULTILINE) else [Line(), Paragraphs()]
-    if kind in (int, float):
-        return [Number()]
-    if get_origin(kind) is Literal:
-        return [Choice([*unset, *((value, str(value)) for value in get_args(kind))])]
-    if get_origin(kind) is list and _alternatives(get_args(kind)[0]) == [str] and has_hint(info, Hint.TAGS):
-        return [Tags()]
-    return []
-
-
-def _alternatives(annotation: Any) -> list[Any]:
-    """The types that an annotation allows, apart from None."""
-    if get_origin(annotation) is Annotated:
-        return _alternatives(get_args(annotation)[0])
-    if get_origin(annotation) in (Union, UnionType):
-        return [kind for member in get_args(annotation) if member is not NoneType for kind in _alternatives(member)]
-    return [annotation]
-
-
-def _is_model(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, BaseModel)
-
-
-def _models_by_tag(annotation: Any) -> dict[str, type[BaseModel]]:
-    models = _alternatives(annotation)
-    tags = [_is_model(model) and getattr(model.model_fields.get("type"), "annotation", None) for model in models]
+def _models_in(annotation: Any) -> Models:
+    models = alternatives(annotation)
+    if not all(map(is_model, models)):
+        return {}
+    tags = [getattr(model.model_fields.get("type"), "annotation", None) for model in models]
     if all(get_origin(tag) is Literal for tag in tags):
         return {get_args(tag)[0]: model for tag, model in zip(tags, models, strict=True)}
-    return {}
+    return {"": models[0]} if len(models) == 1 else {}
+
+
+def _tag_of(item: JsonObject, models: Models) -> str:
+    return "" if "" in models else str(item.get("type"))
+
+
+def _fits(item: Json, models: Models) -> bool:
+    return isinstance(item, dict) and _tag_of(item, models) in models
+
+
+def _blank(tag: str) -> JsonObject:
+    return {"type": tag} if tag else {}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 from builder.forms.codecs import as_browser_returns
-from builder.forms.fields import Posted
+from builder.forms.inputs import Posted
 from builder.forms.json_position import position_of
 from builder.forms.state import pack, text_of, unpack
 from builder.forms.wizard import TYPES, Facts, Node

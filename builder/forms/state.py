@@ -2,7 +2,7 @@
 
 from django.core import signing
 
-from builder.forms.fields import Posted
+from builder.forms.inputs import Posted
 from runtime.document.jsontext import Json
 
 

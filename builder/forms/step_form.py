@@ -1,72 +1,132 @@
 """The inspector's form for one step."""
 
-from typing import Self
+from collections.abc import Iterator
+from typing import Annotated, Self
+
+from pydantic import ConfigDict, Field
 
 from builder.edits.merge import Conflict, merge
-from builder.forms.fields import Group, Labelled, Posted, Rows
+from builder.forms.fields import Group, Rows
+from builder.forms.inputs import Input, Labelled, Posted
+from builder.forms.pairs import Pairs
 from builder.forms.state import pack, unpack
 from runtime.document.blocks import PlacedStep
+from runtime.document.hints import Hint, keys_of
 from runtime.document.jsontext import JsonObject, compact_json
-from runtime.document.model import Step
+from runtime.document.model import FlowName, Part, Step
 from runtime.document.problems import Path, Problem
+from runtime.document.shape import part_problems
 from runtime.engine.expressions.values import ABSENT
 from runtime.steps.registry import step_types
 
-_COMMON = ("name", "when", "continueOnError", "disabled", "note")
+_COMMON = ("name", "when", "continueOnError", "disabled", "sensitive", "note", "branches")
 
 
-def named_source(step: PlacedStep) -> JsonObject:
-    return step.source | {"name": step.name}
+class _Branch(Part):
+    model_config = ConfigDict(title="Branch")
+    name: Annotated[FlowName, Hint.LITERAL, Hint.FLOW] = Field(title="Branch name")
+
+
+class _Outline(Step):
+    branches: list[_Branch] = Field([], title="Branches")
+
+
+def outline_of(step: PlacedStep) -> JsonObject:
+    """What the form edits: the step without the steps inside it, and with its branches if the user names those."""
+    outline = {key: value for key, value in step.source.items() if key != "flows"} | {"name": step.name}
+    step_type = step_types().get(outline["type"])
+    if step_type and step_type.names_its_flows:
+        outline["branches"] = [{"name": flow} for flow in step.source.get("flows", {})]
+    return outline
 
 
 class StepForm:
-    """`base` is the step as it was in the draft, and `shown` what the inputs were filled from."""
+    """`base` is the step's outline as it was in the draft, and `shown` what the inputs were filled from."""
 
-    def __init__(self, block_key: str, base: JsonObject, shown: JsonObject, posted: Posted | None = None) -> None:
+    def __init__(
+        self,
+        block_key: str,
+        base: JsonObject,
+        shown: JsonObject,
+        posted: Posted | None = None,
+        shown_origins: dict[str, str] | None = None,
+    ) -> None:
         self.block_key = block_key
         self.base = base
         self.name: str = base["name"]
         self._shown = shown
+        self._shown_origins = shown_origins or {}
         self.step_type = step_types().get(shown["type"])
-        self.common = Group("step", Step, shown, posted, only=_COMMON)
+        self.common = Group("step", _Outline, shown, posted, only=_COMMON if "branches" in base else _COMMON[:-1])
         self.settings = None
         if self.step_type:
             model = self.step_type.settings
-            keys = [field.alias or name for name, field in model.model_fields.items()]
-            self.settings = Group("with", model, shown.get("with", ABSENT), posted, only=keys)
+            self.settings = Group("with", model, shown.get("with", ABSENT), posted, only=keys_of(model))
+        self.probe: Problem | str = ""  # what the step type's own test button found
 
     @classmethod
     def open(cls, block_key: str, step: PlacedStep) -> Self:
-        return cls(block_key, named_source(step), named_source(step))
+        outline = outline_of(step)
+        return cls(block_key, outline, outline)
 
     @classmethod
     def from_post(cls, posted: Posted) -> Self:
-        block_key, base, shown = unpack(posted, "step_state")
-        return cls(block_key, base, shown or base, posted)
+        block_key, base, shown, origins = unpack(posted, "step_state")
+        return cls(block_key, base, shown or base, posted, origins)
 
     @property
     def state(self) -> str:
-        return pack([self.block_key, self.base, None if self._shown is self.base else self._shown])
+        return pack([self.block_key, self.base, None if self._shown is self.base else self._shown, self._shown_origins])
+
+    @property
+    def outline(self) -> JsonObject:
+        outline = self.common.members
+        outline.setdefault("name", self.name)
+        if self.settings and (self.settings.members or "with" in outline):
+            outline["with"] = self.settings.members
+        return outline
 
     @property
     def step(self) -> JsonObject:
-        step = self.common.members
-        step.setdefault("name", self.name)
-        if self.settings and (self.settings.members or "with" in step):
-            step["with"] = self.settings.members
+        step = self.outline
+        if "branches" in self.base:
+            step["flows"] = {branch["name"]: [] for branch in step.pop("branches", [])}
         return step
 
     @property
+    def origins(self) -> dict[str, str]:
+        """For each flow that an input names, its name in the draft."""
+        named = [(part.value, part.original) for part in self._flow_inputs() if isinstance(part.original, str)]
+        named.sort(key=lambda pair: pair[0] == pair[1])
+        return {now: self._shown_origins.get(was, was) for now, was in named if isinstance(now, str)}
+
+    @property
     def invalid(self) -> bool:
-        return self.common.any_invalid or bool(self.settings and self.settings.any_invalid)
+        return any(part.invalid for part in self._parts())
 
     @property
     def changed(self) -> bool:
-        return compact_json(self.step) != compact_json(self.base)
+        return compact_json(self.outline) != compact_json(self.base)
+
+    @property
+    def options(self) -> dict[str, Labelled]:
+        return {key: field for key, field in self.common.fields.items() if key not in ("name", "branches")}
 
     @property
     def shows_options(self) -> bool:
-        return any(field.problems or self.step.get(key) for key, field in self.common.fields.items() if key != "name")
+        return any(field.problems or self.outline.get(key) for key, field in self.options.items())
+
+    def validate(self) -> bool:
+        for problem in part_problems(_Outline, self.outline):
+            self.attach(problem)
+        taken = set()
+        for part in self._flow_inputs():
+            if "branches" in self.base and part.value is not ABSENT and part.value in taken:
+                part.problems.append(Problem((), f"Another branch is already named {part.value}."))
+            elif part.value is ABSENT and part.original is not ABSENT and not part.problems:
+                part.problems.append(Problem((), "A branch needs a name."))
+            taken.add(str(part.value))
+        return not self.invalid
 
     def locate(self, path: Path) -> Labelled:
         group, path = self._group_for(path)
@@ -76,14 +136,19 @@ class StepForm:
         group, path = self._group_for(problem.path)
         group.attach(Problem(path, problem.message, problem.severity))
 
-    def rows(self, name: str) -> Rows:
-        return next(
-            part for part in (self.settings or self.common).parts() if isinstance(part, Rows) and part.name == name
-        )
+    def rows(self, name: str) -> Rows | Pairs | None:
+        return next((part for part in self._parts() if isinstance(part, Rows | Pairs) and part.name == name), None)
 
     def rebased_on(self, theirs: PlacedStep) -> tuple["StepForm", list[Conflict]]:
-        merged, conflicts = merge(self.base, self.step, named_source(theirs))
-        return StepForm(self.block_key, named_source(theirs), merged), conflicts
+        merged, conflicts = merge(self.base, self.outline, outline_of(theirs))
+        return StepForm(self.block_key, outline_of(theirs), merged, None, self.origins), conflicts
+
+    def _parts(self) -> Iterator[Labelled]:
+        yield from self.common.parts()
+        yield from self.settings.parts() if self.settings else ()
+
+    def _flow_inputs(self) -> list[Input]:
+        return [part for part in self._parts() if isinstance(part, Input) and part.names_a_flow]
 
     def _group_for(self, path: Path) -> tuple[Group, Path]:
         return (self.settings, path[1:]) if self.settings and path[:1] == ("with",) else (self.common, path)

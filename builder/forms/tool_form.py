@@ -1,6 +1,7 @@
 """One tool of the Tool List."""
 
-from builder.forms.fields import Group, Posted
+from builder.forms.fields import Group
+from builder.forms.inputs import Posted
 from builder.forms.schema_editor import SchemaEditor
 from runtime.document.jsontext import JsonObject
 from runtime.document.model import Tool

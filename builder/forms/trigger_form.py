@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from builder.edits.merge import Conflict, merge
-from builder.forms.fields import Group, Posted
+from builder.forms.fields import Group
+from builder.forms.inputs import Posted
 from builder.forms.state import pack, unpack
 from builder.forms.tool_form import ToolForm
 from builder.forms.tool_list import Entry, ToolList
@@ -14,7 +15,7 @@ from runtime.document.problems import Problem
 from runtime.document.shape import part_problems
 from runtime.document.trigger_rules import trigger_problems
 
-_KEYS = {field.alias or name for name, field in Trigger.model_fields.items()} - {"recordPayloads", "portableSchemas"}
+_KEYS = {field.alias or name for name, field in Trigger.model_fields.items()} - {"portableSchemas"}
 
 
 @dataclass

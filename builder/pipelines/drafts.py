@@ -3,6 +3,7 @@ from collections.abc import Callable
 from django.db import IntegrityError, transaction
 
 from builder import audit
+from builder.samples import provide_sample_database
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument, Problem
 from runtime.document.shape import require_shape, write_document
@@ -26,6 +27,7 @@ def create(document: JsonObject, author: str) -> Pipeline:
         with transaction.atomic():
             pipeline = Pipeline.objects.create(slug=document["slug"], draft=write_document(document), edited_by=author)
             audit.record(author, "created pipeline", pipeline.slug)
+            provide_sample_database(pipeline.draft)
             announce_change()  # Generate JWT needs the id of each pipeline in its audience.
             return pipeline
     except IntegrityError:
@@ -50,6 +52,7 @@ def edit(slug: str, etag: str | None, operation: Callable[[JsonObject], JsonObje
     if (text := write_document(document)) != pipeline.draft:
         pipeline.draft, pipeline.edited_by = text, author
         pipeline.save()
+        provide_sample_database(text)
         audit.record_edit(author, slug)
     return pipeline
 

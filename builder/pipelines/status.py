@@ -51,5 +51,6 @@ class Status:
 
 def _parts(document: JsonObject) -> dict[str, str]:
     tools = {f"tool:{tool['name']}": tool for tool in document.get("tools", [])}
-    others = {key: value for key, value in document.items() if key != "tools"}
+    tools |= {f"subflow:{name}": subflow for name, subflow in document.get("subflows", {}).items()}
+    others = {key: value for key, value in document.items() if key not in ("tools", "subflows")}
     return {name: compact_json(value) for name, value in (tools | others).items()}

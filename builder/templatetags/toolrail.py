@@ -13,6 +13,7 @@ from runtime.document.jsontext import compact_json
 
 register = template.Library()
 register.filter("json", compact_json)
+register.filter("item", lambda mapping, key: mapping[key])
 
 
 @register.simple_tag
@@ -25,11 +26,6 @@ def icon(name: str) -> SafeString:
 @register.filter
 def duration(milliseconds: int) -> str:
     return f"{milliseconds / 1000:g} s" if milliseconds >= 1000 else f"{milliseconds} ms"
-
-
-@register.filter
-def lane_title(lane: str) -> str:
-    return lane[0].upper() + lane[1:]
 
 
 @register.filter

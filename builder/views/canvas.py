@@ -1,11 +1,12 @@
 """What the canvas and the Problems list show of a draft."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from runtime.document.blocks import Block, PlacedStep, blocks_of
-from runtime.document.jsontext import JsonObject
+from builder.edits.lookup import flows_of
+from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS, Block, PlacedStep, blocks_of, lane_key
+from runtime.document.jsontext import JsonObject, as_text
 from runtime.document.model import Trigger
 from runtime.document.problems import Path, Problem, errors_in, format_path, shorten
 from runtime.steps.base import StepType
@@ -29,10 +30,27 @@ class Flagged:
 class Card(Flagged):
     step: PlacedStep
     type: StepType | None
+    lanes: list["Lane"]
 
     @property
     def summary(self) -> str:
         return shorten(self.type.summary(self.step.source.get("with", {})), 60) if self.type else ""
+
+
+@dataclass(frozen=True)
+class Lane:
+    key: str
+    flow: str
+    condition: str = ""  # of the case that runs it
+    cards: list[Card] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return lane_title(self.flow)
+
+
+def lane_title(flow: str) -> str:
+    return flow[0].upper() + flow[1:] if flow in (ON_PROCESS, ON_EXCEPTION) else flow
 
 
 @dataclass(frozen=True)
@@ -41,12 +59,31 @@ class DrawnBlock(Flagged):
     is_open: bool
 
     @property
-    def lanes(self) -> list[tuple[str, list[Card]]]:
+    def lanes(self) -> list[Lane]:
         by_step = defaultdict(list)
         for problem in self.problems:
-            by_step[problem.path[: len(self.block.lane_path("")) + 1]].append(problem)
-        cards = [Card(by_step[step.path], step, step_types().get(step.source["type"])) for step in self.block.steps]
-        return [(lane, [card for card in cards if card.step.lane == lane]) for lane in self.block.lanes]
+            by_step[step_at(self.block, problem.path)].append(problem)
+        lanes = {lane: Lane(lane, lane) for lane in self.block.lanes}
+        for step in self.block.steps:
+            inner = [Lane(lane_key(step, flow), flow, _condition(step, flow)) for flow in flows_of(step.source)]
+            lanes[step.lane].cards.append(Card(by_step[step], step, step_types().get(step.source["type"]), inner))
+            lanes |= {lane.key: lane for lane in inner}
+        return [lanes[lane] for lane in self.block.lanes]
+
+
+def step_at(block: Block, path: Path) -> PlacedStep | None:
+    """The innermost one."""
+    return next(filter(None, (block.steps_by_path.get(path[:end]) for end in range(len(path), 0, -1))), None)
+
+
+def _condition(step: PlacedStep, flow: str) -> str:
+    cases = step.source.get("with", {}).get("cases")
+    own = (
+        [case for case in cases if isinstance(case, dict) and case.get("flow") == flow]
+        if isinstance(cases, list)
+        else []
+    )
+    return " or ".join(as_text(case.get("when", "")) for case in own)
 
 
 @dataclass(frozen=True)
@@ -95,12 +132,10 @@ class Canvas:
     def locate(self, path: Path) -> Location:
         if (block := self._block_at(path)) is None:
             return Location(rest=path)
-        for lane in block.lanes:
-            start = block.lane_path(lane)
-            if path[: len(start)] == start:
-                step = next((step for step in block.steps if step.path == path[: len(start) + 1]), None)
-                return Location(block, step, None if step else lane, path[len(start) + 1 :])
-        return Location(block, rest=path[len(block.path) :])
+        if step := step_at(block, path):
+            return Location(block, step, rest=path[len(step.path) :])
+        lane = next((lane for lane in block.lanes if block.lane_path(lane) == path), None)
+        return Location(block, lane=lane, rest=() if lane else path[len(block.path) :])
 
     def _block_at(self, path: Path) -> Block | None:
         return self._blocks.get(path[:2]) or self._blocks.get(path[:1])

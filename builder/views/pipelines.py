@@ -1,5 +1,7 @@
 """The list of pipelines, and making, exporting and deleting one."""
 
+from itertools import count
+
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -11,7 +13,9 @@ from builder.edits.tools import new_document
 from builder.models import Role
 from builder.pipelines import drafts
 from builder.pipelines.status import Status
+from builder.samples import examples
 from builder.views.access import needs
+from runtime.document.jsontext import JsonObject
 from runtime.store.models import Pipeline
 
 NEW_PIPELINE = "new_pipeline"  # in the session: the slug and the name that was typed for it
@@ -26,6 +30,8 @@ def index(request: HttpRequest) -> HttpResponse:
 @needs(Role.EDITOR)
 def create(request: HttpRequest) -> HttpResponse:
     name = " ".join(request.POST.get("name", "").split())
+    if example := examples().get(request.POST.get("example", "")):
+        return _create_from(request, example, name)
     if not (slug := slugify(name.casefold())[:64].strip("-_")):
         return _index(request, name, "The URL is made from the name, so it needs a letter from A to Z or a digit.")
     try:
@@ -52,7 +58,17 @@ def delete(request: HttpRequest, slug: str) -> HttpResponse:
     return redirect("pipelines")
 
 
+def _create_from(request: HttpRequest, example: JsonObject, name: str) -> HttpResponse:
+    stem = slugify(name.casefold())[:60].strip("-_") or example["slug"]
+    taken = set(Pipeline.objects.filter(slug__startswith=stem).values_list("slug", flat=True))
+    slug = next(slug for n in count(1) if (slug := stem if n == 1 else f"{stem}-{n}") not in taken)
+    trigger = example["trigger"] | ({"serverName": name} if name else {})
+    drafts.create(example | {"slug": slug, "trigger": trigger}, str(request.user))
+    return redirect("editor", slug)
+
+
 def _index(request: HttpRequest, name: str = "", error: str = "") -> HttpResponse:
     page = Paginator(Pipeline.objects.select_related("live").order_by("slug"), 50).get_page(request.GET.get("page"))
-    context = {"page": page, "statuses": [Status(pipeline) for pipeline in page], "name": name, "error": error}
+    statuses = [Status(pipeline) for pipeline in page]
+    context = {"page": page, "statuses": statuses, "name": name, "error": error, "examples": examples()}
     return render(request, "pipelines.html", context, status=422 if error else 200)

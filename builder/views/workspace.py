@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from builder.edits.merge import Conflict
+from builder.edits.subflows import callers_of
 from builder.forms.step_form import StepForm
 from builder.forms.trigger_form import TriggerForm
 from builder.models import Role
@@ -15,12 +17,12 @@ from builder.pipelines import drafts, releases
 from builder.pipelines.checks import check
 from builder.pipelines.status import Status
 from builder.views.access import require_role
-from builder.views.canvas import Canvas
+from builder.views.canvas import Canvas, lane_title, step_at
 from runtime.document.blocks import Block, find_block
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument, Problem
-from runtime.steps.registry import step_types
-from runtime.store.models import Pipeline
+from runtime.steps.registry import step_types_in_order
+from runtime.store.models import Pipeline, Secret
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,18 @@ class Gap:
     block: Block
     lane: str
     position: int
+
+    @property
+    def place(self) -> str:
+        container, _, flow = self.lane.partition(".")
+        return f"{lane_title(flow)} of {container}" if flow else f"{lane_title(self.lane)} of {self.block.label}"
+
+
+@dataclass
+class SubflowPane:
+    name: str
+    typed: str
+    error: str = ""
 
 
 @dataclass
@@ -47,12 +61,16 @@ class Workspace:
         self.etag = request.POST.get("etag", "")  # of the draft that the user was looking at
         self.open_keys = set(request.POST.getlist("open"))
         self.focus = ""
+        # A click on something that the same request renames still carries the old name.
+        self.renamed_blocks: dict[str, str] = {}
+        self.renamed_places: dict[tuple[str, str], str] = {}  # by block and former name of a step or lane
         self.notice: Notice | None = None
         self.http_status = 200
         # The inspector shows one of these.
         self.step_form: StepForm | None = None
         self.gap: Gap | None = None
         self.reconnecting: Block | None = None
+        self.subflow: SubflowPane | None = None
         self.trigger_form: TriggerForm | None = None
         # A key made in the trigger's form stays in view for as long as that form is open.
         self.new_key = request.POST.get("new_key", "")
@@ -101,20 +119,40 @@ class Workspace:
             self.step_form = StepForm.open(block_key, step)
             self.open_keys.add(block_key)
 
+    def follow_step_form(self, form: StepForm) -> None:
+        name = self.renamed_places[form.block_key, form.name] = form.outline["name"]
+        for flow, origin in form.origins.items():
+            self.renamed_places[form.block_key, f"{form.name}.{origin}"] = f"{name}.{flow}"
+
+    def place_now(self, block_key: str, place: str) -> tuple[str, str]:
+        """`place` is a step's name or a lane's key, as an action carries it."""
+        place = unquote(place)
+        name, dot, flow = place.partition(".")
+        inside_renamed = self.renamed_places.get((block_key, name), name) + dot + flow
+        return self.renamed_blocks.get(block_key, block_key), self.renamed_places.get(
+            (block_key, place), inside_renamed
+        )
+
     def close_inspector(self) -> None:
-        self.step_form = self.gap = self.reconnecting = None
+        self.step_form = self.gap = self.reconnecting = self.subflow = None
 
     def refuse(self, notice: Notice | None, http_status: int) -> None:
         self.notice, self.http_status = notice, http_status
 
     def render(self, template: str = "editor/workspace.html") -> HttpResponse:
         canvas = self.canvas()
-        context = {"workspace": self, "status": self.status, "canvas": canvas, "step_types": step_types().values()}
+        context = {"workspace": self, "status": self.status, "canvas": canvas, "step_types": step_types_in_order()}
+        context["pickable"] = {
+            "secrets": Secret.objects.values_list("name", flat=True),
+            "subflows": list(self.document.get("subflows", {})),
+        }
+        if self.subflow:
+            context["callers"] = callers_of(self.document, self.subflow.name)
         if (form := self.step_form) and (block := find_block(self.document, form.block_key)):
             context["step"] = step = block.step(form.name)
             context["step_is_last"] = step and step.position == len(block.flow(step.lane)) - 1
             if step and not form.changed and not form.invalid:
                 for problem in canvas.flags.problems:
-                    if problem.path[: len(step.path)] == step.path:
+                    if step_at(block, problem.path) is step:
                         form.attach(Problem(problem.path[len(step.path) :], problem.message, problem.severity))
         return render(self.request, template, context, status=self.http_status)

@@ -97,6 +97,10 @@ class Block:
     def steps_by_name(self) -> dict[str, PlacedStep]:
         return {step.name: step for step in self.steps}
 
+    @cached_property
+    def steps_by_path(self) -> dict[Path, PlacedStep]:
+        return {step.path: step for step in self.steps}
+
     def step(self, name: str) -> PlacedStep | None:
         return self.steps_by_name.get(name)
 

@@ -43,15 +43,15 @@ class BasicAuth(Settings):
 
 
 class BearerAuth(Settings):
-    model_config = ConfigDict(title="Bearer token")
+    model_config = ConfigDict(title="Bearer")
     type: Literal["bearer"]
     token: Annotated[str, BeforeValidator(_present)] = Field(title="Token", examples=["{{ secrets.API_TOKEN }}"])
 
 
 class OAuth2(Settings):
-    model_config = ConfigDict(title="OAuth2 client credentials")
+    model_config = ConfigDict(title="OAuth2")
     type: Literal["oauth2"]
-    token_url: Annotated[str, Hint.URL] = Field(title="Token URL")
+    token_url: Annotated[str, Hint.URL] = Field(title="Token URL", description="For the client credentials grant.")
     client_id: Text = Field(title="Client ID")
     client_secret: Text = Field(title="Client secret", examples=["{{ secrets.CLIENT_SECRET }}"])
     scopes: Annotated[

@@ -12,6 +12,8 @@ from runtime.steps.base import StepType
 
 logger = logging.getLogger(__name__)
 
+_GROUPS = ("Systems", "Data", "Logic", "Reply", "Other")
+
 
 @cache
 def step_types() -> dict[str, StepType]:
@@ -32,10 +34,16 @@ def step_types() -> dict[str, StepType]:
     return found
 
 
+def step_types_in_order() -> list[StepType]:
+    return sorted(step_types().values(), key=lambda step_type: (_GROUPS.index(step_type.group), step_type.label))
+
+
 def _check_declaration(step_type: object, found: dict[str, StepType]) -> None:
     if not isinstance(step_type, StepType):
         raise TypeError("It is not a StepType.")
     if missing := [name for name in ("type", "label", "description", "settings") if not hasattr(step_type, name)]:
         raise TypeError(f"It does not declare {', '.join(missing)}.")
+    if step_type.group not in _GROUPS:
+        raise TypeError(f"Its group is not one of {', '.join(_GROUPS)}.")
     if step_type.type in found:
         raise TypeError(f"The type {step_type.type} is taken.")

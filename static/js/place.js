@@ -54,5 +54,6 @@ export function focusOn(element) {
   const found = element.matches(inputs) ? element : (element.querySelector(inputs) ?? element.querySelector("button"));
   const target = found?.tomselect?.control_input ?? found;
   target?.focus();
+  target?.closest(".field")?.scrollIntoView({ block: "nearest" });
   return target;
 }

@@ -9,7 +9,7 @@ from builder.environment import environment
 from builder.management.base import DatabaseCommand, database_in_use
 from builder.pipelines import releases
 from builder.pipelines.status import Status
-from runtime.document.shape import read_document
+from builder.samples import examples
 from runtime.store.models import Pipeline
 from runtime.store.vault import open_vault
 
@@ -29,7 +29,7 @@ class Command(BaseCommand):
         with database_in_use():
             open_vault()  # Stops here if the secret key is the wrong one.
             if example and not Pipeline.objects.exists():
-                releases.apply(read_document((settings.ASSETS_DIR / "examples" / "hello.json").read_bytes()), "example")
+                releases.apply(examples()["hello"], "example")
             greeting = _greeting(role, example)
 
         # Importing daphne installs its reactor, which no other command should pay for.

@@ -1,0 +1,115 @@
+"""Writes what was typed in the inspector to the draft, and serves the buttons inside its forms."""
+
+from asgiref.sync import async_to_sync
+
+from builder import process
+from builder.edits import EditRefused, steps, subflows
+from builder.forms.step_form import StepForm, outline_of
+from builder.models import Role
+from builder.pipelines.drafts import StaleDraft
+from builder.views.access import require_role
+from builder.views.workspace import Notice, SubflowPane, Workspace
+from runtime.document.blocks import find_block, subflow_key
+from runtime.document.jsontext import pretty_json
+from runtime.document.problems import InvalidDocument, Problem
+from runtime.steps.base import StepError
+
+
+def read_forms(workspace: Workspace) -> None:
+    posted = workspace.request.POST
+    if "step_state" in posted:
+        workspace.step_form = StepForm.from_post(workspace.posted)
+    elif "subflow" in posted:
+        workspace.subflow = SubflowPane(posted["subflow"], posted.get("subflow_name", "").strip())
+
+
+def apply_forms(workspace: Workspace) -> bool:
+    """Runs before every other action, so that a click elsewhere loses no typing. False stops that action."""
+    return _apply_step_form(workspace) and _apply_subflow_name(workspace)
+
+
+def add_row(workspace: Workspace, name: str, tag: str) -> None:
+    if workspace.step_form and (rows := workspace.step_form.rows(name)):
+        workspace.focus = rows.add(tag).name
+
+
+def remove_row(workspace: Workspace, name: str, row_id: str) -> None:
+    if workspace.step_form and (rows := workspace.step_form.rows(name)):
+        del rows.rows[row_id]
+
+
+def probe(workspace: Workspace) -> None:
+    require_role(workspace.request, Role.EDITOR)
+    if (form := workspace.step_form) and (step_type := form.step_type):
+
+        async def attempt() -> None:
+            around = (await process.catalog.ready()).surroundings
+            try:
+                form.probe = await step_type.probe(form.outline.get("with", {}), around.secrets, around.outside)
+            except StepError as error:
+                form.probe = Problem((), around.masker.message(error.message))
+
+        async_to_sync(attempt)()
+
+
+def _apply_subflow_name(workspace: Workspace) -> bool:
+    if (pane := workspace.subflow) is None or pane.typed == pane.name:
+        return True
+    try:
+        workspace.edit(lambda draft: subflows.rename_subflow(draft, pane.name, pane.typed))
+    except (EditRefused, InvalidDocument) as refusal:
+        pane.error = refusal.problems[0].message if isinstance(refusal, InvalidDocument) else str(refusal)
+        workspace.refuse(None, 422)
+        return False
+    workspace.renamed_blocks[subflow_key(pane.name)] = subflow_key(pane.typed)
+    workspace.open_keys = {workspace.renamed_blocks.get(key, key) for key in workspace.open_keys}
+    pane.name = pane.typed
+    return True
+
+
+def _apply_step_form(workspace: Workspace) -> bool:
+    if (form := workspace.step_form) is None:
+        return True
+    if not form.validate():
+        workspace.refuse(None, 422)
+        return False
+    if form.changed:
+        try:
+            _write_step(workspace, form)
+        except StaleDraft:
+            _offer_step_again(workspace, form)
+            return False
+        except (EditRefused, InvalidDocument) as refusal:
+            is_about_name = isinstance(refusal, EditRefused) and not isinstance(refusal, steps.BranchInUse)
+            message = refusal.problems[0].message if isinstance(refusal, InvalidDocument) else str(refusal)
+            form.attach(Problem(("name",) if is_about_name else (), message))
+            workspace.refuse(None, 422)
+            return False
+        workspace.follow_step_form(form)
+    workspace.select_step(form.block_key, form.outline["name"])
+    return True
+
+
+def _write_step(workspace: Workspace, form: StepForm) -> None:
+    # The page's ETag moves on with each reply, while a form with errors in it may be older.
+    block = find_block(workspace.document, form.block_key)
+    current = block.step(form.name) if block else None
+    if current is None or outline_of(current) != form.base:
+        raise StaleDraft(workspace.pipeline)
+    workspace.edit(lambda draft: steps.update_step(draft, form.block_key, form.name, form.step, form.origins))
+
+
+def _offer_step_again(workspace: Workspace, form: StepForm) -> None:
+    who = workspace.pipeline.edited_by
+    block = find_block(workspace.document, form.block_key)
+    if theirs := block and block.step(form.name):
+        workspace.step_form, conflicts = form.rebased_on(theirs)
+        text = (
+            f"Not applied, because {who} changed this draft after you loaded it. "
+            "The form now has their changes and yours: check it, then press Apply."
+        )
+        workspace.refuse(Notice(text, conflicts), 409)
+    else:
+        workspace.close_inspector()
+        text = f"Not applied, because {who} removed or renamed {form.name}. Here is your version, to copy from."
+        workspace.refuse(Notice(text, unsaved=pretty_json(form.outline)), 409)
