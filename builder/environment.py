@@ -18,6 +18,7 @@ from filelock import FileLock
 from runtime.document.origins import origin_of
 from runtime.outbound.addresses import EgressPolicy, Networks
 
+SHORTEST_SECRET_KEY = 32
 _PRIVATE_NETWORKS = "127.0.0.0/8, ::1/128, 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, fc00::/7"
 
 
@@ -77,16 +78,38 @@ def data_folder() -> Path:
     return folder
 
 
+def secret_key_file() -> Path:
+    return data_folder() / "secret-key"
+
+
 @cache
 def secret_key() -> str:
     if given := environment().given_secret_key:
         return given
-    file = data_folder() / "secret-key"
+    file = secret_key_file()
     with FileLock(f"{file}.lock"):
-        file.touch(mode=0o600)
-        if not file.stat().st_size:
-            file.write_text(secrets.token_urlsafe(48) + "\n")
-        return file.read_text().strip()
+        if file.exists() and (stored := file.read_text("utf-8-sig").strip()):
+            return stored
+        # The settings import this module, so the models cannot be imported before now.
+        from runtime.store.vault import has_keyring
+
+        if has_keyring():
+            raise ImproperlyConfigured(
+                "The secret key that this database was encrypted with is missing. "
+                f"Set TOOLRAIL_SECRET_KEY to it, or restore {file}. Nothing has been changed."
+            )
+        write_secret_key(file, key := secrets.token_urlsafe(48))
+        return key
+
+
+def write_secret_key(file: Path, key: str) -> None:
+    """It is on the disk before anything is encrypted with it."""
+    file.touch(mode=0o600)
+    file.chmod(0o600)
+    with file.open("w", encoding="utf-8") as stream:
+        stream.write(f"{key}\n")
+        stream.flush()
+        os.fsync(stream.fileno())
 
 
 def _text(name: str) -> str:

@@ -13,7 +13,7 @@ from runtime.document.problems import Path
 from runtime.engine.compile import compile_document
 from runtime.store.models import Pipeline, Secret, Variable
 from runtime.store.notices import announce_change
-from runtime.store.vault import open_vault
+from runtime.store.vault import WrongSecretKey, open_vault
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 _SHORTEST_SECRET = 4
@@ -45,7 +45,14 @@ def set_secret(name: str, value: str, actor: str) -> None:
         raise ValidationError(
             f"A secret needs at least {_SHORTEST_SECRET} characters: masking a shorter one would garble ordinary text."
         )
-    Secret.objects.update_or_create(name=name, defaults={"ciphertext": open_vault(lock=True).encrypt(value)})
+    try:
+        vault = open_vault(lock=True)
+    except WrongSecretKey:
+        raise ValidationError(
+            "The secret was not set, because TOOLRAIL_SECRET_KEY is not the key that this database is encrypted with. "
+            "If the key has been rotated, restart Toolrail with the new one."
+        ) from None
+    Secret.objects.update_or_create(name=name, defaults={"ciphertext": vault.encrypt(value)})
     audit.record(actor, "set secret", name)
     announce_change()
 

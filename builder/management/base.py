@@ -11,14 +11,23 @@ from django.core.management import BaseCommand, CommandError
 from django.db import Error, connection
 
 from builder.database import prepare_database
+from builder.environment import SHORTEST_SECRET_KEY, environment
+
+_SHORT_KEY = (
+    f"Warning: TOOLRAIL_SECRET_KEY has fewer than {SHORTEST_SECRET_KEY} characters, so it may be guessed. "
+    "Make one with `openssl rand -hex 32`, and change to it with `toolrail secret rotate-key`.\n"
+)
 
 
 @contextmanager
-def database_in_use() -> Iterator[None]:
+def database_in_use(warn_of_short_key: bool = True) -> Iterator[None]:
     """Creates the database on first use, and turns a failure into one line."""
     try:
         prepare_database()
         yield
+        # Afterwards, so that a failure stays one line.
+        if warn_of_short_key and 0 < len(environment().given_secret_key) < SHORTEST_SECRET_KEY:
+            sys.stderr.write(_SHORT_KEY)
     except ValidationError as error:
         raise CommandError(" ".join(error.messages)) from error
     except UnicodeError as error:
@@ -49,8 +58,11 @@ class DatabaseCommand(BaseCommand):
     }
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        with database_in_use():
+        with database_in_use(warn_of_short_key=not self.replaces_secret_key(options)):
             return super().execute(*args, **options)
+
+    def replaces_secret_key(self, options: dict[str, Any]) -> bool:
+        return False
 
     def write_row(self, *cells: str) -> None:
         self.stdout.write("\t".join(cells))

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db import transaction
+from django.db import connection, transaction
 
 from runtime.store.models import Keyring, Secret
 from runtime.store.notices import announce_change
@@ -39,6 +39,11 @@ class Vault:
             return self.cipher.decrypt(ciphertext).decode()
         except InvalidToken:
             raise WrongSecretKey from None
+
+
+def has_keyring() -> bool:
+    """Whether anything has been encrypted yet. The database may not have its tables."""
+    return Keyring._meta.db_table in connection.introspection.table_names() and Keyring.objects.exists()
 
 
 def open_vault(lock: bool = False) -> Vault:

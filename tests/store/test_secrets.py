@@ -4,10 +4,12 @@ from contextlib import closing
 
 import psycopg
 
-from tests.support.clients import call_tool, text_of
-from tests.support.documents import pipeline, tool, transform
-from tests.support.installation import plain_client
+from tests.support.clients import call_tool, message_of, text_of
+from tests.support.documents import pipeline, step, tool, transform
+from tests.support.identity import bearer
+from tests.support.installation import Installation, plain_client
 from tests.support.processes import wait_until
+from tests.support.web import submit, visitor
 
 OLD_KEY, NEW_KEY = "o" * 40, "n" * 40
 
@@ -71,3 +73,63 @@ def test_the_wrong_key_destroys_nothing_and_a_rotation_keeps_everything(fresh):
     assert serves() == signing_keys
     fresh.run("secret", "rotate-key", "--new-signing-key", stdin=NEW_KEY.encode())
     assert serves() != signing_keys
+
+
+def test_a_rotation_replaces_the_key_file_and_takes_full_effect_at_the_restart(fresh):
+    file = fresh.folder / "data/secret-key"
+    with fresh.serving_with_admin(), visitor(fresh, "admin") as browser:
+        fresh.run("secret", "set", "api", stdin=b"plain-value")
+        guarded = hashing("api") | {"trigger": {"tokenJwt": True}}
+        url = fresh.deploy(guarded)
+        login = fresh.deploy(pipeline(tool("t", step("generateJwt", audience=[guarded["slug"]]))))
+
+        def sign_in():
+            return bearer(message_of(call_tool(login, "t"))["result"]["structuredContent"]["jwt"])
+
+        before = sign_in()
+        said = fresh.run("secret", "rotate-key", "--new-signing-key", stdin=NEW_KEY.encode()).stdout
+        assert f"The new key is in {file}" in said
+        assert "old signing key until it restarts" in said
+        assert (file.read_text(), file.stat().st_mode & 0o777) == (f"{NEW_KEY}\n", 0o600)
+        fresh.wait_for_log("has been rotated")
+
+        by_api = fresh.api.put("secrets/api", json={"value": "changed"})
+        by_page = submit(browser, "/secrets/set", name="api", value="changed")
+        assert (by_api.status_code, by_page.status_code) == (400, 422)
+        assert all("restart Toolrail with the new one" in refused.text for refused in (by_api, by_page))
+        between = sign_in()
+        assert [call_tool(url, "t", headers=old).status_code for old in (before, between)] == [200, 200]
+    with fresh.serving():
+        assert [call_tool(url, "t", headers=old).status_code for old in (before, between)] == [401, 401]
+        latest = sign_in()
+        assert text_of(call_tool(url, "t", headers=latest)) == answer_for("plain-value")
+        said = fresh.run("secret", "rotate-key", "--new-signing-key", stdin=NEW_KEY.encode()).stdout
+        assert "nothing needs a restart" in said
+        wait_until(lambda: call_tool(url, "t", headers=latest).status_code == 401)
+
+
+def test_a_rotation_that_cannot_store_its_key_changes_nothing(tmp_path):
+    site = Installation(tmp_path)
+    site.run("secret", "set", "api", stdin=b"plain-value")
+    before = stored_secrets(site), (tmp_path / "data/secret-key").read_text()
+    (tmp_path / "data/secret-key.new").mkdir()
+    assert "Cannot write" in site.run("secret", "rotate-key", stdin=NEW_KEY.encode(), check=False).stderr
+    assert (stored_secrets(site), (tmp_path / "data/secret-key").read_text()) == before
+
+
+def test_no_key_is_made_up_for_a_database_that_has_one(fresh):
+    fresh.run("secret", "set", "api", stdin=b"plain-value", TOOLRAIL_SECRET_KEY=OLD_KEY)
+    for command in ("serve", "secret set api"):
+        refused = fresh.run(*command.split(), stdin=b"changed", check=False)
+        [cause] = refused.stderr.splitlines()
+        assert (refused.returncode, "is missing. Set TOOLRAIL_SECRET_KEY" in cause) == (1, True)
+    assert not (fresh.folder / "data/secret-key").exists()
+
+
+def test_a_short_key_is_a_warning_until_it_is_rotated(tmp_path):
+    site = Installation(tmp_path, TOOLRAIL_SECRET_KEY="changeme")
+    with site.serving():
+        assert "TOOLRAIL_SECRET_KEY has fewer than 32 characters" in site.log
+    assert site.run("secret", "rotate-key", stdin=NEW_KEY.encode()).stderr == ""
+    assert site.run("secret", "list", TOOLRAIL_SECRET_KEY=NEW_KEY).stderr == ""
+    assert not (tmp_path / "data/secret-key").exists()

@@ -1,16 +1,12 @@
 from typing import Any
 
-from django.core.management import CommandError, CommandParser
-from django.db import transaction
+from django.core.management import CommandParser
 
-from builder import audit
-from builder.administration import values
+from builder.administration import rotation, values
+from builder.environment import secret_key
 from builder.management.base import DatabaseCommand, read_hidden
 from builder.models import COMMAND_LINE
-from runtime.store import vault
 from runtime.store.models import Secret
-
-_SHORTEST_KEY = 32
 
 
 class Command(DatabaseCommand):
@@ -22,7 +18,9 @@ class Command(DatabaseCommand):
         actions.add_parser("delete").add_argument("name", metavar="NAME")
         actions.add_parser("list", help="Names, and the pipelines that read them.")
         rotate = actions.add_parser("rotate-key", help="Re-encrypt with a new TOOLRAIL_SECRET_KEY from standard input.")
-        rotate.add_argument("--new-signing-key", action="store_true", help="Also void every JWT issued so far.")
+        rotate.add_argument(
+            "--new-signing-key", action="store_true", help="Also void every JWT issued until the restart."
+        )
 
     def handle(self, *args: Any, action: str, **given: Any) -> None:
         if action == "set":
@@ -36,12 +34,24 @@ class Command(DatabaseCommand):
             for name in Secret.objects.values_list("name", flat=True):
                 self.write_row(name, ",".join(sorted({use.slug for use in uses["secrets", name]})))
 
-    @transaction.atomic
+    def replaces_secret_key(self, options: dict[str, Any]) -> bool:
+        return options.get("action") == "rotate-key"
+
     def _rotate(self, new_key: str, new_signing_key: bool) -> None:
-        if len(new_key) < _SHORTEST_KEY or not new_key.isprintable():
-            raise CommandError(f"The new key must be one line of at least {_SHORTEST_KEY} characters.")
-        vault.rotate(new_key, new_signing_key)
-        audit.record(
-            COMMAND_LINE, "rotated key", "TOOLRAIL_SECRET_KEY", "and the signing key" if new_signing_key else ""
-        )
-        self.stdout.write("Done. Set TOOLRAIL_SECRET_KEY to the new key and restart every process.")
+        is_same = new_key == secret_key()
+        file = rotation.rotate(new_key, new_signing_key, COMMAND_LINE)
+        if is_same:
+            self.stdout.write("Done. The key is the same as before, so nothing needs a restart.")
+        else:
+            step = (
+                f"The new key is in {file}. Restart" if file else "Set TOOLRAIL_SECRET_KEY to the new key and restart"
+            )
+            self.stdout.write(f"Done. {step} every process: until then, it cannot set a secret or see a changed one.")
+        if not new_signing_key:
+            self.stdout.write("Token JWTs that were issued keep working until they expire.")
+        elif is_same:
+            self.stdout.write("Token JWTs that were issued stop working within a second.")
+        else:
+            self.stdout.write(
+                "A running process accepts and issues Token JWTs of the old signing key until it restarts."
+            )
