@@ -3,9 +3,10 @@
 from runtime.document.jsontext import JsonObject
 from runtime.engine.compile import Compiled, compile_document
 from runtime.engine.installation import Installation
-from runtime.store.models import Secret, Variable
+from runtime.store.models import Pipeline, Secret, Variable
 
 
 def check(document: JsonObject) -> Compiled:
     variables, secrets = (set(model.objects.values_list("name", flat=True)) for model in (Variable, Secret))
-    return compile_document(document, Installation(variables, secrets))
+    slugs = set(Pipeline.objects.values_list("slug", flat=True))
+    return compile_document(document, Installation(variables, secrets, slugs))

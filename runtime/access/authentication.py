@@ -4,17 +4,17 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import jwt
-
 from runtime.access.caller import Caller, scopes_in
 from runtime.access.external_jwt import verify_external
 from runtime.access.key_sets import KeySets
 from runtime.access.keys import KnownKey, digest_of
-from runtime.access.tokens import Signer
+from runtime.access.refusal_log import RefusalLog, TokenRefused
+from runtime.access.tokens import TOKEN_FAULTS, Signer
 from runtime.document.jsontext import JsonObject
 from runtime.document.model import Trigger
 
 _CREDENTIAL_HEADERS = {"authorization", "proxy-authorization", "cookie", "apikey", "x-api-key", "externaljwt"}
+_refusals = RefusalLog()
 
 
 class NotAuthenticated(Exception):
@@ -47,8 +47,12 @@ class Authenticator:
                 tokens.append(await verify_external(sent, trigger, self.key_sets))
             if trigger.token_jwt:
                 tokens.append(self.signer.verify_token(bearer, slug))
-        # PyJWT lets the others through for a header or claim of an unexpected type.
-        except (jwt.PyJWTError, TypeError, ValueError, OverflowError, RecursionError):
+        except TokenRefused as refusal:
+            # An OAuth client begins with no token, to learn where to sign in.
+            if sent:
+                _refusals.note(slug, refusal)
+            raise NotAuthenticated from None
+        except TOKEN_FAULTS:
             raise NotAuthenticated from None
 
         held = [scopes_in(claims) for claims in tokens] + ([key.scopes] if key and key.scopes is not None else [])

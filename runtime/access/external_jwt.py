@@ -5,8 +5,9 @@ import time
 import jwt
 
 from runtime.access.key_sets import KeySets
-from runtime.access.tokens import SCOPED_TYPE
-from runtime.document.jsontext import JsonObject
+from runtime.access.refusal_log import TokenRefused
+from runtime.access.tokens import SCOPED_TYPE, TOKEN_FAULTS
+from runtime.document.jsontext import Json, JsonObject
 from runtime.document.model import Trigger
 from runtime.document.public_keys import PublicKey, parse_public_key
 
@@ -15,13 +16,28 @@ _CLOCK_SKEW_SECONDS = 30
 
 
 async def verify_external(token: str, trigger: Trigger, key_sets: KeySets) -> JsonObject:
-    """Returns the claims, or raises jwt.InvalidTokenError."""
+    """Returns the claims, or raises TokenRefused."""
+    try:
+        return await _verify(token, trigger, key_sets)
+    except TokenRefused:
+        raise
+    except TOKEN_FAULTS as error:
+        raise _explained(error, token, trigger) from None
+
+
+async def _verify(token: str, trigger: Trigger, key_sets: KeySets) -> JsonObject:
     header = jwt.get_unverified_header(token)
     # A scoped token opens no gateway, not even one that trusts Toolrail's own JWKS.
-    if header.get("alg") != trigger.algorithm or header.get("typ") == SCOPED_TYPE:
-        raise jwt.InvalidTokenError("The token is of another algorithm or type.")
+    if header.get("typ") == SCOPED_TYPE:
+        raise TokenRefused("It is a scoped token, which opens no gateway.")
+    if header.get("alg") != trigger.algorithm:
+        reason = "Its alg is {}, but the trigger's JWS Algorithm is {}."
+        raise TokenRefused(reason, str(header.get("alg")), trigger.algorithm)
     if trigger.jwks_url:
         keys = await key_sets.keys_for(trigger.jwks_url, header.get("kid"), trigger.algorithm)
+        if not keys:
+            reason = "No {} key with the kid {} is known from the JWKS URL."
+            raise TokenRefused(reason, trigger.algorithm, header.get("kid"))
     else:
         keys = [parse_public_key(trigger.public_key)]
     for key in keys:
@@ -29,7 +45,29 @@ async def verify_external(token: str, trigger: Trigger, key_sets: KeySets) -> Js
             return _claims(token, key, trigger)
         except jwt.InvalidSignatureError:
             continue
-    raise jwt.InvalidSignatureError("No known key signed the token.")
+    raise TokenRefused("Its signature does not match the trigger's Public Key or JWKS.")
+
+
+def _explained(error: Exception, token: str, trigger: Trigger) -> TokenRefused:
+    """In words of our own: the library's may quote the token."""
+    match error:
+        case jwt.InvalidIssuerError():
+            return TokenRefused("Its iss is {}, but the trigger's Issuer is {}.", _claim(token, "iss"), trigger.issuer)
+        case jwt.InvalidAudienceError():
+            reason = "Its aud is {}, but the trigger's Audience is {}."
+            return TokenRefused(reason, _claim(token, "aud"), trigger.audience)
+        case jwt.MissingRequiredClaimError():
+            return TokenRefused("It has no {} claim.", error.claim)
+        case jwt.ExpiredSignatureError():
+            return TokenRefused("It has expired.")
+        case jwt.ImmatureSignatureError():
+            return TokenRefused("It is not valid yet. Check the clocks.")
+    return TokenRefused("It is not a well-formed signed JWT. The provider may issue opaque or encrypted tokens.")
+
+
+def _claim(token: str, name: str) -> Json:
+    """PyJWT finds fault with a claim only after it has verified the signature."""
+    return jwt.decode(token, options={"verify_signature": False}).get(name)
 
 
 def _claims(token: str, key: PublicKey, trigger: Trigger) -> JsonObject:

@@ -22,6 +22,8 @@ _SCOPED_SECONDS = 300
 # A slug can be used again once its pipeline is deleted, so a token also names the pipelines by id.
 _PIPELINES_CLAIM = "toolrail_pipelines"
 RESERVED_CLAIMS = ("iss", "sub", "aud", "exp", "nbf", "iat", "jti", *SCOPE_CLAIMS, _PIPELINES_CLAIM)
+# PyJWT lets the others through for a header or claim of an unexpected type.
+TOKEN_FAULTS = (jwt.PyJWTError, TypeError, ValueError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,8 @@ Scope = Annotated[
     str,
     matching(r"[!#-\[\]-~]{1,256}", "A scope is plain ASCII with no spaces, quotes or backslashes, such as read:web."),
 ]
+# For what is pasted from a provider's console, and compared exactly.
+Trimmed = Annotated[str, AfterValidator(str.strip)]
 Algorithm = Literal["ES256", "ES384", "ES512", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "EdDSA"]
 
 
@@ -99,15 +101,15 @@ class Trigger(Part):
     external_jwt: bool = Field(
         False, title="External JWT", description="Callers send a token from your identity provider."
     )
-    jwks_url: str = Field(
+    jwks_url: Trimmed = Field(
         "", title="JWKS URL", description="Where the provider publishes its keys. Replaces Public Key."
     )
     public_key: Annotated[str, AfterValidator(_not_private), Hint.MULTILINE] = Field(
         "", title="Public Key", description="A PEM key, a PEM certificate or a JWK."
     )
     algorithm: Algorithm = Field("ES256", title="JWS Algorithm (JWA)", description="Most providers use RS256.")
-    issuer: str = Field("", title="Issuer", description="Must equal the token's iss. OAuth clients sign in there.")
-    audience: str = Field("", title="Audience", description="Must be in the token's aud.")
+    issuer: Trimmed = Field("", title="Issuer", description="Must equal the token's iss. OAuth clients sign in there.")
+    audience: Trimmed = Field("", title="Audience", description="Must be in the token's aud.")
     token_jwt: bool = Field(False, title="Token JWT", description="Callers send a token from a Generate JWT step.")
     documentation: Annotated[str, Hint.MULTILINE] = Field(
         "", title="Documentation", description="Markdown for the team. Never sent to clients."

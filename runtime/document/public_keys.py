@@ -23,11 +23,15 @@ _PEM = re.compile(r"-+\s*BEGIN[A-Z ]*-+([^-]*)-+\s*END")
 
 
 def is_private(text: str) -> bool:
-    if re.search(r'PRIVATE\s+KEY|"(d|k)"\s*:', text, re.IGNORECASE):
+    if re.search(r"""PRIVATE(\s+KEY|-LINES)|["'](d|k)\\?["']\s*:""", text, re.IGNORECASE):
         return True
-    with suppress(ValueError, TypeError, UnsupportedAlgorithm):
-        return bool(load_der_private_key(_der(text), None, unsafe_skip_rsa_key_validation=True))
-    return False
+    try:
+        load_der_private_key(_der(text), None, unsafe_skip_rsa_key_validation=True)
+    except TypeError:
+        pass  # It is one, and needs a password.
+    except (ValueError, UnsupportedAlgorithm):
+        return False
+    return True
 
 
 @lru_cache(maxsize=1024)
@@ -83,7 +87,7 @@ def _family(jwk: JsonObject) -> str:
 
 def _der(text: str) -> bytes:
     # Environment files and JSON turn a PEM's line breaks into spaces or a literal \n.
-    body = match[1] if (match := _PEM.search(text)) else text
+    body = match[1] if (match := _PEM.search(text)) else text.strip("\ufeff\"' \r\n")
     return base64.b64decode(re.sub(r"\\[rn]|\s", "", body), validate=True)
 
 

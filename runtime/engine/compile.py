@@ -17,6 +17,11 @@ from runtime.engine.plan import BlockPlan, Need, PipelinePlan, ToolPlan
 from runtime.engine.references import References
 from runtime.engine.subflows import call_problems
 
+_SCOPES_UNCHECKED = (
+    "This server is open, so its tools' scopes are not checked: anyone who can reach it can call them. "
+    "Turn on API Key, External JWT or Token JWT."
+)
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -54,8 +59,13 @@ def compile_document(source: JsonObject, installation: Installation | None = Non
         problems += found
         needs += subflows[name].needs
     problems += call_problems([need for need in needs if need.kind == "subflows"], subflows)
-    needs = [need for need in needs if need.kind != "subflows"]
-    problems += installation.problems(needs) if installation else ()
+    audiences = [need for need in needs if need.kind == "pipelines" and need.name != source["slug"]]
+    needs = [need for need in needs if need.kind in ("vars", "secrets")]
+    if installation:
+        problems += installation.problems(needs)
+        problems += installation.audience_problems(audiences)
+    if trigger and trigger.is_open and any(tool.get("scopes") for tool in source.get("tools", [])):
+        problems.append(Problem(("trigger", "apiKey"), _SCOPES_UNCHECKED, "warning"))
 
     if trigger is None or errors_in(problems):
         return Compiled(problems, needs, None)

@@ -18,6 +18,7 @@ from runtime.engine.plan import BlockPlan, FlowPlans, Need, StepPlan
 from runtime.engine.references import References
 from runtime.engine.sensitive import parse_path
 from runtime.steps.base import StepType
+from runtime.steps.generate_jwt import GenerateJwt
 from runtime.steps.python_source import read_script
 from runtime.steps.registry import step_types
 
@@ -77,6 +78,10 @@ def _compile_step(
     problems += (problem.under("with") for problem in step_type.check(written))
     problems += references.check(step, compiler)
     needs += dict.fromkeys(_needs(step, compiler))
+    if isinstance(step_type, GenerateJwt):
+        refused = {problem.path for problem in problems}
+        slugs = ((path, text) for path, _, text in compiler.literals if path[1] == "audience" and path not in refused)
+        needs += (Need((*step.path, *path), "pipelines", slug, required=False) for path, slug in slugs)
 
     reads = [read for _, expression in compiler.expressions for read in expression.reads]
     return StepPlan(

@@ -10,10 +10,11 @@ from runtime.engine.plan import Need
 
 @dataclass(frozen=True)
 class Installation:
-    """The names that are set."""
+    """The names that are set, and the slugs that exist."""
 
     variables: Collection[str] = ()
     secrets: Collection[str] = ()
+    pipelines: Collection[str] = ()
 
     def problems(self, needs: Iterable[Need]) -> Iterator[Problem]:
         for need in needs:
@@ -22,3 +23,10 @@ class Installation:
                 command = f"var set {need.name} VALUE" if need.kind == "vars" else f"secret set {need.name}"
                 hint = suggestion(need.name, known) or f" Set it on the Secrets page, or with: toolrail {command}"
                 yield Problem(need.path, f"The {noun} {need.name} is not set.{hint}")
+
+    def audience_problems(self, needs: Iterable[Need]) -> Iterator[Problem]:
+        """Only warnings, because the other pipeline may be the next one made."""
+        for need in needs:
+            if need.name not in self.pipelines:
+                message = f"There is no pipeline {need.name}, so a token issued now will never open one of that name."
+                yield Problem(need.path, message + suggestion(need.name, self.pipelines), "warning")

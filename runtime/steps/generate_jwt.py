@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from runtime.access.tokens import RESERVED_CLAIMS
 from runtime.document.hints import Hint
-from runtime.document.jsontext import JsonObject, as_text
+from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.document.model import Scope, Slug
 from runtime.steps.base import Settings, StepContext, StepType, Text
 
@@ -19,6 +19,16 @@ class GenerateJwtSettings(Settings):
     )
     claims: JsonObject = Field({}, title="Claims", description="A JSON object of your own claims.")
     expires_in_seconds: int = Field(300, ge=1, le=86_400, title="Expires in (seconds)")
+
+    @field_validator("subject", mode="before")
+    @classmethod
+    def _names_somebody(cls, subject: Json) -> Json:
+        # Otherwise everyone whose lookup found nothing would be the same user, named "null".
+        if subject is None or (isinstance(subject, str) and not subject.strip()):
+            raise ValueError(f"The subject is {'null' if subject is None else 'empty'}, so it names nobody.")
+        if isinstance(subject, bool | list | dict):
+            raise ValueError("The subject must be text or a number.")
+        return subject
 
     @field_validator("claims")
     @classmethod

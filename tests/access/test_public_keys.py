@@ -1,3 +1,4 @@
+import base64
 import json
 from datetime import datetime
 
@@ -64,9 +65,28 @@ def test_a_trigger_is_refused_with_the_reason(trigger, message):
     assert (problem.severity, message in str(problem)) == ("error", True), problem
 
 
-def test_external_jwt_without_an_audience_is_a_warning():
-    [problem] = problems_of(pipeline(**RSA.trigger | {"audience": ""}))
-    assert (problem.severity, problem.path) == ("warning", ("trigger", "audience"))
+@pytest.mark.parametrize(
+    ("trigger", "message"),
+    [
+        ({"audience": ""}, "audience: With no Audience"),
+        ({"audience": " "}, "audience: With no Audience"),
+        ({"issuer": "login.example.com"}, "issuer: This is not a URL"),
+        ({"jwksUrl": "https://10.1.2.3/keys"}, "jwksUrl: 10.1.2.3 is not a public address"),
+        ({"jwksUrl": "https://[::1]:8443/keys"}, "jwksUrl: ::1 is not a public address"),
+        ({"jwksUrl": "https://LocalHost/keys"}, "jwksUrl: localhost is not a public address"),
+        ({"externalJwt": False, "publicKey": RSA.pem[:200]}, "not used while External JWT is off"),
+        ({"externalJwt": False, "algorithm": "ES256"}, "publicKey: This is an RSA key"),
+        ({"externalJwt": False, "jwksUrl": "login.example.com"}, "jwksUrl: Must be a URL"),
+    ],
+    ids=range(9),
+)
+def test_a_doubtful_trigger_is_a_warning(trigger, message):
+    [problem] = problems_of(pipeline(**RSA.trigger | trigger))
+    assert (problem.severity, message in str(problem)) == ("warning", True), problem
+
+
+def test_a_public_jwks_url_is_no_problem_even_with_spaces_around_it():
+    assert problems_of(pipeline(**RSA.trigger | {"jwksUrl": " https://login.example.com/keys\n"})) == []
 
 
 @pytest.mark.parametrize(
@@ -75,9 +95,19 @@ def test_external_jwt_without_an_audience_is_a_warning():
         RSA.private_pem,
         RSA.pem + RSA.private_pem,
         "".join(RSA.private_pem.splitlines()[1:-1]),
+        '"{}"'.format("".join(RSA.private_pem.splitlines()[1:-1])),
+        base64.b64encode(
+            RSA.key.private_bytes(
+                serialization.Encoding.DER,
+                serialization.PrivateFormat.PKCS8,
+                serialization.BestAvailableEncryption(b"password"),
+            )
+        ).decode(),
         RSAAlgorithm.to_jwk(RSA.key),
+        json.dumps(RSAAlgorithm.to_jwk(RSA.key)),
+        repr(RSAAlgorithm.to_jwk(RSA.key, as_dict=True)),
     ],
-    ids=["pem", "both", "bare", "jwk"],
+    ids=["pem", "both", "bare", "quoted", "encrypted", "jwk", "escaped jwk", "python jwk"],
 )
 def test_a_private_key_is_refused_and_not_stored(toolrail, text):
     document = pipeline(publicKey=text)

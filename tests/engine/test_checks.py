@@ -81,3 +81,10 @@ def test_a_pipeline_needs_a_trigger_and_should_have_a_gateway():
     assert ("warning", ("trigger", "externalApi")) in [
         (p.severity, p.path) for p in problems_of(pipeline(externalApi=False))
     ]
+
+
+def test_scopes_on_an_open_server_are_a_warning():
+    scoped = tool("t", transform(1), scopes=["read"])
+    [problem] = problems_of(pipeline(scoped))
+    assert (problem.severity, "scopes are not checked" in problem.message) == ("warning", True)
+    assert problems_of(pipeline(scoped, apiKey=True)) == problems_of(pipeline(scoped, tokenJwt=True)) == []

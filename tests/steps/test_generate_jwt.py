@@ -1,8 +1,9 @@
+import jwt
 import pytest
 
 from tests.support.clients import call_tool, official_client, text_of
 from tests.support.documents import pipeline, step, tool, transform
-from tests.support.engine import call, run, step_problems
+from tests.support.engine import call, failure, output, run, step_problems
 from tests.support.identity import bearer
 
 
@@ -31,6 +32,7 @@ def test_one_pipelines_login_opens_another_but_not_its_successor(store):
     [
         ({"claims": {"exp": "{{ 1 }}"}}, "The step sets exp itself"),
         ({"claims": {"permissions": []}}, "The step sets permissions itself"),
+        ({"subject": ""}, "subject: The subject is empty"),
         ({"expiresInSeconds": 86_401}, "Must be at most 86400"),
         ({"audience": ["{{ args.slug }}"]}, "audience[0]: Use 1 to 64"),
     ],
@@ -53,3 +55,25 @@ def test_a_token_is_masked_everywhere_but_in_a_successful_reply():
     both = "{{ message.jwt }} {{ caller.scopedToken }}"
     result, trace = call(pipeline(tool("t", step("generateJwt"), step("log", text=both), step("throw", message=both))))
     assert (trace.logs[0].text, result.content[0]["text"]) == ("*** ***", "error: *** ***")
+
+
+@pytest.mark.parametrize(
+    ("user", "message"), [(None, "is null"), ("", "is empty"), (" \n", "is empty"), ([], "must be"), (False, "must be")]
+)
+def test_a_subject_that_names_nobody_fails(user, message):
+    error = failure(step("generateJwt", subject="{{ args.user }}"), arguments={"user": user})
+    assert (error.code, f"The subject {message}" in error.message) == ("expression_error", True)
+
+
+def test_a_numeric_subject_becomes_text_and_one_left_out_gives_no_claim():
+    tokens = [output(step("generateJwt", **settings))["jwt"] for settings in ({"subject": "{{ 0 }}"}, {})]
+    assert [jwt.decode(token, options={"verify_signature": False}).get("sub") for token in tokens] == ["0", None]
+
+
+def test_an_audience_that_is_no_pipeline_is_a_warning_until_it_is_one(toolrail):
+    orders = pipeline(tokenJwt=True)
+    login = pipeline(tool("login", step("generateJwt", audience=["own-login", orders["slug"]])), slug="own-login")
+    warning = f"onProcess[0].with.audience[1]: There is no pipeline {orders['slug']}"
+    [line] = toolrail.run("apply", toolrail.file(login)).stderr.splitlines()
+    assert warning in line
+    assert toolrail.run("apply", toolrail.file(login), toolrail.file(orders)).stderr == ""

@@ -7,6 +7,7 @@ from builder.management.base import DatabaseCommand
 from builder.management.files import read_file, report_line
 from builder.models import COMMAND_LINE
 from builder.pipelines import releases
+from builder.pipelines.checks import check
 from builder.pipelines.drafts import SlugTaken
 from runtime.document.problems import InvalidDocument
 
@@ -32,6 +33,7 @@ class Command(DatabaseCommand):
                 except releases.UndeployedDraft as error:
                     raise CommandError(f"{name}: {error} Pass --force to overwrite them.") from error
         for slug, (name, deployment) in applied.items():
-            for warning in deployment.warnings:
+            # Again, because a warning may be about a pipeline that a later file has made.
+            for warning in deployment.warnings and check(deployment.release.document).problems:
                 self.stderr.write(report_line(name, warning))
             self.stdout.write(f"{slug}: {'deployed' if deployment.created else 'unchanged'}, {deployment.release}")
