@@ -13,7 +13,7 @@ _MOST_CUTS = 100
 # Up to here, looking for each form in a text is quicker than looking each place of the text up.
 _FEW_FORMS = 100
 # Masking inside these would corrupt a block without hiding anything readable.
-_NOT_TEXT = {"type", "data", "blob", "mimeType", "annotations"}
+_NOT_TEXT = {"type", "data", "blob", "mimeType", "annotations", "size"}
 
 
 class Masker:
@@ -30,7 +30,9 @@ class Masker:
         return self._longest > 0
 
     def add(self, secret: str) -> None:
-        for form in _forms_of(secret) if len(secret) >= SHORTEST else ():
+        # A header, or the service that gets it, drops the spaces that were pasted around a secret.
+        texts = [text for text in {secret, secret.strip()} if len(text) >= SHORTEST]
+        for form in (form for text in texts for form in _forms_of(text)):
             alike = self._by_start.setdefault(form[:SHORTEST], {}).setdefault(len(form), set())
             if form not in alike:
                 alike.add(form)
@@ -52,7 +54,11 @@ class Masker:
         return self.text("…".join([*map(self._without_cut_end, cut), last]))
 
     def value(self, value: Json) -> Json:
-        return self._masked(value) if self and self._found_in(compact_json(value)) else value
+        """The very same object if there is nothing to hide in it."""
+        if not self or not self._found_in(compact_json(value)):
+            return value
+        masked = self._masked(value)
+        return value if masked == value else masked
 
     def content(self, block: JsonObject) -> JsonObject:
         return {
@@ -65,7 +71,15 @@ class Masker:
             return {self.text(key): self._masked(member) for key, member in value.items()}
         if isinstance(value, list):
             return [self._masked(member) for member in value]
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            # Only as a whole: a PIN's digits turn up inside many a timestamp.
+            digits = repr(value)
+            return MASK if self._has_form(digits) or self._has_form(digits.removesuffix(".0")) else value
         return self.text(value) if isinstance(value, str) else value
+
+    def _has_form(self, text: str) -> bool:
+        alike = self._by_start.get(text[:SHORTEST], {}).get(len(text), ())
+        return text in alike or bool(self._base and self._base._has_form(text))
 
     def _found_in(self, text: str) -> list[str]:
         if len(self._forms) <= _FEW_FORMS:
