@@ -95,7 +95,12 @@ def _expiry(text: str) -> datetime | None:
         moment = None
     if moment is None:
         raise ValidationError("Write the expiry as a date such as 2030-12-31, or a time such as 2030-12-31T18:00Z.")
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    try:
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValidationError(
+            "In UTC, the expiry is outside the years 1 to 9999. Leave it out for a key that never expires."
+        ) from None
     if moment <= timezone.now():
         raise ValidationError("The expiry is in the past.")
     return moment

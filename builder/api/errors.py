@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.apps import apps
 from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
@@ -27,5 +28,11 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         case ValidationError():
             return Response({"detail": " ".join(error.messages)}, 400)
         case ObjectDoesNotExist():
-            return Response({"detail": f"There is no such {str(error).partition(' ')[0].lower()}."}, 404)
+            return Response({"detail": f"There is no such {_noun_for(error)}."}, 404)
     return exception_handler(error, context)
+
+
+def _noun_for(error: ObjectDoesNotExist) -> str:
+    models: list[Any] = apps.get_models()
+    names = (model._meta.verbose_name for model in models if isinstance(error, model.DoesNotExist))
+    return " ".join("API" if word == "api" else word for word in str(next(names, "item")).split())

@@ -10,18 +10,19 @@ from django.views.decorators.http import require_http_methods, require_POST
 
 from builder.administration import people, tokens
 from builder.views.access import user_of
+from builder.views.shown_once import redirect_to_show, render_showing
 
 
 @require_http_methods(["GET", "POST"])
 def token_list(request: HttpRequest) -> HttpResponse:
-    user, errors, new_token = user_of(request), [], ""
+    user, errors = user_of(request), []
     if request.method == "POST":
         try:
-            new_token = tokens.create(user, request.POST.get("label", ""), str(user))
+            return redirect_to_show(request, tokens.create(user, request.POST.get("label", ""), str(user)))
         except ValidationError as refusal:
             errors = refusal.messages
-    context = {"tokens": tokens.visible_to(user), "new_token": new_token, "errors": errors}
-    return render(request, "admin/tokens.html", context, status=422 if errors else 200)
+    context = {"tokens": tokens.visible_to(user), "errors": errors}
+    return render_showing(request, "admin/tokens.html", context, status=422 if errors else 200)
 
 
 @require_POST

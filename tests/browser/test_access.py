@@ -75,7 +75,7 @@ def test_external_jwt_is_set_up_in_the_trigger_and_a_wrong_key_says_why(edit, to
     assert [answer.status_code for answer in answers] == [200, 401]
 
 
-def test_the_keys_page_makes_a_key_with_pipelines_and_scopes(page, toolrail):
+def test_the_pages_make_a_key_and_a_token_and_show_each_once(page, toolrail):
     document = pipeline(tool("t", transform("{{ caller.scopes }}")), apiKey=True)
     url = toolrail.deploy(document)
     page.get_by_role("link", name="API keys").click()
@@ -86,6 +86,20 @@ def test_the_keys_page_makes_a_key_with_pipelines_and_scopes(page, toolrail):
     page.keyboard.type("read\n")
     page.get_by_role("button", name="Create key").click()
     assert text_of(call_tool(url, "t", headers={"apikey": copied(page, "Copy the new key")})) == '["read"]'
+    assert_a_reload_makes_nothing_and_shows_nothing(page, document["slug"])
+
+    page.goto(f"{toolrail.builder}/tokens")
+    page.get_by_label("New API token").fill(document["slug"])
+    page.get_by_role("button", name="Create token").click()
+    assert toolrail.api.get("pipelines", headers=bearer(copied(page, "Copy the new token"))).status_code == 200
+    assert_a_reload_makes_nothing_and_shows_nothing(page, document["slug"])
+
+
+def assert_a_reload_makes_nothing_and_shows_nothing(page, name):
+    assert page.reload().request.method == "GET"
+    expect(page.get_by_role("row", name=name)).to_have_count(1)
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert not [cookie for cookie in page.context.cookies() if cookie["value"].startswith(("trk_", "trt_"))]
 
 
 def test_a_secret_is_set_on_its_page_which_shows_its_uses_and_never_its_value(page, toolrail):

@@ -37,6 +37,8 @@ def test_a_key_from_the_command_works_shows_its_last_use_and_is_revoked(store):
         ({"scope": ["read"]}, "Unknown key."),
         ({"scopes": ['"']}, "A scope is"),
         ({"expiresAt": "2020-01-01"}, "in the past"),
+        ({"expiresAt": "9999-12-31T23:59-12:00"}, "outside the years 1 to 9999"),
+        ({"expiresAt": "0001-01-01T00:00+12:00"}, "outside the years 1 to 9999"),
         ({"expiresAt": "31/12/2999"}, "Write the expiry as"),
     ],
 )
@@ -45,6 +47,22 @@ def test_a_bad_key_is_refused_with_the_reason(store, sent, message):
     store.put(document)
     refused = store.api.post("keys", json={"name": "bad", "pipelines": [document["slug"]]} | sent)
     assert (refused.status_code, message in refused.text) == (400, True)
+
+
+def test_an_expiry_with_a_zone_is_kept_in_utc(store):
+    document = pipeline()
+    store.put(document)
+    store.key_for(document, name="far off", expiresAt="9999-12-31T11:59-12:00")
+    [key] = [key for key in store.api.get("keys").json()["results"] if key["name"] == "far off"]
+    assert key["expiresAt"] == "9999-12-31T23:59:00Z"
+
+
+@pytest.mark.parametrize(
+    ("path", "noun"), [("tokens/99999", "API token"), ("people/nobody", "user"), ("pipelines/nothing", "pipeline")]
+)
+def test_the_api_names_what_is_missing_in_plain_words(toolrail, path, noun):
+    missing = toolrail.api.delete(path)
+    assert (missing.status_code, missing.json()["detail"]) == (404, f"There is no such {noun}.")
 
 
 def test_a_later_pipeline_with_the_same_slug_inherits_no_key(store):
