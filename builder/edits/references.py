@@ -39,19 +39,27 @@ def rewrite_references(step: JsonObject, names: Mapping[str, str], numbers: Mapp
             new = names.get(match[group], match[group])
         return f"{match.string[match.start() : match.start(group)]}{new}{match.string[match.end(group) : match.end()]}"
 
+    rewrite_code(step, _REFERENCE, _IN_SCRIPT, replace)
+
+
+def rewrite_code(
+    step: JsonObject, in_cel: re.Pattern[str], in_python: re.Pattern[str], replace: Callable[[re.Match[str]], str]
+) -> None:
+    """Replaces matches in the step's expressions and scripts, and none in its plain text."""
+
     def in_expression(source: str) -> str:
-        return _REFERENCE.sub(replace, source)
+        return in_cel.sub(replace, source)
 
     def in_setting(value: Json, path: Path) -> Json:
         if isinstance(value, dict):
             return {key: in_setting(member, (*path, key)) for key, member in value.items()}
         if isinstance(value, list):
             return [in_setting(member, (*path, position)) for position, member in enumerate(value)]
-        if not isinstance(value, str) or ("steps" not in value and "workflow" not in value):
+        if not isinstance(value, str) or not any(root in value for root in ("steps", "workflow", "message")):
             return value
         hints = hints_at(step_type.settings, path) if step_type else frozenset()
         if Hint.LITERAL in hints:
-            return _IN_SCRIPT.sub(replace, value) if Hint.PYTHON in hints else value
+            return in_python.sub(replace, value) if Hint.PYTHON in hints else value
         return in_expression(value) if Hint.CEL in hints else _in_template(value, in_expression)
 
     step_type = step_types().get(step["type"])

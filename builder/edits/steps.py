@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from builder.edits import EditRefused
+from builder.edits.branch_references import rewrite_branch_references
 from builder.edits.lookup import copy_of, flows_run_by, require_block, require_step, writable_lane
 from builder.edits.references import rewrite_references
 from runtime.document.blocks import Block, Names
@@ -44,6 +45,11 @@ def update_step(
         in_order = {key: changed[key] for key in target if key in changed} | changed
         target.clear()
         target.update(in_order)
+    step_type = step_types().get(target["type"])
+    renamed = {was: now for now, was in (origins or {}).items() if was != now}
+    if renamed and step_type and step_type.names_its_flows:
+        block = require_block(document, block_key)
+        rewrite_branch_references(block, require_step(block, new_name), renamed)
     return document
 
 
@@ -78,7 +84,7 @@ def _carried_flows(before: JsonObject, after: JsonObject, origins: Mapping[str, 
     flows = {flow: kept[flow] if flow in kept else left.pop(flow, []) for flow in runs}
     for flow, steps in left.items():
         if steps and (flow in ran or flow in flows):
-            raise BranchInUse(f"The branch {flow} still has steps. Move or remove them first.")
+            raise BranchInUse(f"The branch {flow} still has steps. Discard this change, and remove them first.")
     return flows | {flow: steps for flow, steps in left.items() if steps}
 
 

@@ -33,7 +33,7 @@ def remove_subflow(document: JsonObject, name: str) -> JsonObject:
     document = copy_of(document)
     del document["subflows"][name]
     if callers := callers_of(document, name):
-        raise EditRefused(f"{name} was not removed, because {', '.join(callers[:10])} calls it.")
+        raise EditRefused(f"{name} was not removed, because it is called by {', '.join(callers[:10])}.")
     return document
 
 
