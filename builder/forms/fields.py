@@ -114,6 +114,13 @@ class Rows(Labelled):
         self.rows[row_id] = Group(f"{self.name}.{row_id}", self._models[tag], _blank(tag), None)
         return self.rows[row_id]
 
+    def move_up(self, row_id: str) -> None:
+        order = list(self.rows)
+        if row_id in order[1:]:
+            position = order.index(row_id)
+            order.insert(position - 1, order.pop(position))
+            self.rows = {key: self.rows[key] for key in order}
+
     def locate(self, path: Path) -> tuple[Labelled, Path]:
         rows = list(self.rows.values())
         return (

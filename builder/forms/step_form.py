@@ -113,6 +113,11 @@ class StepForm:
         return {key: field for key, field in self.common.fields.items() if key not in ("name", "branches")}
 
     @property
+    def output_pieces(self) -> list[str]:
+        """What the step gives, as words and code by turns."""
+        return self.step_type.output.split("`") if self.step_type else []
+
+    @property
     def shows_options(self) -> bool:
         return any(field.problems or self.outline.get(key) for key, field in self.options.items())
 

@@ -36,6 +36,14 @@ class Card(Flagged):
     def summary(self) -> str:
         return shorten(self.type.summary(self.step.source.get("with", {})), 60) if self.type else ""
 
+    @property
+    def caption(self) -> str:
+        label: str = self.type.label if self.type else self.step.source["type"]
+        if not (summary := self.summary):
+            return label
+        # A plain card has little room, and the summary says more than the rest of the label.
+        return f"{label if self.lanes else label.partition(' ')[0]} · {summary}"
+
 
 @dataclass(frozen=True)
 class Lane:

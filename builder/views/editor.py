@@ -79,7 +79,8 @@ def _add(workspace: Workspace, block_key: str, lane: str, position: str, type_na
     workspace.edit(lambda draft: steps.add_step(draft, block_key, lane, int(position), type_name))
     flow = require_block(workspace.document, block_key).flow(lane)
     workspace.select_step(block_key, flow[min(int(position), len(flow) - 1)]["name"])
-    workspace.focus = "with"
+    form = workspace.step_form
+    workspace.focus = "with" if form and form.settings and form.settings.layout else "step.name"
 
 
 def _move(workspace: Workspace, by: str) -> None:
@@ -103,11 +104,17 @@ def _discard(workspace: Workspace) -> None:
 
 
 def _open_subflow(workspace: Workspace, name: str) -> None:
-    workspace.close_inspector()
     key = workspace.renamed_blocks.get(subflow_key(name), subflow_key(name))
     name = require_block(workspace.document, key).label
+    workspace.close_inspector()
     workspace.subflow, workspace.focus = SubflowPane(name, name), "subflow_name"
     workspace.open_keys.add(key)
+
+
+def _open_called_subflow(workspace: Workspace, input_name: str) -> None:
+    if not (name := workspace.request.POST.get(input_name)):
+        raise EditRefused("Choose a subflow first.")
+    _open_subflow(workspace, name)
 
 
 def _add_subflow(workspace: Workspace) -> None:
@@ -166,6 +173,7 @@ _ACTIONS: dict[str, Callable[..., None]] = {
     "remove-block": _remove_block,
     "add-subflow": _add_subflow,
     "subflow": _open_subflow,
+    "called-subflow": _open_called_subflow,
     "trigger": open_trigger_form,
     "problem": _go_to_problem,
 }
@@ -175,6 +183,7 @@ _FORM_ACTIONS: dict[str, Callable[..., None]] = {
     "remove": _remove,
     "remove-subflow": _remove_subflow,
     "add-row": inspector.add_row,
+    "raise-row": inspector.raise_row,
     "remove-row": inspector.remove_row,
     "probe": inspector.probe,
 }

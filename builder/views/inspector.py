@@ -4,6 +4,7 @@ from asgiref.sync import async_to_sync
 
 from builder import process
 from builder.edits import EditRefused, steps, subflows
+from builder.forms.fields import Rows
 from builder.forms.step_form import StepForm, outline_of
 from builder.models import Role
 from builder.pipelines.drafts import StaleDraft
@@ -35,7 +36,12 @@ def add_row(workspace: Workspace, name: str, tag: str) -> None:
 
 def remove_row(workspace: Workspace, name: str, row_id: str) -> None:
     if workspace.step_form and (rows := workspace.step_form.rows(name)):
-        del rows.rows[row_id]
+        rows.rows.pop(row_id, None)
+
+
+def raise_row(workspace: Workspace, name: str, row_id: str) -> None:
+    if workspace.step_form and isinstance(rows := workspace.step_form.rows(name), Rows):
+        rows.move_up(row_id)
 
 
 def probe(workspace: Workspace) -> None:

@@ -146,12 +146,15 @@ class Workspace:
             "secrets": Secret.objects.values_list("name", flat=True),
             "subflows": list(self.document.get("subflows", {})),
         }
+        # Decided before the draft's own problems are attached: those are no typing that could be lost.
+        context["unapplied"] = bool(self.step_form and (self.step_form.changed or self.step_form.invalid))
         if self.subflow:
+            context["unapplied"] = self.subflow.typed != self.subflow.name
             context["callers"] = callers_of(self.document, self.subflow.name)
         if (form := self.step_form) and (block := find_block(self.document, form.block_key)):
             context["step"] = step = block.step(form.name)
             context["step_is_last"] = step and step.position == len(block.flow(step.lane)) - 1
-            if step and not form.changed and not form.invalid:
+            if step and not context["unapplied"]:
                 for problem in canvas.flags.problems:
                     if step_at(block, problem.path) is step:
                         form.attach(Problem(problem.path[len(step.path) :], problem.message, problem.severity))

@@ -17,7 +17,9 @@ class Case(Settings):
 
 
 class ChoiceSettings(Settings):
-    cases: list[Case] = Field([], title="Cases", description="The first that is true runs. With none, otherwise does.")
+    cases: list[Case] = Field(
+        [], title="Cases", description="The first that is true runs. If none is, the branch named otherwise runs."
+    )
 
 
 class Choice(StepType):

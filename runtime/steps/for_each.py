@@ -11,9 +11,17 @@ from runtime.steps.concurrency import run_together
 
 class ForEachSettings(Settings):
     items: Annotated[Json, Hint.CEL] = Field(
-        title="Items", description="A list. Each one is item, and the first message.", examples=["message.rows"]
+        title="Items",
+        description="A CEL expression that gives a list. The steps inside read each member as item.",
+        examples=["message.rows"],
     )
-    concurrency: int = Field(1, ge=1, le=100, title="At a time", description="Above 1, previous is always {}.")
+    concurrency: int = Field(
+        1,
+        ge=1,
+        le=100,
+        title="At a time",
+        description="How many items run together. With more than 1, they cannot read each other as previous.",
+    )
 
 
 class ForEach(StepType):

@@ -9,7 +9,7 @@ class LoopSettings(Settings):
     condition: Condition = Field(
         alias="while",
         title="Repeat while",
-        description="Tested after each pass, whose output is message.",
+        description="A CEL condition, tested after each pass. In it, message is that pass's output.",
         examples=["present(message.body.?next)"],
     )
     max: int = Field(100, ge=1, le=limits.ITEMS, title="Most passes")

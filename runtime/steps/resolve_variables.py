@@ -20,6 +20,7 @@ class ResolveVariables(StepType):
     output = "An object of those values."
     group = "Data"
     settings = ResolveVariablesSettings
+    starter = {"values": {"value": "message"}}
     icon = "variable"
     colour = "violet"
     instant = True

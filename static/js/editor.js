@@ -80,6 +80,7 @@ document.addEventListener("htmx:before:swap", (event) => {
     if (wasTyping && !dialog) document.getElementById("editor").setAttribute("data-dirty", "");
     const wanted = status === 422 ? root.querySelector("[aria-invalid=true]") : document.getElementById(root.dataset.focus);
     const focused = wasTyping ? null : focusOn(wanted);
+    if (status === 422 && !wanted) root.querySelector(".problem.error")?.scrollIntoView({ block: "nearest" });
     if (root.dataset.focus) root.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
     endWaiting({ succeeded: status === 200, focused });
   };

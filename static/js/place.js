@@ -51,7 +51,8 @@ export function focusOn(element) {
   if (!element) return null;
   element.closest("details")?.setAttribute("open", "");
   const inputs = "input:not([type=hidden]), textarea, select";
-  const found = element.matches(inputs) ? element : (element.querySelector(inputs) ?? element.querySelector("button"));
+  const inside = ["[aria-invalid=true]", inputs, "button"].map((selector) => element.querySelector(selector));
+  const found = element.matches(inputs) ? element : inside.find(Boolean);
   const target = found?.tomselect?.control_input ?? found;
   target?.focus();
   target?.closest(".field")?.scrollIntoView({ block: "nearest" });

@@ -4,7 +4,7 @@
 import { paneOf } from "./place.js";
 
 // After any other action the pane may be about something else, so it takes no typing meanwhile.
-const KEEPS_PANE = /^(refresh|apply|toggle|probe|make-key|(add|remove)-(property|row)|(move|undelete)-tool)(\||$)/;
+const KEEPS_PANE = /^(refresh|apply|toggle|probe|make-key|(add|remove)-property|(add|remove|raise)-row|(move|undelete)-tool)(\||$)/;
 
 let waiting = false;
 let clicks = [];

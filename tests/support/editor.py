@@ -64,7 +64,19 @@ class Editor:
 
     def add_step(self, block, label, lane="OnProcess"):
         self.press(f"Add a step to {lane}", self.block(block))
-        self.press(label, self.inspector.locator(".palette"), exact=False)
+        self.pick(label)
+
+    def pick(self, label):
+        self.inspector.locator(".palette strong").get_by_text(label, exact=True).click()
+        self.settle()
+
+    def fill(self, values):
+        """By label, in the inspector."""
+        for label, value in values.items():
+            field = self.inspector.get_by_label(label, exact=True).and_(self.page.locator("input, textarea, select"))
+            field = field.filter(visible=True).last
+            is_select = field.evaluate("field => field.matches('select')")
+            field.select_option(value) if is_select else field.fill(value)
 
     def select(self, block, name):
         self.cards(block).get_by_text(name, exact=True).click()
