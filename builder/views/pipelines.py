@@ -16,6 +16,7 @@ from builder.pipelines.status import Status
 from builder.samples import examples
 from builder.views.access import needs
 from runtime.document.jsontext import JsonObject
+from runtime.document.problems import InvalidDocument
 from runtime.store.models import Pipeline
 
 NEW_PIPELINE = "new_pipeline"  # in the session: the slug and the name that was typed for it
@@ -63,7 +64,10 @@ def _create_from(request: HttpRequest, example: JsonObject, name: str) -> HttpRe
     taken = set(Pipeline.objects.filter(slug__startswith=stem).values_list("slug", flat=True))
     slug = next(slug for n in count(1) if (slug := stem if n == 1 else f"{stem}-{n}") not in taken)
     trigger = example["trigger"] | ({"serverName": name} if name else {})
-    drafts.create(example | {"slug": slug, "trigger": trigger}, str(request.user))
+    try:
+        drafts.create(example | {"slug": slug, "trigger": trigger}, str(request.user))
+    except (drafts.SlugTaken, InvalidDocument) as refusal:
+        return _index(request, name, str(refusal))
     return redirect("editor", slug)
 
 
