@@ -13,7 +13,7 @@ from runtime.steps.http_settings import HttpSettings
 
 _JSON = re.compile(r"(application|text)/([\w.+-]+\+)?json")
 _TEXT = re.compile(
-    r"|text/.*|application/((.*\+)?(xml|yaml)|javascript|graphql|x-www-form-urlencoded|x-ndjson|jsonl|x-yaml|csv|jwt)"
+    r"text/.*|application/((.*\+)?(xml|yaml)|javascript|graphql|x-www-form-urlencoded|x-ndjson|jsonl|x-yaml|csv|jwt)"
 )
 _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+( *;[ -~]*)?", re.ASCII)
 _COMPUTED_HEADERS = ("content-length", "transfer-encoding")
@@ -52,10 +52,11 @@ def output_of(answer: Answer) -> JsonObject:
     output = {"status": answer.status, "headers": answer.headers, "body": None}
     if not answer.content:
         return output
-    if _TEXT.fullmatch(answer.media_type) and not _JSON.fullmatch(answer.media_type):
+    media_type = answer.media_type or _unstated_type(answer.content)
+    if _TEXT.fullmatch(media_type) and not _JSON.fullmatch(media_type):
         return output | {"body": answer.text}
-    if not _JSON.fullmatch(answer.media_type):
-        return output | {"body": {"mimeType": answer.media_type, "data": base64.b64encode(answer.content).decode()}}
+    if not _JSON.fullmatch(media_type):
+        return output | {"body": {"mimeType": media_type, "data": base64.b64encode(answer.content).decode()}}
     try:
         return output | {"body": parse_json(answer.text, repeated_keys=True)}
     except BadJson as error:
@@ -64,6 +65,14 @@ def output_of(answer: Answer) -> JsonObject:
         if answer.status >= 400:
             return output
         raise StepError("http_error", f"The answer says that it is JSON, but is not. {error}", output) from None
+
+
+def _unstated_type(content: bytes) -> str:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return "application/octet-stream"
+    return "text/plain"
 
 
 def _entries(members: JsonObject) -> Iterator[tuple[str, Json]]:

@@ -3,6 +3,7 @@ import base64
 import email
 import gzip
 import json
+import time
 from urllib.parse import parse_qs
 
 import pytest
@@ -34,10 +35,12 @@ def test_the_output_has_the_status_lower_case_headers_and_parsed_json(engine, up
     [
         ((200, {"Content-Type": "text/csv; charset=ISO-8859-1"}, b"caf\xe9"), "café"),
         ((200, {"Content-Type": "application/xml"}, "<é/>".encode()), "<é/>"),
+        ((200, {}, '["é"]'.encode()), '["é"]'),
+        ((200, {}, PNG), {"mimeType": "application/octet-stream", "data": base64.b64encode(PNG).decode()}),
         ((204, JSON, b""), None),
         ((200, JSON | {"Content-Encoding": "gzip"}, gzip.compress(b"[1]")), [1]),
     ],
-    ids=["latin-1", "xml", "empty", "gzip"],
+    ids=["latin-1", "xml", "unlabelled text", "unlabelled bytes", "empty", "gzip"],
 )
 def test_other_bodies(engine, upstream, page, body):
     upstream.pages["/a"] = page
@@ -70,7 +73,8 @@ def test_a_value_in_the_path_stays_one_segment(engine, upstream, value, sent):
 @pytest.mark.parametrize(
     ("request_step", "value"),
     [
-        *((http("/orders/{{ args.v }}/lines"), value) for value in ("..", ".", "")),
+        *((http("/orders/{{ args.v }}/lines"), value) for value in ("..", ".", "", None)),
+        (http("/orders/{{ args.?unsent }}", method="DELETE"), ""),
         *((http(headers={"X-Note": "{{ args.v }}"}), value) for value in ("a\r\nX-Admin: 1", "a\n", "\0")),
         (http(auth={"type": "bearer", "token": "{{ args.v }}"}), "a\nb"),
     ],
@@ -134,10 +138,18 @@ def endless(request):
         request.socket.sendall(bytes(65536))
 
 
+def dripping(request):
+    request.socket.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+    while True:
+        request.socket.sendall(b".")
+        time.sleep(0.01)
+
+
 @pytest.mark.parametrize(
     ("page", "timeout", "message"),
     [
         (never_answering, 100, "within 100 ms"),
+        (dripping, 100, "within 100 ms"),
         (endless, 60_000, "larger than 10 MB"),
         (
             (200, {"Content-Encoding": "gzip", "Connection": "close"}, gzip.compress(bytes(11 * 2**20))),
@@ -148,12 +160,13 @@ def endless(request):
         (lambda sent: sent.socket.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf"), 60_000, "broke"),
         ((200, JSON | {"Connection": "close"}, b'{"a": '), 60_000, "says that it is JSON"),
     ],
-    ids=["slow", "endless", "bomb", "not HTTP", "cut short", "broken JSON"],
+    ids=["silent", "dripping", "endless", "bomb", "not HTTP", "cut short", "broken JSON"],
 )
 def test_a_bad_answer_fails_the_step_and_frees_the_connection(engine, upstream, page, timeout, message):
     upstream.pages["/a"] = page
     error = engine.failure(http(timeoutMs=timeout))
     assert (error.code, message in error.message, "127.0.0.1" in error.message) == ("http_error", True, False)
+    assert error.details["status"] == (200 if "JSON" in message else 0)
     engine.wait_for(asyncio.to_thread(wait_until, lambda: not upstream.open_connections))
 
 

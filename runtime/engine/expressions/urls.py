@@ -14,7 +14,7 @@ def join_url(pieces: list[tuple[bool, Json]]) -> str:
     url, places = "", []
     for position, (is_placeholder, value) in enumerate(pieces):
         if value is ABSENT:
-            continue
+            value = ""
         if is_placeholder and position:
             places.append(len(url))
             url += quote("" if value is None else as_text(value), safe="")
