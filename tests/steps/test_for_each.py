@@ -42,12 +42,20 @@ def test_items_must_be_a_list_within_the_limit(items, code):
     assert failure(for_each(), arguments={"items": items}).code == code
 
 
-def test_a_large_value_is_converted_once_however_many_items_read_it(monkeypatch):
+@pytest.mark.parametrize("count", [500, 2000])
+def test_a_large_value_is_converted_once_however_many_items_read_it(monkeypatch, count):
     made = []
     monkeypatch.setattr(expression, "Conversion", lambda *given: made.append(1) or Conversion(*given))
-    items = [{"n": n} for n in range(2000)]
+    items = [{"n": n} for n in range(count)]
     outputs = output(for_each(transform("{{ args.items[index].n + item.n }}")), arguments={"items": items})
-    assert (outputs, len(made)) == ([2 * n for n in range(2000)], 1)
+    assert (outputs, len(made)) == ([2 * n for n in range(count)], 1)
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_a_value_that_differs_for_each_item_is_not_taken_from_an_earlier_one(concurrency):
+    own = transform("{{ lists.range(400).map(n, n + item) }}", "own")
+    steps = for_each(own, transform("{{ steps.own[index] + args.shared[index] }}"), concurrency=concurrency)
+    assert output(steps, arguments={"items": [10, 20, 30], "shared": list(range(400))}) == [10, 22, 34]
 
 
 def test_a_late_failure_is_in_the_trace_though_earlier_passes_are_only_counted():

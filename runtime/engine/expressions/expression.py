@@ -16,7 +16,13 @@ from runtime.document.problems import shorten
 from runtime.document.weight import TOO_HEAVY, is_light, is_too_heavy
 from runtime.document.wording import suggestion
 from runtime.engine.expressions.helpers import helper_extension
-from runtime.engine.expressions.large_values import CONVERSIONS, SLOTS, Conversion, current_value_declaration
+from runtime.engine.expressions.large_values import (
+    CONVERSIONS,
+    SLOTS,
+    Conversion,
+    current_value_declaration,
+    is_read_on_each_pass,
+)
 from runtime.engine.expressions.reads import placed_reads, read_at, select, selection_of
 from runtime.engine.expressions.rewrite import rewrite_step_calls, unwrap_optionals
 from runtime.engine.expressions.syntax import SyntaxTree, descendants
@@ -85,7 +91,7 @@ class Expression:
     def _run(self, variables: Mapping[str, Json]) -> Json:
         data, conversion = select(variables, self._selection), None
         try:
-            if is_light(data):
+            if not self._is_worth_keeping(variables) and is_light(data):
                 result = self._program.eval(data=require_readable(data))
             else:
                 conversion = self._conversion_for(variables, data)
@@ -102,6 +108,9 @@ class Expression:
         if self._optional:
             return to_json(value[0]) if value else ABSENT
         return to_json(value)
+
+    def _is_worth_keeping(self, variables: Mapping[str, Json]) -> bool:
+        return not self.slow and any(is_read_on_each_pass(variables, read.path) for read in self.reads)
 
     def _conversion_for(self, variables: Mapping[str, Json], data: Json) -> Conversion:
         leave_event_loop()

@@ -11,7 +11,7 @@ from cel_expr_python import cel
 
 from runtime.document.jsontext import Json
 from runtime.document.problems import Path
-from runtime.document.weight import is_light
+from runtime.document.weight import is_light, weight_of
 from runtime.engine.expressions.reads import placed_reads, select, selection_of
 from runtime.engine.expressions.syntax import Node, SyntaxTree, descendants
 from runtime.engine.expressions.values import require_readable
@@ -19,10 +19,20 @@ from runtime.engine.expressions.values import require_readable
 CONVERSIONS = "$conversions"  # among a run's variables: its Conversion for each expression and thread
 SLOTS = tuple(f"toolrail_large_{number}" for number in range(8))
 _CURRENT = "toolrail_current"
+_NEW_ON_EACH_PASS = ("item", "previous", "message")
+# Converting more than this for each item costs more than going to the thread that keeps a conversion.
+_WORTH_KEEPING = 2 * 1024
 
 
 def current_value_declaration() -> Any:
     return cel.FunctionDecl(_CURRENT, [cel.Overload(_CURRENT, cel.Type.DYN, [cel.Type.INT])])
+
+
+def is_read_on_each_pass(variables: Mapping[str, Json], path: Path) -> bool:
+    """Whether a loop is likely to read this same value again, and it is large enough for that to matter."""
+    if "index" not in variables or path[0] in _NEW_ON_EACH_PASS:
+        return False
+    return weight_of(_reached(variables, path), _WORTH_KEEPING) > _WORTH_KEEPING
 
 
 class Conversion:
@@ -32,9 +42,13 @@ class Conversion:
         """Rewrites `tree`."""
         self._large: dict[Path, Json] = {}
         self._small: list[Path] = []
-        for read, node in list(placed_reads(tree.root)):
-            if read.path[0] in variables:
-                self._redirect(read.path, node, variables)
+        reads = [(read.path, node) for read, node in placed_reads(tree.root) if read.path[0] in variables]
+        # The lighter values are only a guess, and one that changed would have the heavy ones converted again.
+        large = {path for path, _ in reads if not is_light(_reached(variables, path))} or {
+            path for path, _ in reads if is_read_on_each_pass(variables, path)
+        }
+        for path, node in reads:
+            self._redirect(path, node, variables, path in large)
         values: list[Json] = []
         self._values = values
         self._program = environment.deserialize(tree.serialise())
@@ -50,11 +64,10 @@ class Conversion:
         self._values[:] = [_readable(variables, path) for path in self._small]
         return self._program.eval(self._activation)
 
-    def _redirect(self, path: Path, node: Node, variables: Mapping[str, Json]) -> None:
+    def _redirect(self, path: Path, node: Node, variables: Mapping[str, Json], is_large: bool) -> None:
         variable = next(part for part in descendants(node) if part.HasField("ident"))
-        value = _reached(variables, path)
-        if not is_light(value) and (path in self._large or len(self._large) < len(SLOTS)):
-            self._large[path] = value
+        if is_large and (path in self._large or len(self._large) < len(SLOTS)):
+            self._large[path] = _reached(variables, path)
             variable.ident.name = SLOTS[list(self._large).index(path)]
         else:
             variable.ClearField("ident")
