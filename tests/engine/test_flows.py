@@ -1,10 +1,11 @@
+import asyncio
 import json
 
 import pytest
 
 from runtime.engine import call as call_module
 from tests.support.documents import pipeline, schema, step, tool, transform
-from tests.support.engine import call, run, text_of
+from tests.support.engine import Engine, call, run, text_of
 
 THROW = step("throw", "boom", code="no_stock", message="Sold out.")
 FOREVER = step("wait", "forever", ms=900_000)
@@ -102,3 +103,27 @@ def test_on_exception_is_cut_off_once_its_time_to_clean_up_is_over(first, monkey
 def test_a_slow_expression_does_not_hold_up_the_timeout():
     slow = transform("{{ size(lists.range(9000).map(x, x)) }}")
     assert text_of(call(pipeline(tool("t", *[slow] * 1000), timeoutMs=20))[0]).startswith("timeout")
+
+
+def test_a_runaway_expression_fails_its_call_and_holds_up_no_other():
+    slow = transform("{{ size(lists.range(9000).map(x, x)) }}")
+
+    async def scenario():
+        runaway = asyncio.create_task(engine.finished(pipeline(tool("t", *[slow] * 1000))))
+        assert text_of((await engine.finished(pipeline(tool("t", transform("{{ [1].map(x, x) }}"))))).reply) == "[1]"
+        assert not runaway.done()
+        runaway.cancel()
+        await asyncio.wait([runaway])
+
+    with Engine() as engine:
+        engine.wait_for(scenario())
+        error = engine.failure(transform("{{ lists.range(200).all(x, lists.range(200).all(y, true)) }}"))
+    assert (error.code, "10,000 iterations" in error.message) == ("expression_error", True)
+
+
+def test_a_sensitive_value_is_masked_in_logs_and_errors_but_not_in_a_successful_reply():
+    fetch = transform({"rows": [{"Token": "t0ps3cret", "id": "visible"}]}, sensitive=["rows.token"])
+    result, trace = call(pipeline(tool("t", fetch, step("log", text="{{ message.rows[0] }}"))))
+    assert trace.logs[0].text == '{"Token":"***","id":"visible"}'
+    assert result.structured["rows"][0]["Token"] == "t0ps3cret"
+    assert text_of(run(fetch, step("throw", message="{{ message.rows[0].Token }}"))) == "error: ***"

@@ -62,6 +62,19 @@ def test_a_name_that_leads_to_a_private_address_is_never_connected_to(host):
     assert server.requests == []
 
 
+def test_a_name_that_leads_to_ipv4_inside_ipv6_is_never_connected_to():
+    async def to_mapped_loopback(host, port):
+        return ["::ffff:127.0.0.1"]
+
+    async def run(url):
+        async with aclosing(GuardedClient(EgressPolicy(), to_mapped_loopback)) as client:
+            await client.fetch(url, 1000, 30)
+
+    with web_server() as server, pytest.raises(EgressDenied):
+        asyncio.run(run(f"http://mapped.test:{server.port}/"))
+    assert server.requests == []
+
+
 def test_it_connects_to_the_address_that_it_checked_and_keeps_the_name_but_no_cookies():
     lookups = []
     with web_server() as server:

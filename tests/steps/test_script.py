@@ -56,6 +56,14 @@ def test_a_runaway_script_holds_up_no_other(engine):
     assert engine.failure(script("while True:\n    pass\n1"), trigger={"timeoutMs": 100}).code == "timeout"
 
 
+def test_a_timeout_in_a_parallel_block_frees_every_worker(engine):
+    # As many as one script may have, so that the last call would wait for a worker that was not freed.
+    spin = script("while args['spin']:\n    pass\n'done'")
+    branches = container("parallel", **{f"branch {number}": [spin] for number in range(8)})
+    assert engine.failure(branches, arguments={"spin": True}, trigger={"timeoutMs": 500}).code == "timeout"
+    assert engine.output(spin, arguments={"spin": False}, trigger={"timeoutMs": 4000}) == "done"
+
+
 @pytest.mark.parametrize(
     ("code", "message"),
     [

@@ -54,6 +54,10 @@ def db(request, tmp_path):
         yield database
 
 
+async def start(work):
+    return asyncio.create_task(work)
+
+
 def only(*kinds):
     return pytest.mark.parametrize("db", kinds, indirect=True)
 
@@ -178,6 +182,32 @@ def test_connections_are_pooled_and_one_that_died_is_replaced(db):
     assert db.rows(f"SELECT {own_id} AS id") != [first]
 
 
+@only("postgresql", "mysql")
+def test_a_connection_that_dies_during_a_statement_fails_that_call_alone(db):
+    column, kill = ("pid", "SELECT pg_terminate_backend(:id)") if db.kind == "postgresql" else ("id", "KILL :id")
+    doomed = db.wait_for(start(db.finished(pipeline(tool("t", sql(ENDLESS[db.kind]))))))
+    wait_until(lambda: db.rows(RUNNING[db.kind]))
+    [running] = db.rows(RUNNING[db.kind].replace("SELECT 1", f"SELECT {column} AS id"))
+    db.write(kill, **running)
+    assert db.wait_for(asyncio.wait_for(doomed, 60)).failure.code == "sql_error"
+    assert db.rows("SELECT 1 AS one") == [{"one": 1}]
+
+
+@only("postgresql")
+def test_statements_share_ten_connections(db):
+    own_id = sql("SELECT pg_backend_pid() AS id, pg_sleep(0.05)")
+    outputs = db.output(container("forEach", None, {"items": "lists.range(30)", "concurrency": 30}, each=[own_id]))
+    assert 1 < len({output["rows"][0]["id"] for output in outputs}) <= 10
+
+
+@pytest.mark.parametrize(("option", "message"), [("sslmode=require", "and not sslmode"), ("ssl=true", "TLS")])
+def test_a_mysql_url_that_asks_for_tls_never_goes_without(mariadb, option, message):
+    with Engine(secrets={"DB": f"{mariadb.new_database()}?{option}"}) as engine:
+        error = engine.failure(sql("SELECT 1"))
+    # A newer server offers TLS, with a certificate that nobody has signed.
+    assert message in error.message or "CERTIFICATE_VERIFY_FAILED" in error.details["cause"]
+
+
 @pytest.mark.parametrize("scheme", ["postgres", "mysql"])
 def test_a_dead_or_silent_database_fails_that_call_alone_without_naming_the_host(scheme):
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -194,6 +224,7 @@ def test_a_dead_or_silent_database_fails_that_call_alone_without_naming_the_host
             assert text_of(engine.wait_for(scenario()).reply) == "sql_error: The query did not finish within 500 ms."
             error = engine.failure(step("sql", connection="CLOSED", query="SELECT 1"))
     assert str(error) == "sql_error: The database could not be reached, or refused the connection."
+    assert (error.details["sqlState"], "127.0.0.1" in error.details["cause"]) == ("08001", True)
 
 
 @only("sqlite")
