@@ -10,7 +10,6 @@ from runtime.engine.expressions.expression import compile_expression
 from runtime.engine.expressions.placeholders import split_template
 from runtime.engine.expressions.templates import TemplateCompiler
 from runtime.engine.expressions.values import ABSENT, ExpressionError
-from tests.support.installation import ROOT
 from tests.support.strategies import json_values, texts
 
 ARGS = {"n": 7, "name": "Zoë", "empty": "", "none": None, "huge": 2**70, "nul": "a\0b", "rows": [{"z": 2, "a": 1}]}
@@ -76,18 +75,6 @@ def test_a_template_gives(template, expected):
 def test_a_template_fails_with(template, message):
     with pytest.raises(ExpressionError, match=re.escape(message)):
         fill(template)
-
-
-GUIDE_EXAMPLES = re.findall(r"^\| `(.+?)` \| `(.+?)` \|", (ROOT / "docs/expressions.md").read_text(), re.MULTILINE)
-
-
-def test_the_guide_has_examples():
-    assert len(GUIDE_EXAMPLES) > 15
-
-
-@pytest.mark.parametrize(("source", "result"), GUIDE_EXAMPLES)
-def test_the_guides_examples_hold(source, result):
-    assert compile_expression(source).evaluate({"args": {"q": "tea"}}) == json.loads(result)
 
 
 @given(json_values)

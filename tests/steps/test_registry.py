@@ -4,7 +4,7 @@ import re
 import shutil
 
 from tests.support.clients import call_tool, text_of
-from tests.support.documents import ECHO, pipeline, step, tool
+from tests.support.documents import ECHO, container, pipeline, step, tool
 from tests.support.installation import ROOT, Installation
 
 CRASHING_STEP = """
@@ -20,12 +20,13 @@ def test_a_package_adds_steps_and_its_faults_break_no_other_pipeline(tmp_path):
     package = tmp_path / "packages"
     (package / "acme-1.dist-info").mkdir(parents=True)
     (package / "acme-1.dist-info/METADATA").write_text("Name: acme\nVersion: 1\n")
-    entry_points = "[toolrail.steps]\nshout = acme:Shout\ncrash = acme:Crash\nbroken = acme:Missing\n"
-    (package / "acme-1.dist-info/entry_points.txt").write_text(entry_points)
+    entries = "".join(f"{name.lower()} = acme:{name}\n" for name in ("Shout", "Fallback", "Crash", "Missing"))
+    (package / "acme-1.dist-info/entry_points.txt").write_text(f"[toolrail.steps]\n{entries}")
     guide = (ROOT / "docs/custom-steps.md").read_text()
-    (package / "acme.py").write_text(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1] + CRASHING_STEP)
+    (package / "acme.py").write_text("\n".join([*re.findall(r"```python\n(.*?)```", guide, re.DOTALL), CRASHING_STEP]))
     toolrail = Installation(tmp_path, PYTHONPATH=str(package))
-    loud = pipeline(tool("t", step("shout", text="{{ args.a }}")), tool("c", step("crash", text="")), slug="loud")
+    shouts = container("fallback", first=[step("shout", text="")], second=[step("shout", text="{{ args.a }}")])
+    loud = pipeline(tool("t", shouts), tool("c", step("crash", text="")), slug="loud")
     toolrail.run("apply", toolrail.file(loud), toolrail.file(pipeline(ECHO, slug="plain")))
 
     with toolrail.serving():
@@ -40,4 +41,4 @@ def test_a_package_adds_steps_and_its_faults_break_no_other_pipeline(tmp_path):
         assert call_tool(f"{toolrail.external}/mcp/loud", "t").status_code == 503
         assert call_tool(f"{toolrail.internal}/mcp/loud", "t").status_code == 404
         assert text_of(call_tool(f"{toolrail.external}/mcp/plain", "echo")) == "{}"
-    assert "There is no step type shout" in toolrail.log
+    assert "There is no step type fallback" in toolrail.log

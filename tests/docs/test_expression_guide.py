@@ -1,0 +1,98 @@
+"""Each example of docs/expressions.md, run as a call."""
+
+import json
+import re
+
+import pytest
+from cel_expr_python import cel
+
+from runtime.access.caller import Caller
+from runtime.engine.call import Call
+from runtime.engine.expressions.expression import VARIABLES
+from runtime.engine.expressions.helpers import _declarations
+from runtime.engine.masking import Masker
+from runtime.engine.surroundings import Surroundings
+from tests.support.documents import pipeline, step, tool, transform
+from tests.support.engine import SIGNER, Engine, plan_of, problems_of, text_of
+from tests.support.installation import ROOT
+from tests.support.upstream import web_server
+
+GUIDE = (ROOT / "docs/expressions.md").read_text()
+ARGUMENTS, STEPS_BEFORE, *FLOWS = map(json.loads, re.findall(r"```json\n(.*?)```", GUIDE, re.DOTALL))
+FLOW_RESULTS = re.findall(r"```\n\nThis gives `(.*)`", GUIDE)
+CALLER = Caller(consumer="support-bot", claims={"sub": "u-17"}, scopes=frozenset({"read:orders"}))
+SECRETS = {"API_KEY": "sk-live-0123456789"}
+STEP_FOR = {
+    "Expression": lambda source: transform(["{{ " + source + " }}"]),
+    "Template": lambda source: transform([json.loads(source)]),
+    "URL": lambda source: step("http", url=source, allowStatus=[503]),
+}
+
+
+def table_examples():
+    for heading, rows in re.findall(r"^\| (\w+) \|.*\n\|-.*\n((?:\|.*\n)+)", GUIDE, re.MULTILINE):
+        for row in rows.splitlines() if heading != "Name" else ():
+            # A row or a heading that is not understood fails here, instead of going untested.
+            source, outcome, expected = re.match(
+                r"\| `(.+?)` \| (?:(Fails|Refused on save): )?`(.+?)` \|", row
+            ).groups()
+            yield pytest.param(STEP_FOR[heading](source), outcome, expected, id=source)
+
+
+EXAMPLES = list(table_examples())
+
+
+@pytest.fixture(scope="module")
+def api():
+    with web_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def reply_of(api):
+    async def reply(document):
+        variables = {"region": "eu", "api": api.url}
+        surroundings = Surroundings(SIGNER, engine.outside, variables, SECRETS, Masker(SECRETS.values()), CALLER)
+        call = Call(plan_of(document), "find", ARGUMENTS, surroundings)
+        await call.task
+        return call.reply
+
+    with Engine() as engine:
+        yield lambda document: engine.wait_for(reply(document))
+
+
+@pytest.mark.parametrize(("example", "outcome", "expected"), EXAMPLES)
+def test_an_example_in_a_table_holds(reply_of, api, example, outcome, expected):
+    document = pipeline(tool("find", *STEPS_BEFORE, example))
+    if outcome == "Refused on save":
+        [error] = [problem for problem in problems_of(document) if problem.severity == "error"]
+        assert expected in error.message
+        return
+    reply = reply_of(document)
+    assert reply.is_error == (outcome == "Fails"), reply
+    if reply.is_error:
+        assert text_of(reply).startswith("expression_error")
+        assert expected in text_of(reply)
+    elif example["type"] == "http":
+        assert api.requests.pop().path == expected
+    else:
+        # As text, where 1, 1.0 and true differ, and so does the order of keys.
+        assert json.dumps(json.loads(text_of(reply))) == f"[{json.dumps(json.loads(expected))}]"
+
+
+@pytest.mark.parametrize(("flows", "expected"), list(zip(FLOWS, FLOW_RESULTS, strict=True)))
+def test_an_example_flow_gives_its_result(reply_of, flows, expected):
+    assert json.loads(text_of(reply_of(pipeline({"name": "find", "flows": flows})))) == json.loads(expected)
+
+
+def test_every_name_and_every_helper_has_an_example(monkeypatch):
+    assert len(EXAMPLES) > 50
+    assert len(FLOWS) > 2
+    # A declaration does not give its name back.
+    helpers = []
+    monkeypatch.setattr(cel, "FunctionDecl", lambda name, overloads: helpers.append(name))
+    list(_declarations())
+    helpers = [name for name in helpers if name[0].isalpha()]
+    assert {"toJson", "hmacSha256", "orderBy"} < set(helpers)
+    shown = json.dumps([FLOWS, [example.id for example in EXAMPLES]])
+    assert [name for name in (*VARIABLES, *helpers) if not re.search(rf"\b{name}\b", shown)] == []
