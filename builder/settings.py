@@ -70,7 +70,8 @@ CHANNEL_LAYERS = {
         "CONFIG": {"hosts": [_environment.redis_url]},
     }
     if _environment.redis_url
-    else {"BACKEND": "channels.layers.InMemoryChannelLayer"}
+    # Each process joins its groups once, and this layer would forget that after a day.
+    else {"BACKEND": "channels.layers.InMemoryChannelLayer", "CONFIG": {"group_expiry": 2**31}}
 }
 
 _host = urlsplit(_environment.builder.url).hostname or ""

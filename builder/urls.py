@@ -1,7 +1,20 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
-from builder.views import account, audit, connect, editor, keys, people, pipelines, releases, setup, trigger, values
+from builder.views import (
+    account,
+    audit,
+    connect,
+    editor,
+    keys,
+    people,
+    pipelines,
+    releases,
+    runs,
+    setup,
+    trigger,
+    values,
+)
 
 urlpatterns = [
     path("", pipelines.index, name="pipelines"),
@@ -17,6 +30,10 @@ urlpatterns = [
     path("pipelines/<slug:slug>/releases", releases.index, name="releases"),
     path("pipelines/<slug:slug>/releases/<int:number>/restore", releases.restore, name="restore"),
     path("pipelines/<slug:slug>/connect", connect.page, name="connect"),
+    path("pipelines/<slug:slug>/runs", runs.index, name="pipeline_runs"),
+    path("pipelines/<slug:slug>/charts", runs.charts, name="charts"),
+    path("runs", runs.index, name="runs"),
+    path("runs/<uuid:run_id>", runs.page, name="run"),
     path("keys", keys.index, name="keys"),
     path("keys/revoke", keys.revoke, name="revoke_key"),
     path("secrets", values.index, name="values"),

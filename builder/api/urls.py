@@ -1,7 +1,7 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from builder.api import administration, pipelines
+from builder.api import administration, pipelines, runs
 
 app_name = "api"
 urlpatterns = [
@@ -14,6 +14,8 @@ urlpatterns = [
     path("pipelines/<slug:slug>/releases", pipelines.ReleaseList.as_view(), name="releases"),
     path("pipelines/<slug:slug>/releases/<int:number>", pipelines.ReleaseDocument.as_view(), name="release"),
     path("pipelines/<slug:slug>/releases/<int:number>/restore", pipelines.Restore.as_view(), name="restore"),
+    path("runs", runs.RunList.as_view(), name="runs"),
+    path("runs/<str:run_id>", runs.RunRecord.as_view(), name="run"),
     path("keys", administration.KeyList.as_view(), name="keys"),
     path("keys/<str:name>", administration.Key.as_view(), name="key"),
     path("secrets", administration.SecretList.as_view(), name="secrets"),

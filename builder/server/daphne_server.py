@@ -7,11 +7,13 @@ from typing import Any
 
 from daphne.server import Server
 from django.core.management import CommandError
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from twisted.internet.endpoints import quoteStringArgument
 
 from builder.environment import Listener
 from builder.server.limited_request import LimitedRequest
+from runtime.gateway.refusals import too_large
 
 
 @dataclass(frozen=True)
@@ -19,14 +21,16 @@ class Site:
     listener: Listener
     application: ASGIApp
     max_body_bytes: Callable[[str], int]  # by path
+    refuse_body: Callable[[Scope, int], Response] = lambda _, max_bytes: too_large(max_bytes).response()
 
 
 class ToolrailServer(Server):  # type: ignore[misc]
-    def __init__(self, sites: list[Site], on_start: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, sites: list[Site], on_start: Callable[[], Awaitable[None]], on_stop: Callable[[], None]) -> None:
         self.sites = {site.listener.port: site for site in sites}
         if len(self.sites) < len(sites):
             raise CommandError("The builder and the two gateways each need a port of their own.")
         self._on_start = on_start
+        self._on_stop = on_stop
         endpoints = [
             f"tcp:port={port}:interface={quoteStringArgument(site.listener.host)}:backlog=1024"  # type: ignore[no-untyped-call]
             for port, site in self.sites.items()
@@ -44,6 +48,7 @@ class ToolrailServer(Server):  # type: ignore[misc]
         self.stop()
 
     def kill_all_applications(self) -> Any:
+        self._on_stop()
         # Daphne expects an application on every connection, but an idle or finished one has none.
         self.connections: dict[Any, dict[str, Any]] = {
             request: details for request, details in self.connections.items() if "application_instance" in details

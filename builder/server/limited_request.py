@@ -5,8 +5,6 @@ from urllib.parse import unquote
 
 from daphne.http_protocol import WebRequest
 
-from runtime.gateway.refusals import too_large
-
 # Closing at once would reset the connection under a client that is still sending, and it would never read the 413.
 _LINGER_SECONDS = 5
 
@@ -17,8 +15,8 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
 
     def gotLength(self, length: int | None) -> None:  # noqa: N802
         # Twisted gives the request its path only after the body; until then it is on the channel.
-        path = unquote(self.channel._path.decode("latin-1").partition("?")[0])
-        self._max_bytes: int = self.server.sites[self.host.port].max_body_bytes(path)
+        self._early_path = unquote(self.channel._path.decode("latin-1").partition("?")[0])
+        self._max_bytes: int = self.server.sites[self.host.port].max_body_bytes(self._early_path)
         if length is not None and length > self._max_bytes:
             self.requestHeaders.removeHeader(b"expect")
             self._refuse()
@@ -43,9 +41,11 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
 
     def _refuse(self) -> None:
         self._refused = True
-        body = bytes(too_large(self._max_bytes).response().body)
+        sent = [(name.lower(), value) for name, values in self.requestHeaders.getAllRawHeaders() for value in values]
+        scope = {"type": "http", "path": self._early_path, "headers": sent, "client": (self.client.host, 0)}
+        response = self.server.sites[self.host.port].refuse_body(scope, self._max_bytes)
+        headers = b"".join(b"%b: %b\r\n" % header for header in response.raw_headers)
         self.transport.write(
-            b"HTTP/1.1 413 Content Too Large\r\nContent-Type: application/json\r\nConnection: close\r\n"
-            b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+            b"HTTP/1.1 413 Content Too Large\r\nConnection: close\r\n%b\r\n%b" % (headers, response.body)
         )
         asyncio.get_event_loop().call_later(_LINGER_SECONDS, self.transport.loseConnection)

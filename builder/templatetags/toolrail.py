@@ -9,10 +9,11 @@ from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 from django.utils.timezone import now
 
-from runtime.document.jsontext import compact_json
+from runtime.document.jsontext import compact_json, pretty_json
 
 register = template.Library()
 register.filter("json", compact_json)
+register.filter("pretty_json", pretty_json)
 register.filter("item", lambda mapping, key: mapping[key])
 
 
@@ -26,6 +27,18 @@ def icon(name: str) -> SafeString:
 @register.filter
 def duration(milliseconds: int) -> str:
     return f"{milliseconds / 1000:g} s" if milliseconds >= 1000 else f"{milliseconds} ms"
+
+
+@register.filter
+def elapsed(milliseconds: float | None) -> str:
+    """A measured time, to as many digits as mean something."""
+    if milliseconds is None:
+        return ""
+    if milliseconds < 0.1:
+        return "<0.1 ms"
+    if milliseconds < 999.5:
+        return f"{round(milliseconds, 1 if milliseconds < 10 else 0):g} ms"
+    return f"{round(milliseconds / 1000, 1):g} s"
 
 
 @register.filter

@@ -21,7 +21,7 @@ class Need:
     """A name that the installation, or the rest of the document, must have."""
 
     path: Path
-    kind: str  # vars, secrets or subflows
+    kind: str  # vars, secrets, subflows or pipelines
     name: str
     required: bool = True  # False if the expression allows for its absence
     depth: int = 0  # how many containers the step is inside

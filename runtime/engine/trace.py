@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from runtime.document.jsontext import Json, JsonObject
-from runtime.engine.expressions.values import timestamp_text
+from runtime.engine.expressions.values import ABSENT, timestamp_text
 from runtime.engine.masking import Masker
 from runtime.engine.plan import StepPlan
 from runtime.engine.sensitive import Keyed
@@ -44,7 +44,7 @@ class StepRecord:
     status: Literal["running", "completed", "failed", "skipped", "cancelled"] = "running"
     finished_at: float | None = None
     settings: Json = None
-    output: Json = None
+    output: Json = ABSENT  # also of a step that ended the call
     error: StepError | None = None
     kept: bool = False
 

@@ -1,7 +1,9 @@
 """A gateway: the ASGI application behind one listening socket."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -9,16 +11,18 @@ from starlette.types import Receive, Scope, Send
 
 from runtime.document import limits
 from runtime.gateway import cors
-from runtime.gateway.admission import Entrance
-from runtime.gateway.body import read_message
+from runtime.gateway.admission import Admission, Entrance
+from runtime.gateway.attempts import Attempt
+from runtime.gateway.body import called_tool, read_message
 from runtime.gateway.catalog import Snapshot
 from runtime.gateway.mcp_server import Visit
 from runtime.gateway.notifications import Listener
 from runtime.gateway.oauth import METADATA_PATH
 from runtime.gateway.peers import client_address, is_own_host
 from runtime.gateway.rate_limits import RateLimits
-from runtime.gateway.refusals import Refusal, not_found
-from runtime.gateway.transport import answer, called_tool, is_modern
+from runtime.gateway.refusals import Refusal, not_found, too_large
+from runtime.gateway.transport import answer, is_modern
+from runtime.history.recorder import Recorder
 from runtime.outbound.addresses import Networks, is_within
 
 _MCP_PATH = re.compile(r"/mcp/([^/]+)/?")
@@ -28,6 +32,7 @@ _MCP_PATH = re.compile(r"/mcp/([^/]+)/?")
 class Gateway:
     entrance: Entrance
     rate_limits: RateLimits
+    recorder: Recorder
     trusted_proxies: Networks = ()
     peers: Networks | None = None  # None lets in any address
 
@@ -49,10 +54,32 @@ class Gateway:
         except Refusal:
             return limits.REQUEST_MB * limits.MEGABYTE
 
-    async def _serve(self, request: Request, send: Send) -> None:
+    def refuse_body(self, scope: Scope, max_bytes: int) -> Response:
+        """That server's answer to a body past `max_body_bytes`. `scope` has the path, headers and client."""
+        refusal, request = too_large(max_bytes), Request(scope)
+        response = refusal.response()
+        with suppress(Refusal):
+            if snapshot := self.entrance.catalog.snapshot:
+                attempt = self._attempt(request, self._address_let_in(request), snapshot)
+                attempt.refused(refusal)
+                if origin := cors.allowed_origin(request.headers, attempt.release.trigger, self.entrance.public_url):
+                    cors.make_readable(response.headers, origin)
+        return response
+
+    def _address_let_in(self, request: Request) -> str:
         address = client_address(request.scope, self.trusted_proxies)
         if self.peers is not None and not is_within(address, self.peers):
             raise Refusal(403, "The internal gateway serves only the internal networks.")
+        return address
+
+    def _attempt(self, request: Request, address: str, snapshot: Snapshot) -> Attempt:
+        slug = _slug_in(request.scope["path"])
+        release = self.entrance.release(slug, snapshot)
+        masker = snapshot.surroundings.masker
+        return Attempt(self.recorder, masker, self.entrance.name, slug, release, address, request.headers)
+
+    async def _serve(self, request: Request, send: Send) -> None:
+        address = self._address_let_in(request)
         snapshot = await self.entrance.catalog.ready()
         path = request.scope["path"]
         if path.rstrip("/") == "/healthz":
@@ -64,18 +91,7 @@ class Gateway:
             response = self._well_known(path.rstrip("/"), request, snapshot)
             await response(request.scope, request.receive, cors.readable_by("*", send))
         else:
-            slug = _slug_in(path)
-            trigger = self.entrance.release(slug, snapshot).trigger
-            if origin := cors.allowed_origin(request.headers, trigger, self.entrance.public_url):
-                send = cors.readable_by(origin, send)
-            try:
-                if origin and request.method == "OPTIONS":
-                    await cors.preflight(request.headers)(request.scope, request.receive, send)
-                else:
-                    await self._serve_mcp(slug, address, request, send)
-            except Refusal as refusal:
-                # Sent from here, so that a page on an allowed origin can read the refusal too.
-                await refusal.response()(request.scope, request.receive, send)
+            await self._serve_pipeline(self._attempt(request, address, snapshot), request, send)
 
     def _well_known(self, path: str, request: Request, snapshot: Snapshot) -> Response:
         if request.method == "OPTIONS":
@@ -89,32 +105,59 @@ class Gateway:
                 return JSONResponse(resource.metadata(release.server.plan.scopes))
         raise not_found()
 
-    async def _serve_mcp(self, slug: str, address: str, request: Request, send: Send) -> None:
-        admission = await self.entrance.admit(slug, request.headers)
-        server, visit = admission.server, Visit(admission.surroundings, is_modern(request.headers))
-
-        if request.method == "POST":
-            message, bulky = await read_message(request, admission.release.max_request_bytes)
-            if bulky:
-                visit.surroundings = replace(visit.surroundings, bulky=True)
-            try:
-                self.rate_limits.count(admission.release, visit.surroundings.caller, address, message.get("method"))
-                # From the body: older revisions do not check that Mcp-Name agrees with it.
-                admission.require_scopes_of(called_tool(message) or "")
-            except Refusal as refusal:
-                refusal.request_id = message.get("id")
-                raise
-            if visit.modern and message.get("method") == "subscriptions/listen":
-                await Listener(self.entrance, slug, request, admission).serve_listen(
-                    lambda handler: answer(server, replace(visit, listen=handler), request, message, send)
-                )
+    async def _serve_pipeline(self, attempt: Attempt, request: Request, send: Send) -> None:
+        try:
+            if origin := cors.allowed_origin(request.headers, attempt.release.trigger, self.entrance.public_url):
+                send = cors.readable_by(origin, send)
+            if origin and request.method == "OPTIONS":
+                await cors.preflight(request.headers)(request.scope, request.receive, send)
             else:
-                await answer(server, visit, request, message, send)
-        elif request.method == "GET" and not visit.modern and "text/html" not in request.headers.get("accept", ""):
-            await Listener(self.entrance, slug, request, admission).serve_get(send)
+                await self._serve_mcp(attempt, request, send)
+        except Refusal as refusal:
+            if request.method == "POST":
+                if attempt.caller is None:
+                    await attempt.read_strangers_message(request)
+                attempt.refused(refusal)
+            # Sent from here, so that a page on an allowed origin can read the refusal too.
+            await refusal.response()(request.scope, request.receive, send)
+
+    async def _serve_mcp(self, attempt: Attempt, request: Request, send: Send) -> None:
+        admission = await self.entrance.admit(attempt.slug, request.headers)
+        attempt.release, attempt.caller = admission.release, admission.surroundings.caller
+        modern = is_modern(request.headers)
+        if request.method == "POST":
+            await self._serve_post(attempt, admission, request, send)
+        elif request.method == "GET" and not modern and "text/html" not in request.headers.get("accept", ""):
+            self.rate_limits.count(admission.release, attempt.caller, attempt.address, None)
+            await Listener(self.entrance, attempt.slug, request, admission, attempt.address).serve_get(send)
         else:
             # DELETE too: no session is kept, and this is how the protocol says that a client cannot end one.
             raise Refusal(405, "This is an MCP server. Give its URL to an MCP client.", {"Allow": "POST"})
+
+    async def _serve_post(self, attempt: Attempt, admission: Admission, request: Request, send: Send) -> None:
+        server, visit = admission.server, Visit(admission.surroundings, is_modern(request.headers), attempt.started)
+        count = partial(self.rate_limits.count, admission.release, visit.surroundings.caller, attempt.address)
+        try:
+            message, bulky = await read_message(request, admission.release.max_request_bytes)
+        except Refusal:
+            count(None)
+            raise
+        attempt.message = message
+        if bulky:
+            visit.surroundings = replace(visit.surroundings, bulky=True)
+        try:
+            count(message.get("method"))
+            # From the body: older revisions do not check that Mcp-Name agrees with it.
+            admission.require_scopes_of(called_tool(message) or "")
+        except Refusal as refusal:
+            refusal.request_id = message.get("id")
+            raise
+        if visit.modern and message.get("method") == "subscriptions/listen":
+            await Listener(self.entrance, attempt.slug, request, admission, attempt.address).serve_listen(
+                lambda handler: answer(server, replace(visit, listen=handler), request, message, send)
+            )
+        else:
+            await answer(server, visit, request, message, attempt.watching(send))
 
 
 def _slug_in(path: str) -> str:

@@ -29,3 +29,14 @@ async def read_message(request: Request, max_bytes: int) -> tuple[JsonObject, bo
     if not isinstance(message, dict):
         raise Refusal(400, "Send one JSON-RPC object in each request. Batches are not served.", code=INVALID_REQUEST)
     return message, bulky
+
+
+def called_tool(message: JsonObject) -> str | None:
+    params = message.get("params")
+    name = params.get("name") if message.get("method") == "tools/call" and isinstance(params, dict) else None
+    return name if isinstance(name, str) else None
+
+
+async def until_disconnect(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

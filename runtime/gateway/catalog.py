@@ -16,6 +16,7 @@ from runtime.gateway.mcp_server import McpServer
 @dataclass(frozen=True)
 class LiveRelease:
     id: int
+    number: int
     pipeline_id: int
     trigger: Trigger
     server: McpServer | None  # None if the release does not compile here, as when a step's package is missing

@@ -15,17 +15,21 @@ def allowed_origin(headers: Headers, trigger: Trigger, public_url: str) -> str |
     if origin is not None:
         own = (public_url, f"http://{headers.get('host', '')}")
         if origin_of(origin) not in {origin_of(allowed) for allowed in (*own, *trigger.allowed_origins)} - {None}:
-            raise Refusal(403, "This origin may not call this server. Add it to the trigger's Allowed origins.")
+            message = "This origin may not call this server. Add it to the trigger's Allowed origins."
+            raise Refusal(403, message, reason="foreign_origin")
     return origin
+
+
+def make_readable(headers: MutableHeaders, origin: str) -> None:
+    headers["access-control-allow-origin"] = origin
+    headers["access-control-expose-headers"] = "Mcp-Session-Id, WWW-Authenticate, Retry-After"
+    headers.add_vary_header("Origin")
 
 
 def readable_by(origin: str, send: Send) -> Send:
     async def send_with_headers(message: Message) -> None:
         if message["type"] == "http.response.start":
-            headers = MutableHeaders(scope=message)
-            headers["access-control-allow-origin"] = origin
-            headers["access-control-expose-headers"] = "Mcp-Session-Id, WWW-Authenticate, Retry-After"
-            headers.add_vary_header("Origin")
+            make_readable(MutableHeaders(scope=message), origin)
         await send(message)
 
     return send_with_headers

@@ -1,6 +1,7 @@
 """One release, as a server of the MCP SDK."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +28,9 @@ class Visit:
 
     surroundings: Surroundings
     modern: bool  # 2026-07-28 or later
+    on_call: Callable[[Call], None]
     listen: ListenHandler | None = None
+    call: Call | None = None
 
 
 class McpServer(Server[Any]):
@@ -72,12 +75,13 @@ class McpServer(Server[Any]):
             available = f"Available tools: {names}." if names else "There are no tools available."
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {shorten(params.name)}. {available}")
         call = Call(self.plan, params.name, params.arguments or {}, visit.surroundings, context.session.report_progress)
+        visit.call = call
+        visit.on_call(call)
         try:
             result = await call.result()
         except asyncio.CancelledError:
             # In older revisions a disconnect does not mean that the client wants the call stopped.
-            if visit.modern:
-                call.client_left()
+            call.client_left(cancels=visit.modern)
             raise
         return types.CallToolResult.model_validate(
             {"content": result.content, "structuredContent": result.structured, "isError": result.is_error}

@@ -12,27 +12,31 @@ from starlette.requests import Request
 from starlette.types import Send
 
 from runtime.gateway.admission import Admission, Entrance
+from runtime.gateway.body import until_disconnect
 from runtime.gateway.negotiation import EVENT_STREAM, STREAM_HEADERS, Accepted, event
+from runtime.gateway.rate_limits import who_is
 from runtime.gateway.refusals import Refusal
 
 KEEP_ALIVE_SECONDS = 15
 STREAMS_PER_PIPELINE = 1024
+STREAMS_PER_CALLER = 256  # at one address, so that a key which a whole company shares is not held to it
 _LIST_CHANGED = event(b'{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}')
 _KEEP_ALIVE = b": keep-alive\n\n"
 
-_open_streams = Counter[str]()
+_open_streams = Counter[tuple[str, ...]]()
 
 
 class Listener:
     """One client's stream. It ends as soon as that client would no longer be let in."""
 
-    def __init__(self, entrance: Entrance, slug: str, request: Request, admission: Admission) -> None:
+    def __init__(self, entrance: Entrance, slug: str, request: Request, admission: Admission, address: str) -> None:
         if not Accepted.by(request.headers).stream:
             raise Refusal(406, f"A notification stream needs Accept to allow {EVENT_STREAM}.")
         self._entrance = entrance
         self._slug = slug
         self._request = request
         self._known = admission.listing
+        self._caller = (slug, who_is(admission.surroundings.caller, address), address)
 
     async def serve_get(self, send: Send) -> None:
         """Before 2026-07-28. The SDK serves this stream only for sessions that it keeps in memory."""
@@ -50,7 +54,7 @@ class Listener:
         with self._counted():
             async with asyncio.TaskGroup() as tasks:
                 writer = tasks.create_task(write())
-                reader = tasks.create_task(self._until_disconnect())
+                reader = tasks.create_task(until_disconnect(self._request))
                 writer.add_done_callback(lambda _: reader.cancel())
                 reader.add_done_callback(lambda _: writer.cancel())
 
@@ -92,17 +96,20 @@ class Listener:
                         await catalog_changed.wait()
                 yield False
 
-    async def _until_disconnect(self) -> None:
-        while (await self._request.receive())["type"] != "http.disconnect":
-            pass
-
     @contextmanager
     def _counted(self) -> Iterator[None]:
-        if _open_streams[self._slug] >= STREAMS_PER_PIPELINE:
+        if _open_streams[self._caller] >= STREAMS_PER_CALLER:
+            message = f"This caller has {STREAMS_PER_CALLER} notification streams open, which is the limit."
+            raise Refusal(429, message, {"Retry-After": "30"})
+        if _open_streams[self._slug,] >= STREAMS_PER_PIPELINE:
             message = f"This server has {STREAMS_PER_PIPELINE} notification streams open, which is the limit."
             raise Refusal(503, message, {"Retry-After": "30"})
-        _open_streams[self._slug] += 1
+        counted = [(self._slug,), self._caller]
+        _open_streams.update(counted)
         try:
             yield
         finally:
-            _open_streams[self._slug] -= 1
+            _open_streams.subtract(counted)
+            for key in counted:
+                if not _open_streams[key]:
+                    del _open_streams[key]

@@ -35,7 +35,7 @@ class ProtectedResource:
     def insufficient_scope(self, scopes: list[str]) -> Refusal:
         needed = " ".join(scopes)
         challenge = self._challenge(error="insufficient_scope", scope=needed)
-        return Refusal(403, f"insufficient_scope: this tool needs {needed}.", challenge)
+        return Refusal(403, f"insufficient_scope: this tool needs {needed}.", challenge, reason="insufficient_scope")
 
     def _challenge(self, **parameters: str) -> dict[str, str]:
         if self.has_metadata:

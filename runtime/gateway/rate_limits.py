@@ -15,6 +15,12 @@ from runtime.gateway.refusals import Refusal
 _COUNTED_APART = ("tools/call", "tools/list", "initialize", "notifications/initialized", "server/discover")
 
 
+def who_is(caller: Caller, address: str) -> str:
+    if caller.jwt_subject:
+        return f"subject {caller.jwt_subject}"
+    return f"key {caller.consumer}" if caller.consumer else f"address {address}"
+
+
 class RateLimits:
     def __init__(self) -> None:
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
@@ -22,12 +28,12 @@ class RateLimits:
     def count(self, release: LiveRelease, caller: Caller, address: str, method: object) -> None:
         if not (per_minute := release.trigger.rate_limit_per_minute):
             return
-        if caller.jwt_subject:
-            who = f"subject {caller.jwt_subject}"
-        else:
-            who = f"key {caller.consumer}" if caller.consumer else f"address {address}"
         limit = RateLimitItemPerMinute(per_minute)
-        bucket = (str(release.pipeline_id), str(method) if method in _COUNTED_APART else "other", who)
+        bucket = (
+            str(release.pipeline_id),
+            str(method) if method in _COUNTED_APART else "other",
+            who_is(caller, address),
+        )
         if not self._limiter.hit(limit, *bucket):
             seconds = max(1, math.ceil(self._limiter.get_window_stats(limit, *bucket).reset_time - time.time()))
             message = f"Too many requests: the limit is {per_minute} a minute. Try again in {seconds} s."

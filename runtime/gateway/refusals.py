@@ -3,23 +3,34 @@
 from starlette.responses import JSONResponse, Response
 
 from runtime.document import limits
+from runtime.document.jsontext import JsonObject
 
 _SERVER_ERROR = -32000
+_REASONS = {401: "unauthorized", 403: "forbidden", 406: "not_acceptable", 413: "too_large", 429: "rate_limited"}
 
 
 class Refusal(Exception):
     def __init__(
-        self, status: int, message: str, headers: dict[str, str] | None = None, code: int = _SERVER_ERROR
+        self,
+        status: int,
+        message: str,
+        headers: dict[str, str] | None = None,
+        code: int = _SERVER_ERROR,
+        reason: str = "",
     ) -> None:
         super().__init__(message)
         self.status = status
         self.headers = headers or {}
         self.code = code
+        self.reason = reason or _REASONS.get(status, "bad_request" if status < 500 else "unavailable")  # for history
         self.request_id: object = None
 
+    @property
+    def body(self) -> JsonObject:
+        return {"jsonrpc": "2.0", "id": self.request_id, "error": {"code": self.code, "message": str(self)}}
+
     def response(self) -> Response:
-        error = {"code": self.code, "message": str(self)}
-        return JSONResponse({"jsonrpc": "2.0", "id": self.request_id, "error": error}, self.status, self.headers)
+        return JSONResponse(self.body, self.status, self.headers)
 
 
 def not_found() -> Refusal:

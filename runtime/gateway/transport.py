@@ -1,6 +1,6 @@
 """Hands one POST to the MCP SDK, keeping nothing between requests."""
 
-import secrets
+import asyncio
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
@@ -9,6 +9,8 @@ from starlette.requests import Request
 from starlette.types import Message, Send
 
 from runtime.document.jsontext import JsonObject, compact_json
+from runtime.gateway.body import called_tool, until_disconnect
+from runtime.gateway.clients import new_session_id
 from runtime.gateway.mcp_server import VISIT, McpServer, Visit
 from runtime.gateway.negotiation import EVENT_STREAM, JSON, Accepted, NegotiatedSend
 from runtime.gateway.refusals import Refusal
@@ -18,12 +20,6 @@ def is_modern(headers: Headers) -> bool:
     """The SDK tells the eras apart in the same way."""
     version = headers.get("mcp-protocol-version")
     return version is not None and version not in HANDSHAKE_PROTOCOL_VERSIONS
-
-
-def called_tool(message: JsonObject) -> str | None:
-    params = message.get("params")
-    name = params.get("name") if message.get("method") == "tools/call" and isinstance(params, dict) else None
-    return name if isinstance(name, str) else None
 
 
 async def answer(server: McpServer, visit: Visit, request: Request, message: JsonObject, send: Send) -> None:
@@ -45,7 +41,7 @@ async def answer(server: McpServer, visit: Visit, request: Request, message: Jso
         return unread.pop() if unread else await request.receive()
 
     # Older clients open their notification stream only once they have a session id. It is never looked up.
-    session = {"mcp-session-id": secrets.token_hex(16)} if message.get("method") == "initialize" else {}
+    session = {"mcp-session-id": new_session_id(message)} if message.get("method") == "initialize" else {}
     manager = StreamableHTTPSessionManager(
         server,
         stateless=True,
@@ -53,5 +49,19 @@ async def answer(server: McpServer, visit: Visit, request: Request, message: Jso
         json_cancel_on_disconnect=True,
         max_request_body_size=len(body) + 1,
     )
-    async with manager.run():
-        await manager.handle_request(scope, receive, NegotiatedSend(send, accepted, {} if visit.modern else session))
+    # The SDK listens for a disconnect in every case but this one.
+    watcher = may_wait and not streaming and not visit.modern and asyncio.create_task(_note_leaving(request, visit))
+    try:
+        async with manager.run():
+            await manager.handle_request(
+                scope, receive, NegotiatedSend(send, accepted, {} if visit.modern else session)
+            )
+    finally:
+        if watcher:
+            watcher.cancel()
+
+
+async def _note_leaving(request: Request, visit: Visit) -> None:
+    await until_disconnect(request)
+    if visit.call:
+        visit.call.client_left(cancels=False)

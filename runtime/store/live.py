@@ -39,7 +39,7 @@ class LiveCatalog(Catalog):
     async def ready(self) -> Snapshot:
         # Started by the first request, because daphne has no ASGI lifespan.
         if self._listener is None:
-            self._listener = asyncio.create_task(notices.listen(self._wake.set))
+            self._listener = asyncio.create_task(notices.listen(notices.CHANGES, lambda _: self._wake.set()))
             # With this, a Save in this process is live by the time it returns.
             notices.changed_here.connect(lambda **_: self.refresh(), weak=False)
             threading.Thread(target=self._poll, name="toolrail-catalog", daemon=True).start()

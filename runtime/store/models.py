@@ -130,3 +130,64 @@ class ChangeMarker(models.Model):
 
     def __str__(self) -> str:
         return str(self.value)
+
+
+class Run(models.Model):
+    """One call. It names its pipeline by slug, so that deleting the pipeline leaves the record."""
+
+    id = models.UUIDField(primary_key=True)  # of version 7, so that runs sort by their start
+    slug = models.CharField(max_length=64)
+    release = models.PositiveIntegerField()
+    tool = models.CharField(max_length=128)
+    status = models.CharField(max_length=16)
+    code = models.CharField(max_length=128)
+    started_at = models.DateTimeField()
+    duration_ms = models.FloatField(null=True)
+    gateway = models.CharField(max_length=16)
+    address = models.CharField(max_length=128)
+    client = models.CharField(max_length=128)
+    protocol = models.CharField(max_length=128)
+    caller = models.CharField(max_length=128)
+    count = models.PositiveIntegerField()
+    stale_at = models.DateTimeField(null=True)
+    size = models.PositiveIntegerField()
+    words = models.TextField()
+
+    class Meta:
+        # One for each set of filters, so that the newest matches are always read in order.
+        indexes = [
+            models.Index(fields=["slug", "id"], name="run_by_slug"),
+            models.Index(fields=["slug", "status", "id"], name="run_by_slug_status"),
+            models.Index(fields=["tool", "slug", "id"], name="run_by_tool"),
+            models.Index(fields=["tool", "slug", "status", "id"], name="run_by_tool_status"),
+            models.Index(fields=["status", "id", "size"], name="run_by_status"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class RunDetail(models.Model):
+    """Apart from its Run, whose id it has, so that lists and searches read only small rows."""
+
+    id = models.UUIDField(primary_key=True)
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+
+class Tally(models.Model):
+    """Its key is described by runtime.history.tallies.TallyKey."""
+
+    pk = models.CompositePrimaryKey("slug", "span", "start", "tool", "status", "bin")
+    slug = models.CharField(max_length=64)
+    span = models.PositiveIntegerField()
+    start = models.BigIntegerField()
+    tool = models.CharField(max_length=128)
+    status = models.CharField(max_length=16)
+    bin = models.SmallIntegerField()
+    calls = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return f"{self.calls} calls"

@@ -1,22 +1,24 @@
-"""Tells every process that something it caches has changed."""
+"""Tells every process that something has changed: what it caches, or what its open pages show."""
 
 import asyncio
 import logging
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from asgiref.sync import async_to_sync
 from channels.layers import get_channel_layer
 from django.db import transaction
 from django.dispatch import Signal
 
+from runtime.document.jsontext import JsonObject
 from runtime.store.models import ChangeMarker
 
 logger = logging.getLogger(__name__)
 
 changed_here = Signal()  # sent in the process that made the change, once it is committed
 
-_GROUP = "toolrail.changes"
+CHANGES = "toolrail.changes"
+PAGES = "toolrail.pages"
 _SEND_SECONDS = 0.5
 _RETRY_SECONDS = 5
 
@@ -29,26 +31,32 @@ def announce_change() -> None:
 
 def _notify() -> None:
     changed_here.send(None)
-    async_to_sync(_send)()
+    if failure := async_to_sync(_send)(CHANGES, {"type": "changed"}):
+        logger.warning("Other processes were not notified (%r). They find the change when they next poll.", failure)
 
 
-async def _send() -> None:
+async def tell_pages(topic: str, slugs: Collection[str]) -> None:
+    """A lost notice is not logged: there are many, and the pages also poll."""
+    await _send(PAGES, {"type": topic, "slugs": list(slugs)})
+
+
+async def _send(group: str, notice: JsonObject) -> Exception | None:
     try:
-        await asyncio.wait_for(get_channel_layer().group_send(_GROUP, {"type": "changed"}), _SEND_SECONDS)
+        await asyncio.wait_for(get_channel_layer().group_send(group, notice), _SEND_SECONDS)
     except Exception as error:
-        logger.warning("Other processes were not notified (%r). They find the change when they next poll.", error)
+        return error
+    return None
 
 
-async def listen(on_change: Callable[[], None]) -> None:
+async def listen(group: str, on_notice: Callable[[JsonObject], None]) -> None:
     """Runs for the life of the process."""
     layer = get_channel_layer()
     while True:
         try:
             channel = await layer.new_channel()
-            await layer.group_add(_GROUP, channel)
+            await layer.group_add(group, channel)
             while True:
-                await layer.receive(channel)
-                on_change()
+                on_notice(await layer.receive(channel))
         except Exception as error:
             logger.warning("Not listening for notices (%r). Changes still arrive by polling.", error)
             await asyncio.sleep(_RETRY_SECONDS)

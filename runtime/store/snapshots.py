@@ -64,11 +64,13 @@ def _keys() -> dict[str, KnownKey]:
 def _compile(slug: str, release: Release) -> LiveRelease:
     try:
         plan = compile_document(release.document).require_plan()
-        return LiveRelease(release.pk, release.pipeline_id, plan.trigger, McpServer(plan, release.number))
+        return LiveRelease(
+            release.pk, release.number, release.pipeline_id, plan.trigger, McpServer(plan, release.number)
+        )
     except Exception as error:
         # Whatever is wrong with one release, the other pipelines go on.
         logger.error("Release %s of %s cannot be served: %s", release.number, slug, error)
-        return LiveRelease(release.pk, release.pipeline_id, _gateways_of(release), None)
+        return LiveRelease(release.pk, release.number, release.pipeline_id, _gateways_of(release), None)
 
 
 def _gateways_of(release: Release) -> Trigger:

@@ -4,6 +4,7 @@ import html
 import json
 import re
 from contextlib import ExitStack
+from uuid import UUID
 
 import pytest
 
@@ -33,6 +34,10 @@ TABLE = [
     ("releases", "GET", "/pipelines/s/releases", "viewer"),
     ("restore", "POST", "/pipelines/s/releases/1/restore", "editor"),
     ("connect", "GET", "/pipelines/s/connect", "viewer"),
+    ("pipeline_runs", "GET", "/pipelines/s/runs", "viewer"),
+    ("charts", "GET", "/pipelines/s/charts", "viewer"),
+    ("runs", "GET", "/runs", "viewer"),
+    ("run", "GET", f"/runs/{UUID(int=0)}", "viewer"),
     ("keys", "GET", "/keys", "admin"),
     ("keys", "POST", "/keys", "admin"),
     ("revoke_key", "POST", "/keys/revoke", "admin"),
@@ -61,6 +66,8 @@ TABLE = [
     ("api:releases", "GET", "/api/v1/pipelines/s/releases", "viewer"),
     ("api:release", "GET", "/api/v1/pipelines/s/releases/1", "viewer"),
     ("api:restore", "POST", "/api/v1/pipelines/s/releases/1/restore", "editor"),
+    ("api:runs", "GET", "/api/v1/runs", "viewer"),
+    ("api:run", "GET", f"/api/v1/runs/{UUID(int=0)}", "viewer"),
     ("api:keys", "GET", "/api/v1/keys", "admin"),
     ("api:keys", "POST", "/api/v1/keys", "admin"),
     ("api:key", "DELETE", "/api/v1/keys/none", "admin"),

@@ -40,11 +40,12 @@ class Command(BaseCommand):
         if role != "runtime":
             sites.append(Site(environment().builder, asgi.application, lambda _: settings.DATA_UPLOAD_MAX_MEMORY_SIZE))
         if role != "builder":
-            sites.append(Site(environment().external, asgi.external, asgi.external.max_body_bytes))
-            sites.append(Site(environment().internal, asgi.internal, asgi.internal.max_body_bytes))
+            for listener, gateway in ((environment().external, asgi.external), (environment().internal, asgi.internal)):
+                sites.append(Site(listener, gateway, gateway.max_body_bytes, gateway.refuse_body))
 
         async def start() -> None:
             try:
+                process.history.start()
                 if role != "builder":
                     await process.catalog.ready()
             finally:
@@ -53,7 +54,7 @@ class Command(BaseCommand):
 
         # What is loaded by now lives for ever. Scanning it again would add to every collection's pause.
         gc.freeze()
-        ToolrailServer(sites, start).run()
+        ToolrailServer(sites, start, process.history.stop).run()
 
 
 def _greeting(role: str, example: bool) -> str:

@@ -1,0 +1,74 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from runtime.history.entry import STATUSES
+
+_CUT = "The names of the values here that were shortened, or left out, to fit the limits."
+
+
+class RunSerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    pipeline = serializers.CharField(source="slug")
+    release = serializers.IntegerField()
+    tool = serializers.CharField()
+    status = serializers.ChoiceField(STATUSES)
+    code = serializers.CharField(help_text="Why it failed or was refused.")
+    startedAt = serializers.DateTimeField(source="started_at")
+    durationMs = serializers.FloatField(source="duration_ms", allow_null=True, help_text="Until the reply.")
+    gateway = serializers.CharField()
+    address = serializers.CharField()
+    client = serializers.CharField()
+    protocol = serializers.CharField()
+    caller = serializers.CharField()
+    count = serializers.IntegerField(help_text="More than 1 where it stands for a flood of refused requests.")
+
+
+class RunPageSerializer(serializers.Serializer[Any]):
+    next = serializers.URLField(allow_null=True)
+    results = RunSerializer(many=True)
+
+
+# The rest only describe the API: a run's detail is stored in this shape.
+
+
+class RunStepSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    type = serializers.CharField()
+    block = serializers.CharField()
+    number = serializers.IntegerField()
+    flow = serializers.CharField()
+    turn = serializers.IntegerField(allow_null=True, help_text="The item, pass or attempt, from 0.")
+    parent = serializers.IntegerField(allow_null=True, help_text="Its container's place in `steps`.")  # type: ignore[assignment]
+    status = serializers.CharField(help_text="running, completed, failed, skipped or cancelled.")
+    startMs = serializers.FloatField()
+    durationMs = serializers.FloatField()
+    input = serializers.JSONField(required=False)
+    settings = serializers.JSONField(required=False)
+    output = serializers.JSONField(required=False)
+    error = serializers.JSONField(required=False)
+    cut = serializers.ListField(child=serializers.CharField(), required=False, help_text=_CUT)
+
+
+class RunLogSerializer(serializers.Serializer[Any]):
+    atMs = serializers.FloatField()
+    level = serializers.CharField()
+    step = serializers.CharField(allow_null=True)
+    text = serializers.CharField()
+
+
+class RunDetailSerializer(RunSerializer):
+    payloads = serializers.BooleanField(help_text="False if only names, status and timing were kept.")
+    askedFor = serializers.CharField(required=False, help_text="The alias that was called.")
+    method = serializers.CharField(required=False, help_text="Of a request that ran no flow.")
+    httpStatus = serializers.IntegerField(required=False, help_text="Of a request that ran no flow.")
+    credentials = serializers.JSONField(required=False)
+    arguments = serializers.JSONField(required=False)
+    reply = serializers.JSONField(required=False)
+    error = serializers.JSONField(required=False)
+    cut = serializers.ListField(child=serializers.CharField(), required=False, help_text=_CUT)
+    steps = RunStepSerializer(many=True)
+    stepsDropped = serializers.IntegerField(required=False)
+    logs = RunLogSerializer(many=True)
+    logsDropped = serializers.IntegerField(required=False)
+    notes = serializers.ListField(child=serializers.CharField())

@@ -1,0 +1,79 @@
+"""The WebSocket that tells an open page when to fetch itself again.
+
+It carries only the name of what changed. The page then asks over HTTP, where the login is checked each time.
+"""
+
+import asyncio
+from typing import Any, ClassVar
+from urllib.parse import parse_qs
+
+from channels.auth import AuthMiddlewareStack
+from channels.generic.websocket import AsyncJsonWebsocketConsumer
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+from starlette.datastructures import Headers
+
+from builder.environment import environment
+from builder.models import Role, User
+from runtime.document.jsontext import JsonObject
+from runtime.document.origins import origin_of
+from runtime.store import notices
+
+_PATH = "/live"
+_QUIET_SECONDS = 1  # after a message, so that a busy server costs a page one fetch a second
+
+
+class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
+    # One subscriber serves all the pages of a process, so the consumer itself joins no channel layer.
+    channel_layer_alias = "none"
+    _open: ClassVar[set["LivePage"]] = set()
+    _subscriber: ClassVar[asyncio.Task[None] | None] = None
+
+    async def connect(self) -> None:
+        user = self.scope["user"]
+        may_read = isinstance(user, User) and user.has_role(Role.VIEWER)
+        if self.scope["path"] != _PATH or not may_read or not _is_own_page(Headers(scope=self.scope)):
+            await self.close()
+            return
+        if LivePage._subscriber is None:
+            LivePage._subscriber = asyncio.create_task(notices.listen(notices.PAGES, LivePage._pass_on))
+        self._slugs = set(parse_qs(self.scope["query_string"].decode("latin-1")).get("pipeline", ()))
+        self._topics: set[str] = set()
+        self._has_news = asyncio.Event()
+        await self.accept()
+        self._open.add(self)
+        self._sender = asyncio.create_task(self._keep_sending())
+
+    async def disconnect(self, code: int) -> None:
+        if self in self._open:
+            self._open.remove(self)
+            self._sender.cancel()
+
+    async def receive(self, *arguments: Any, **options: Any) -> None:
+        """A page has nothing to say."""
+
+    @classmethod
+    def _pass_on(cls, notice: JsonObject) -> None:
+        for page in cls._open:
+            if not page._slugs or page._slugs.intersection(notice["slugs"]):
+                page._topics.add(notice["type"])
+                page._has_news.set()
+
+    async def _keep_sending(self) -> None:
+        while await self._has_news.wait():
+            self._has_news.clear()
+            topics, self._topics = self._topics, set()
+            await self.send_json({"changed": sorted(topics)})
+            await asyncio.sleep(_QUIET_SECONDS)
+
+
+def _is_own_page(headers: Headers) -> bool:
+    """A browser sends the login cookie to a WebSocket from any page, so the page's origin must be ours."""
+    host = headers.get("host", "")
+    own = {origin_of(environment().builder.url)}
+    if validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
+        own.add(origin_of(f"http://{host}"))
+    return origin_of(headers.get("origin", "")) in own - {None}
+
+
+live_pages = AuthMiddlewareStack(LivePage.as_asgi())

@@ -1,0 +1,1 @@
+"""Reads run history, for the pages and the API."""

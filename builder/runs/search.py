@@ -1,0 +1,87 @@
+"""Finds runs, newest first. No query counts or skips rows, so a page costs the same however many are stored."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from runtime.document.jsontext import JsonObject
+from runtime.engine.trace import run_id_at
+from runtime.history.entry import folded
+from runtime.store.models import Run, RunDetail
+
+# A search has no index, so one request looks through this many runs and says where to go on.
+SEARCHED_AT_ONCE = 25_000
+_MOST_WORDS = 8
+
+
+@dataclass(frozen=True)
+class Found:
+    runs: list[Run]
+    before: UUID | None  # where the next page begins, if there may be one
+
+
+@dataclass(frozen=True)
+class RunSearch:
+    pipeline: str = ""
+    tool: str = ""
+    status: str = ""
+    search: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+    before: UUID | None = None
+
+    def find(self, limit: int) -> Found:
+        runs, window_end = self._filtered(), None
+        if run_id := _run_id_in(self.search):
+            runs = runs.filter(id=run_id)
+        elif words := folded(self.search).split()[:_MOST_WORDS]:
+            window_end = next(iter(runs.values_list("id", flat=True)[SEARCHED_AT_ONCE - 1 : SEARCHED_AT_ONCE]), None)
+            if window_end:
+                runs = runs.filter(id__gte=window_end)
+            for word in words:
+                runs = runs.filter(words__contains=word)
+        found = list(runs.defer("words")[: limit + 1])
+        return Found(found[:limit], found[limit - 1].id if len(found) > limit else window_end)
+
+    def _filtered(self) -> QuerySet[Run]:
+        runs = Run.objects.order_by("-id")
+        if self.pipeline:
+            runs = runs.filter(slug=self.pipeline)
+        if self.tool:
+            runs = runs.filter(tool=self.tool)
+            if not self.pipeline:
+                runs = runs.filter(slug__in=_slugs_with(self.tool))
+        if self.status:
+            runs = runs.filter(status=self.status)
+        if self.since:
+            runs = runs.filter(id__gte=run_id_at(self.since.timestamp()))
+        if ends := [end for end in (self.before, self.until and run_id_at(self.until.timestamp())) if end]:
+            runs = runs.filter(id__lt=min(ends))
+        return runs
+
+
+def detail_of(run: Run) -> JsonObject:
+    text = RunDetail.objects.filter(id=run.id).values_list("text", flat=True).first()
+    # A step from another package can output NaN, which no JSON reply can carry.
+    detail: JsonObject = json.loads(text or "{}", parse_constant=str)
+    return detail
+
+
+def _run_id_in(text: str) -> UUID | None:
+    """Callers use UUIDs of their own, so one that is no run's is searched for like any word."""
+    with suppress(ValueError):
+        return Run.objects.filter(id=UUID(text.strip())).values_list("id", flat=True).first()
+    return None
+
+
+def _slugs_with(tool: str) -> list[str]:
+    """By one index lookup for each. DISTINCT would read every run of the tool."""
+    slugs = [""]
+    later = Run.objects.filter(tool=tool).order_by("slug").values_list("slug", flat=True)
+    while slug := later.filter(slug__gt=slugs[-1]).first():
+        slugs.append(slug)
+    return slugs[1:]

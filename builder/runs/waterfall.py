@@ -1,0 +1,57 @@
+"""Lays a run's steps out in time, each under its container."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from runtime.document.jsontext import JsonObject
+from runtime.steps.base import StepType
+from runtime.steps.registry import step_types
+
+_LEAST_WIDTH = 0.6
+_TURNS = {"forEach": "item", "loop": "pass", "retry": "attempt"}
+
+
+@dataclass(frozen=True)
+class Row:
+    position: int  # in the run's list of steps
+    step: JsonObject
+    container: JsonObject | None
+    depth: int
+    is_container: bool
+    x: float  # this and `width` are percentages of the run's length
+    width: float
+
+    @property
+    def type(self) -> StepType | None:
+        """None if its package has since been removed."""
+        return step_types().get(self.step["type"])
+
+    @property
+    def place(self) -> str:
+        """Which flow or turn of its container the step ran in, where that is not plain."""
+        flow, turn = str(self.step["flow"]), self.step["turn"]
+        if self.container and turn is not None:
+            return f"{_TURNS.get(self.container['type'], 'turn')} {turn + 1}"
+        return {"onProcess": "", "onException": "OnException"}.get(flow, flow)
+
+
+def waterfall(steps: list[JsonObject]) -> list[Row]:
+    length = max((step["startMs"] + step["durationMs"] for step in steps), default=0) or 1
+    inside = defaultdict[int | None, list[int]](list)
+    for position, step in enumerate(steps):
+        inside[step["parent"]].append(position)
+
+    def rows_in(parent: int | None, depth: int) -> Iterator[Row]:
+        # Concurrent items and branches begin their steps in turns, and are easier to read apart.
+        flows = list(dict.fromkeys(steps[position]["flow"] for position in inside[parent]))
+        order = {flow: rank for rank, flow in enumerate(flows)}
+        for position in sorted(inside[parent], key=lambda at: (steps[at]["turn"] or 0, order[steps[at]["flow"]])):
+            step = steps[position]
+            width = max(_LEAST_WIDTH, 100 * step["durationMs"] / length)
+            x = min(100 * step["startMs"] / length, 100 - width)
+            yield Row(position, step, None if parent is None else steps[parent], depth, position in inside, x, width)
+            if position in inside:
+                yield from rows_in(position, depth + 1)
+
+    return list(rows_in(None, 0))

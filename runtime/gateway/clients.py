@@ -1,0 +1,49 @@
+"""What a client says about itself. None of it is verified."""
+
+import base64
+import secrets
+
+from starlette.datastructures import Headers
+
+from runtime.document.jsontext import Json, JsonObject
+
+_CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
+_REVISION_WITHOUT_HEADER = "2025-03-26"
+_NAME_LENGTH = 80
+
+
+def new_session_id(initialize: JsonObject) -> str:
+    """An older client names itself only once. No session is kept, so its id carries the name to later requests."""
+    name = _name_in(_member(initialize, "params", "clientInfo"))
+    return f"{secrets.token_hex(16)}.{base64.urlsafe_b64encode(name.encode()).decode()}"
+
+
+def client_of(headers: Headers, message: JsonObject) -> str:
+    info = _member(message, "params", "_meta", _CLIENT_INFO) or _member(message, "params", "clientInfo")
+    return _name_in(info) or _name_in_session(headers.get("mcp-session-id", "")) or headers.get("user-agent", "")
+
+
+def protocol_of(headers: Headers, message: JsonObject) -> str:
+    if message.get("method") == "initialize" and isinstance(
+        asked := _member(message, "params", "protocolVersion"), str
+    ):
+        return asked
+    return headers.get("mcp-protocol-version", _REVISION_WITHOUT_HEADER if message else "")
+
+
+def _name_in(info: Json) -> str:
+    parts = (_member(info, "name"), _member(info, "version"))
+    return " ".join(part for part in parts if isinstance(part, str))[:_NAME_LENGTH]
+
+
+def _name_in_session(session_id: str) -> str:
+    try:
+        return base64.urlsafe_b64decode(session_id.partition(".")[2]).decode()
+    except ValueError:
+        return ""
+
+
+def _member(value: Json, *keys: str) -> Json:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

@@ -1,0 +1,97 @@
+"""What history keeps of one call, ready to store."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from runtime.document.jsontext import Json, JsonObject, compact_json
+from runtime.document.problems import shorten
+from runtime.engine.masking import Masker
+
+Status = Literal["running", "ok", "error", "refused", "cancelled", "interrupted"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+LABEL_LENGTH = 128
+_SEARCHED_LENGTH = 300
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a call came from, and what it reached. `client` and `protocol` are the client's own words."""
+
+    slug: str
+    release: int
+    gateway: str
+    address: str
+    client: str
+    protocol: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    slug: str
+    release: int
+    gateway: str
+    address: str
+    client: str
+    protocol: str
+    caller: str
+    tool: str
+    is_tool: bool  # False if the pipeline has no tool of that name
+    status: Status
+    code: str
+    started_at: float
+    duration_ms: float | None
+    detail: str  # JSON text
+    words: str  # what a search looks through
+    count: int = 1  # more, where one entry stands for a flood of refusals
+    tally: int = 1  # how many calls it adds to the charts; none while a later version of it is still to come
+    stale_at: float | None = None  # when a running call's silence means that its process has died
+
+
+def label(text: str, masker: Masker) -> str:
+    """A caller's text, fit for a column. PostgreSQL refuses a NUL."""
+    masked = masker.message(shorten(text, LABEL_LENGTH))[:LABEL_LENGTH]
+    return storable(masked.replace("\0", "\ufffd"))
+
+
+def labels_of(origin: Origin, masker: Masker) -> JsonObject:
+    return vars(origin) | {name: label(getattr(origin, name), masker) for name in ("client", "protocol", "address")}
+
+
+def storable(text: str) -> str:
+    """Half of a surrogate pair cannot be encoded."""
+    return text.encode(errors="replace").decode()
+
+
+def detail_text(detail: JsonObject) -> str:
+    return storable(compact_json(detail))
+
+
+def folded(text: str) -> str:
+    """Without letter case and accents, so that a search finds a word however it was typed."""
+    if text.isascii():
+        return text.lower().replace("\0", " ")
+    letters = unicodedata.normalize("NFKD", storable(text).casefold().replace("\0", " "))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def words_of(labels: Iterable[str], *payloads: Json) -> str:
+    """The labels, and the start of each payload's values."""
+    parts = list(labels)
+    for payload in payloads:
+        room = _SEARCHED_LENGTH
+        for value in _values_in(payload):
+            parts.append(value[:room])
+            if (room := room - len(value) - 1) <= 0:
+                break
+    return folded(" ".join(filter(None, parts)))
+
+
+def _values_in(payload: Json) -> Iterator[str]:
+    if isinstance(payload, dict | list):
+        for member in payload.values() if isinstance(payload, dict) else payload:
+            yield from _values_in(member)
+    elif payload is not None:
+        yield str(payload)

@@ -1,0 +1,135 @@
+"""Masks the values of one run and cuts them to size, keeping their shape."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+from runtime.document import limits
+from runtime.document.jsontext import BadJson, Json, JsonObject, compact_json, parse_json
+from runtime.document.problems import shorten
+from runtime.document.weight import weight_of
+from runtime.engine.masking import MASK, Masker
+from runtime.engine.sensitive import Keyed
+
+_LEAST_USEFUL_BYTES = 64
+_NO_ROOM = object()
+
+
+class _Kept(NamedTuple):
+    value: Json
+    size: int
+    was_cut: bool
+    source: Json  # held so that its id is not used again
+
+
+def size_of(value: Json) -> int:
+    return len(compact_json(value).encode(errors="replace"))
+
+
+class Payloads:
+    def __init__(self, masker: Masker, short_secrets: Collection[Keyed] = (), room: int = limits.RUN_BYTES) -> None:
+        self._masker = masker
+        self._short_secrets = short_secrets
+        self.room = room
+        # One step's output is usually the next one's input.
+        self._kept: dict[int, _Kept] = {}
+
+    def put(self, holder: JsonObject, key: str, value: Json) -> None:
+        """Sets `holder[key]`, and lists the key under `cut` if any of the value is left out."""
+        limit = min(limits.PAYLOAD_BYTES, self.room)
+        kept = self._kept.get(id(value))
+        if kept is None or kept.size > limit:
+            kept = self._keep(value, limit) if limit >= _LEAST_USEFUL_BYTES else None
+        if kept:
+            self._kept[id(value)] = kept
+            self.room -= kept.size + len(key) + 4
+            holder[key] = kept.value
+        if kept is None or kept.was_cut:
+            holder.setdefault("cut", []).append(key)
+
+    def _keep(self, value: Json, limit: int) -> _Kept:
+        if not self._short_secrets and weight_of(value, limit) <= limit:
+            masked = self._masker.value(value)
+            if (size := size_of(masked)) <= limit:
+                return _Kept(masked, size, False, value)
+        cutter = _Cutter(self._masker, self._short_secrets, limit)
+        copy = cutter.copy(value, None, 0)
+        return _Kept(None if copy is _NO_ROOM else copy, limit - cutter.room, cutter.has_cut, value)
+
+
+class _Cutter:
+    """Copies a value from its start until the room is used up. Its cost does not grow with what is left out."""
+
+    def __init__(self, masker: Masker, short_secrets: Collection[Keyed], room: int) -> None:
+        self._masker = masker
+        self._short_secrets = short_secrets
+        self.room = room
+        self.has_cut = False
+
+    def copy(self, value: Json, key: str | None, depth: int) -> Json:
+        if isinstance(value, dict | list):
+            if depth >= limits.DOCUMENT_DEPTH:
+                return self._cut()
+            if not self._take(2):
+                return _NO_ROOM
+            return self._object(value, depth + 1) if isinstance(value, dict) else self._list(value, key, depth + 1)
+        if (key, value) in self._short_secrets:
+            value = MASK
+        if isinstance(value, str):
+            return self._text(value)
+        value = self._masker.value(value)
+        return value if self._take(size_of(value)) else _NO_ROOM
+
+    def _object(self, value: JsonObject, depth: int) -> JsonObject:
+        copied: JsonObject = {}
+        for name, member in value.items():
+            if not self._take(2 if copied else 1) or (kept_name := self._text(name)) is _NO_ROOM:
+                break
+            if (kept := self.copy(member, name, depth)) is _NO_ROOM:
+                break
+            copied[kept_name] = kept
+        return copied
+
+    def _list(self, value: list[Json], key: str | None, depth: int) -> list[Json]:
+        copied: list[Json] = []
+        for member in value:
+            if not self._take(1 if copied else 0) or (kept := self.copy(member, key, depth)) is _NO_ROOM:
+                break
+            copied.append(kept)
+        return copied
+
+    def _text(self, text: str) -> Json:
+        # Masked with a wide margin before it is cut, so that the cut cannot leave the start of a secret.
+        margin = 2 * limits.PAYLOAD_BYTES
+        is_whole = len(text) <= margin
+        text = self._masker.text(self._json_within(text)) if is_whole else self._masker.message(shorten(text, margin))
+        if (size := size_of(text)) <= self.room and is_whole:
+            self.room -= size
+            return text
+        while text and size > self.room:
+            text = text[: max(0, min(len(text) - 2, len(text) * self.room // size))]
+            size = size_of(text := text and f"{text}…")
+        if not text:
+            return self._cut()
+        self.room, self.has_cut = self.room - size, True
+        return text
+
+    def _json_within(self, text: str) -> str:
+        """A reply repeats its structured content as text, where a short secret has no key to be found by."""
+        if self._short_secrets and text.startswith(("{", "[")):
+            with suppress(BadJson):
+                value = parse_json(text)
+                masked = _Cutter(Masker(), self._short_secrets, limits.RUN_BYTES).copy(value, None, 0)
+                return text if masked == value else compact_json(masked)
+        return text
+
+    def _take(self, size: int) -> bool:
+        if self.has_cut or size > self.room:
+            self.has_cut = True
+            return False
+        self.room -= size
+        return True
+
+    def _cut(self) -> Json:
+        self.has_cut = True
+        return _NO_ROOM

@@ -1,0 +1,71 @@
+"""Follows calls until they end. The event loop only notes a call here; another thread makes the entries."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from runtime.access.caller import Caller
+from runtime.engine.call import Call
+from runtime.history.calls import entry_of
+from runtime.history.entry import Entry, Origin
+from runtime.history.refusals import Refusals, TurnedAway
+
+logger = logging.getLogger(__name__)
+
+RUNNING_AFTER_SECONDS = 1
+_LONGEST_SILENCE_SECONDS = 8
+STALE_AFTER_SECONDS = 30
+_MOST_FOLLOWED = 20_000
+
+
+@dataclass(slots=True)
+class _Followed:
+    call: Call
+    origin: Origin
+    caller: Caller
+    due_at: float  # of its next provisional entry
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self._followed: dict[str, _Followed] = {}
+        self._refusals = Refusals()
+        self._refusals_lock = threading.Lock()
+        self.dropped = 0
+
+    def follow(self, call: Call, origin: Origin, caller: Caller) -> None:
+        if len(self._followed) >= _MOST_FOLLOWED:
+            self.dropped += 1
+        else:
+            due_at = call.trace.started_at + RUNNING_AFTER_SECONDS
+            self._followed[call.trace.id] = _Followed(call, origin, caller, due_at)
+
+    def turn_away(self, request: TurnedAway) -> None:
+        with self._refusals_lock:
+            self._refusals.add(request)
+
+    def collect(self, stopping: bool = False) -> Iterator[Entry]:
+        """What is new since the last time. When the process is stopping, the calls still open end here."""
+        now = time.time()
+        with self._refusals_lock:
+            requests, summaries = self._refusals.take(now)
+        yield from (request.entry() for request in requests)
+        yield from summaries
+        for run_id, followed in self._followed.copy().items():
+            if stopping or followed.call.task.done():
+                del self._followed[run_id]
+                yield _entry(followed, None)
+            elif now >= followed.due_at:
+                followed.due_at = now + min(now - followed.call.trace.started_at, _LONGEST_SILENCE_SECONDS)
+                yield _entry(followed, now + STALE_AFTER_SECONDS)
+
+
+def _entry(followed: _Followed, stale_at: float | None) -> Entry:
+    try:
+        return entry_of(followed.call, followed.origin, followed.caller, stale_at)
+    except (TypeError, ValueError, RecursionError) as error:
+        # A step from another package can return what is not JSON. The call is still recorded.
+        logger.error("The payloads of run %s are not JSON (%s).", followed.call.trace.id, type(error).__name__)
+        return entry_of(followed.call, followed.origin, followed.caller, stale_at, with_payloads=False)

@@ -1,0 +1,65 @@
+"""Keeps history within its limits. Any process may do this at any time."""
+
+import time
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet, Sum
+from django.utils import timezone
+
+from runtime.engine.trace import run_id_at
+from runtime.history.tallies import DAY, HOUR, MINUTE
+from runtime.store.models import Run, RunDetail, Tally
+
+# Refused requests have a share of their own, so that a flood of them cannot push real calls out.
+_REFUSED_SHARE = 0.1
+# Each chunk is a short transaction, so that on SQLite a Save never waits long for the write lock.
+_CHUNK = 500
+_PAUSE_SECONDS = 0.01
+_TALLIES_KEPT_SECONDS = {MINUTE: 3 * HOUR, HOUR: 8 * DAY, DAY: 400 * DAY}
+
+
+@dataclass(frozen=True)
+class Retention:
+    days: float
+    bytes: int
+
+    def prune(self) -> None:
+        now = time.time()
+        too_old = Run.objects.filter(id__lt=run_id_at(now - self.days * DAY)).order_by("id")
+        while ids := list(too_old.values_list("id", flat=True)[:_CHUNK]):
+            _delete(ids)
+        _shrink(Run.objects.filter(status="refused"), int(self.bytes * _REFUSED_SHARE))
+        _shrink(Run.objects.all(), self.bytes)
+        for span, seconds in _TALLIES_KEPT_SECONDS.items():
+            Tally.objects.filter(span=span, start__lt=now - span - min(seconds, self.days * DAY)).delete()
+
+
+def mark_interrupted() -> set[str]:
+    """Ends the runs whose process has stopped renewing them. Returns their pipelines' slugs."""
+    stale = Run.objects.filter(status="running", stale_at__lt=timezone.now())
+    if slugs := set(stale.values_list("slug", flat=True)):
+        stale.update(status="interrupted", stale_at=None)
+    return slugs
+
+
+def _shrink(runs: QuerySet[Run], most_bytes: int) -> None:
+    excess = (runs.aggregate(total=Sum("size"))["total"] or 0) - most_bytes
+    last = UUID(int=0)
+    while excess > 0 and (oldest := list(runs.filter(id__gt=last).order_by("id").values_list("id", "size")[:_CHUNK])):
+        ids = []
+        for last, size in oldest:
+            ids.append(last)
+            if (excess := excess - size) <= 0:
+                break
+        if _delete(ids) < len(ids):
+            return  # Another process is at it too, and together they would delete twice as much.
+
+
+def _delete(ids: list[UUID]) -> int:
+    with transaction.atomic():
+        deleted, _ = Run.objects.filter(id__in=ids).delete()
+        RunDetail.objects.filter(id__in=ids).delete()
+    time.sleep(_PAUSE_SECONDS)
+    return deleted

@@ -1,0 +1,65 @@
+"""The API's list of runs, with its filters."""
+
+import uuid
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.clients import call_tool, request_for
+from tests.support.documents import ECHO, pipeline, throw, tool
+from tests.support.history import runs_of, wait_for_runs
+from tests.support.installation import plain_client
+from tests.support.processes import wait_until
+
+OPEN_ECHO = ECHO | {"inputSchema": {"type": "object"}}
+
+
+def test_runs_are_found_by_each_filter(store):
+    failing = f"fail_{uuid.uuid4().hex}"
+    document, other = pipeline(OPEN_ECHO, tool(failing, throw("no_stock"))), pipeline(tool(failing, throw()))
+    url = store.deploy(document)
+    call_tool(url, "echo", {"customer": "José Straße", "discount": "5%"})
+    between = datetime.now(UTC).isoformat()
+    call_tool(url, failing)
+    call_tool(store.deploy(other), failing)
+    first, second = (run["id"] for run in wait_for_runs(store, document, 2))
+    [elsewhere] = (run["id"] for run in wait_for_runs(store, other))
+
+    def found(**filters):
+        return [run["id"] for run in runs_of(store, document, **filters)]
+
+    assert found() == [second, first]
+    assert found(tool=" echo ") == found(status="OK") == found(until=between) == [first]
+    assert found(status="error", tool=failing) == found(search="no_stock") == found(since=between) == [second]
+    assert found(search="STRASSE  jose") == found(search="%") == found(search=first.upper()) == [first]
+    assert found(pipeline="", tool=failing) == [elsewhere, second]
+    assert found(search="jose nobody") == found(status="ok", tool=failing) == []
+
+
+def test_following_next_gives_every_run_once(toolrail):
+    document = pipeline(OPEN_ECHO)
+    url = toolrail.deploy(document)
+    with plain_client() as client:
+        for number in range(130):
+            client.post(url, **request_for("tools/call", {"name": "echo", "arguments": {"n": f"n{number}."}}))
+    wait_until(lambda: runs_of(toolrail, document, search="n129."))
+    first = toolrail.api.get("runs", params={"pipeline": document["slug"]}).json()
+    second = toolrail.api.get(first["next"]).json()
+    assert (len({run["id"] for run in first["results"] + second["results"]}), second["next"]) == (130, None)
+
+
+@pytest.mark.parametrize("query", ["status=done", "since=yesterday", "before=1", "tool=a%00"])
+def test_a_bad_filter_is_named(toolrail, query):
+    response = toolrail.api.get(f"runs?{query}")
+    assert (response.status_code, response.json()["detail"].partition(":")[0]) == (400, query.partition("=")[0])
+
+
+@pytest.mark.parametrize("query", ["since=0001-01-01", "until=9999-12-31T23:59-12:00"])
+def test_the_furthest_times_are_filters_like_any_other(toolrail, query):
+    assert toolrail.api.get(f"runs?{query}").status_code == 200
+
+
+@pytest.mark.parametrize("run_id", ["nonsense", uuid.uuid4()], ids=["malformed", "absent"])
+def test_an_unknown_run_is_not_found(toolrail, run_id):
+    response = toolrail.api.get(f"runs/{run_id}")
+    assert (response.status_code, response.json()) == (404, {"detail": "There is no such run."})
