@@ -3,8 +3,6 @@
 The clock starts as the editor's Save request is sent. It stops when a client, calling in a loop, has the new answer.
 """
 
-import os
-import platform
 import re
 import statistics
 import tempfile
@@ -13,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.machine import machine
 from tests.support.clients import request_for, text_of
 from tests.support.documents import pipeline, schema, tool, transform
 from tests.support.installation import Installation, plain_client
@@ -57,7 +56,7 @@ def report(label, builder, runtime):
 
 
 def main():
-    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {SAVES} saves a row\n")
+    print(f"{machine()}, {SAVES} saves a row\n")
     print("| Set-up | Tools | Median (ms) | Slowest (ms) |\n|---|---|---|---|")
     with ExitStack() as stack:
         postgres, redis_url = stack.enter_context(running_postgres()), stack.enter_context(running_redis())

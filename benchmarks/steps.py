@@ -4,13 +4,10 @@ Calls run in the engine, with no server around it. A time is the process's CPU t
 several rounds. The two calls of a comparison take turns, so that other load on the machine falls on both alike.
 """
 
-import os
-import platform
-import re
 import sys
 import time
-from pathlib import Path
 
+from benchmarks.machine import machine
 from runtime.engine.call import Call
 from runtime.engine.surroundings import Surroundings
 from tests.support.documents import container, pipeline, tool, transform
@@ -72,15 +69,9 @@ def for_each_milliseconds(value):
     return small * 1000, large * 1000
 
 
-def hardware():
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    return f"{os.cpu_count()} cores, {model[1] if model else platform.machine()}, Python {platform.python_version()}"
-
-
 def main():
     misses = []
-    print(f"{hardware()}\n\nCPU time, best of {STEP_ROUNDS}. The target is at most {MOST_MICROSECONDS} µs.\n")
+    print(f"{machine()}\n\nCPU time, best of {STEP_ROUNDS}. The target is at most {MOST_MICROSECONDS} µs.\n")
     print("| A Transform that | Adds (µs) |\n|---|---|")
     for label, value in STEPS.items():
         added = microseconds_added(value)

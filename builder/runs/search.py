@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from runtime.document.jsontext import JsonObject
 from runtime.engine.trace import run_id_at
@@ -35,26 +35,26 @@ class RunSearch:
     before: UUID | None = None
 
     def find(self, limit: int) -> Found:
-        runs, window_end = self._filtered(), None
+        # A tool's runs are indexed in order within each pipeline, so each is read by itself.
+        slugs = _slugs_with(self.tool) if self.tool and not self.pipeline else [self.pipeline]
+        sources, wanted, window_end = [self._filtered(slug) for slug in slugs], Q(), None
         if run_id := _run_id_in(self.search):
-            runs = runs.filter(id=run_id)
-        elif words := folded(self.search).split()[:_MOST_WORDS]:
-            window_end = next(iter(runs.values_list("id", flat=True)[SEARCHED_AT_ONCE - 1 : SEARCHED_AT_ONCE]), None)
-            if window_end:
-                runs = runs.filter(id__gte=window_end)
-            for word in words:
-                runs = runs.filter(words__contains=word)
-        found = list(runs.defer("words")[: limit + 1])
+            wanted = Q(id=run_id)
+        elif sources and (words := folded(self.search).split()[:_MOST_WORDS]):
+            last = SEARCHED_AT_ONCE // len(sources)
+            ends = [end for runs in sources for end in runs.values_list("id", flat=True)[last : last + 1]]
+            window_end = max(ends, default=None)
+            wanted = Q(*(Q(words__contains=word) for word in words), id__gte=window_end or UUID(int=0))
+        matches = (run for runs in sources for run in runs.filter(wanted).defer("words")[: limit + 1])
+        found = sorted(matches, key=lambda run: run.id, reverse=True)
         return Found(found[:limit], found[limit - 1].id if len(found) > limit else window_end)
 
-    def _filtered(self) -> QuerySet[Run]:
+    def _filtered(self, slug: str) -> QuerySet[Run]:
         runs = Run.objects.order_by("-id")
-        if self.pipeline:
-            runs = runs.filter(slug=self.pipeline)
+        if slug:
+            runs = runs.filter(slug=slug)
         if self.tool:
             runs = runs.filter(tool=self.tool)
-            if not self.pipeline:
-                runs = runs.filter(slug__in=_slugs_with(self.tool))
         if self.status:
             runs = runs.filter(status=self.status)
         if self.since:

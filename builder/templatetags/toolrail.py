@@ -15,6 +15,7 @@ register = template.Library()
 register.filter("json", compact_json)
 register.filter("pretty_json", pretty_json)
 register.filter("item", lambda mapping, key: mapping[key])
+register.filter("get", lambda mapping, key: mapping.get(key))
 
 
 @register.simple_tag

@@ -16,6 +16,7 @@ from builder.models import Role
 from builder.pipelines import drafts, releases
 from builder.pipelines.checks import check
 from builder.pipelines.status import Status
+from builder.runs import traffic
 from builder.views.access import require_role
 from builder.views.canvas import Canvas, lane_title, step_at
 from runtime.document.blocks import Block, find_block
@@ -142,6 +143,7 @@ class Workspace:
     def render(self, template: str = "editor/workspace.html") -> HttpResponse:
         canvas = self.canvas()
         context = {"workspace": self, "status": self.status, "canvas": canvas, "step_types": step_types_in_order()}
+        context["traffic"] = traffic.by_tool(self.pipeline.slug, traffic.TODAY)
         context["pickable"] = {
             "secrets": Secret.objects.values_list("name", flat=True),
             "subflows": list(self.document.get("subflows", {})),
