@@ -84,3 +84,35 @@ class AuditEvent(models.Model):
 
     def __str__(self) -> str:
         return f"{self.actor} {self.action} {self.subject}"
+
+
+class Trial(models.Model):
+    """A person's last test run of one block of a draft."""
+
+    pipeline = models.ForeignKey("store.Pipeline", on_delete=models.CASCADE, related_name="+")
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+    block = models.CharField(max_length=140)
+    record = models.TextField()  # JSON, masked, in the shape of a run's detail
+    ran_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["pipeline", "user", "block"], name="one_trial_per_block")]
+
+    def __str__(self) -> str:
+        return self.block
+
+
+class Pin(models.Model):
+    """The output that a step has in test runs. It is kept outside the document, so that no release can hold one."""
+
+    pipeline = models.ForeignKey("store.Pipeline", on_delete=models.CASCADE, related_name="+")
+    block = models.CharField(max_length=140)
+    step = models.CharField(max_length=128)
+    output = models.TextField()  # JSON
+
+    class Meta:
+        ordering = ["block", "step"]
+        constraints = [models.UniqueConstraint(fields=["pipeline", "block", "step"], name="one_pin_per_step")]
+
+    def __str__(self) -> str:
+        return self.step

@@ -3,6 +3,7 @@ from collections.abc import Callable
 from django.db import IntegrityError, transaction
 
 from builder import audit
+from builder.pipelines import pins
 from builder.samples import provide_sample_database
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument, Problem
@@ -50,8 +51,9 @@ def edit(slug: str, etag: str | None, operation: Callable[[JsonObject], JsonObje
     if document["slug"] != slug:
         raise InvalidDocument([Problem(("slug",), f"A slug never changes, and this pipeline's is {slug}.")])
     if (text := write_document(document)) != pipeline.draft:
-        pipeline.draft, pipeline.edited_by = text, author
+        former_draft, pipeline.draft, pipeline.edited_by = pipeline.draft, text, author
         pipeline.save()
+        pins.follow_edit(pipeline, former_draft)
         provide_sample_database(text)
         audit.record_edit(author, slug)
     return pipeline

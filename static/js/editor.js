@@ -1,4 +1,7 @@
 // The server draws the editor. This only sends its forms and guards what has been typed.
+//
+// Other modules follow a redraw by three events on the document: `editor:redrawing` before it,
+// `editor:mounting` to set up widgets before the user's place is restored, and `editor:drawn` after.
 
 import { toast } from "./page.js";
 import { focusOn, rememberPlace, requestBegan } from "./place.js";
@@ -15,6 +18,29 @@ const FAILURES = {
 
 let dialogChanged = false;
 let afterSwap = null;
+const listeners = [];
+
+const announce = (name) => document.dispatchEvent(new Event(`editor:${name}`));
+
+// The panels under the canvas send requests of their own.
+function onOwn(name, listener) {
+  document.addEventListener(name, (event) => event.detail.ctx?.sourceElement.closest("#editor, #dialog") && listener(event));
+}
+
+function finish(outcome) {
+  for (const listener of listeners.splice(0)) listener(outcome.succeeded);
+  endWaiting(outcome);
+}
+
+// Writes what is typed in the inspector to the draft. Resolves to false if that is refused.
+export async function applyTyping() {
+  const reply = () => new Promise((resolve) => listeners.push(resolve));
+  if (document.querySelector("#editor.htmx-request") && !(await reply())) return false;
+  if (!document.querySelector("#editor[data-dirty]")) return true;
+  const applied = reply();
+  setTimeout(() => document.querySelector("#editor > [value=apply]").click());
+  return applied;
+}
 
 const hasUnsavedTyping = () => dialogChanged || document.querySelector("#editor[data-dirty]") !== null;
 
@@ -48,31 +74,33 @@ document.addEventListener("htmx:config:request", (event) => {
   event.detail.ctx.request.headers["X-CSRFToken"] = document.cookie.match(/toolrail_csrf=(\w+)/)?.[1] ?? "";
 });
 
-document.addEventListener("htmx:before:request", (event) => {
+onOwn("htmx:before:request", (event) => {
   requestBegan();
   beginWaiting(event.detail.ctx.sourceEvent.submitter?.value ?? "apply");
 });
 
 function fail(message) {
   toast(message, "error");
-  endWaiting({ succeeded: false });
+  finish({ succeeded: false });
 }
 
-document.addEventListener("htmx:after:request", (event) => {
+onOwn("htmx:after:request", (event) => {
   const { status } = event.detail.ctx.response;
   if ([200, 409, 422].includes(status)) return;
   event.preventDefault();
   fail(FAILURES[status] ?? `The server could not do that (${status}). ${KEPT}`);
 });
 
-document.addEventListener("htmx:error", () => fail(`The server cannot be reached. ${KEPT}`));
+onOwn("htmx:error", () => fail(`The server cannot be reached. ${KEPT}`));
 
-document.addEventListener("htmx:before:swap", (event) => {
+onOwn("htmx:before:swap", (event) => {
   const restore = rememberPlace();
   const { status } = event.detail.ctx.response;
+  announce("redrawing");
   releaseTags(event.detail.tasks[0].target);
   afterSwap = () => {
     setUpTags();
+    announce("mounting");
     const wasTyping = restore();
     const dialog = document.getElementById("dialog");
     const root = dialog ?? document.getElementById("workspace");
@@ -82,8 +110,12 @@ document.addEventListener("htmx:before:swap", (event) => {
     const focused = wasTyping ? null : focusOn(wanted);
     if (status === 422 && !wanted) root.querySelector(".problem.error")?.scrollIntoView({ block: "nearest" });
     if (root.dataset.focus) root.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
-    endWaiting({ succeeded: status === 200, focused });
+    announce("drawn");
+    finish({ succeeded: status === 200, focused });
   };
 });
 
-document.addEventListener("htmx:before:settle", () => afterSwap());
+document.addEventListener("htmx:before:settle", () => {
+  afterSwap?.();
+  afterSwap = null;
+});
