@@ -116,3 +116,18 @@ class Pin(models.Model):
 
     def __str__(self) -> str:
         return self.step
+
+
+class DraftChange(models.Model):
+    """One change to a draft, kept for undo and redo."""
+
+    pipeline = models.ForeignKey("store.Pipeline", on_delete=models.CASCADE, related_name="+")
+    author = models.CharField(max_length=200)
+    undone_by = models.CharField(max_length=200, blank=True)
+    label = models.CharField(max_length=200)  # reads after "Undo"
+    etag_before = models.CharField(max_length=32)
+    etag_after = models.CharField(max_length=32)
+    splice = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.label

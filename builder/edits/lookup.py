@@ -13,6 +13,18 @@ def copy_of(document: JsonObject) -> JsonObject:
     return copy
 
 
+def copy_for_editing(document: JsonObject, block_key: str) -> JsonObject:
+    """Copies one block, which may then be changed in place. All the rest is shared with `document`."""
+    part, *inside = require_block(document, block_key).path
+    copy = dict(document)
+    if inside:
+        members = copy[str(part)] = document[str(part)].copy()
+        members[inside[0]] = copy_of(members[inside[0]])
+    elif part in document:
+        copy[str(part)] = copy_of(document[str(part)])
+    return copy
+
+
 def require_block(document: JsonObject, key: str) -> Block:
     if block := find_block(document, key):
         return block

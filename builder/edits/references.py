@@ -42,6 +42,19 @@ def rewrite_references(step: JsonObject, names: Mapping[str, str], numbers: Mapp
     rewrite_code(step, _REFERENCE, _IN_SCRIPT, replace)
 
 
+def numbers_read(step: JsonObject) -> set[int]:
+    """Each N of a `workflow.step(N)` in the step's own settings."""
+    numbers = set()
+
+    def note(match: re.Match[str]) -> str:
+        if match.lastgroup == "number":
+            numbers.add(int(match["number"]))
+        return match[0]
+
+    rewrite_code(dict(step), _REFERENCE, _IN_SCRIPT, note)
+    return numbers
+
+
 def rewrite_code(
     step: JsonObject, in_cel: re.Pattern[str], in_python: re.Pattern[str], replace: Callable[[re.Match[str]], str]
 ) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from builder.edits import EditRefused
 from builder.edits.branch_references import rewrite_branch_references
-from builder.edits.lookup import copy_of, flows_run_by, require_block, require_step, writable_lane
+from builder.edits.lookup import copy_for_editing, copy_of, flows_run_by, require_block, require_step, writable_lane
 from builder.edits.references import rewrite_references
 from runtime.document.blocks import Block, Names
 from runtime.document.jsontext import JsonObject
@@ -19,8 +19,8 @@ class BranchInUse(EditRefused):
 def add_step(document: JsonObject, block_key: str, lane: str, position: int, type_name: str) -> JsonObject:
     if (step_type := step_types().get(type_name)) is None:
         raise EditRefused(f"There is no step type {type_name}.")
-    document = copy_of(document)
-    with _keeping_references(document, block_key) as block:
+    document = copy_for_editing(document, block_key)
+    with keeping_references(document, block_key) as block:
         name = Names({step.name for step in block.steps}).new(type_name)
         step: JsonObject = {"type": type_name, "name": name, "with": copy_of(step_type.starter)}
         if flows := step_type.flow_names(step_type.starter, step_type.flows):
@@ -33,8 +33,8 @@ def update_step(
     document: JsonObject, block_key: str, name: str, step: JsonObject, origins: Mapping[str, str] | None = None
 ) -> JsonObject:
     """The steps inside a container stay as they are. `origins` has the former name of each flow that is renamed."""
-    document = copy_of(document)
-    with _keeping_references(document, block_key) as block:
+    document = copy_for_editing(document, block_key)
+    with keeping_references(document, block_key) as block:
         target = require_step(block, name).source
         new_name = step.get("name") or name
         if new_name != name and block.step(new_name):
@@ -55,8 +55,8 @@ def update_step(
 
 def move_step(document: JsonObject, block_key: str, name: str, lane: str, position: int) -> JsonObject:
     """`position` is where the step ends up in `lane`."""
-    document = copy_of(document)
-    with _keeping_references(document, block_key) as block:
+    document = copy_for_editing(document, block_key)
+    with keeping_references(document, block_key) as block:
         step = require_step(block, name)
         if "." in lane and step in require_step(block, lane.partition(".")[0]).lineage:
             raise EditRefused(f"{name} cannot go inside itself.")
@@ -66,10 +66,20 @@ def move_step(document: JsonObject, block_key: str, name: str, lane: str, positi
 
 
 def remove_step(document: JsonObject, block_key: str, name: str) -> JsonObject:
-    document = copy_of(document)
-    with _keeping_references(document, block_key) as block:
+    document = copy_for_editing(document, block_key)
+    with keeping_references(document, block_key) as block:
         step = require_step(block, name)
         del block.flow(step.lane)[step.position]
+    return document
+
+
+def set_disabled(document: JsonObject, block_key: str, name: str, disabled: bool) -> JsonObject:
+    document = copy_for_editing(document, block_key)
+    source = require_step(require_block(document, block_key), name).source
+    if disabled:
+        source["disabled"] = True
+    else:
+        source.pop("disabled", None)
     return document
 
 
@@ -88,14 +98,19 @@ def _carried_flows(before: JsonObject, after: JsonObject, origins: Mapping[str, 
     return flows | {flow: steps for flow, steps in left.items() if steps}
 
 
-@contextmanager
-def _keeping_references(document: JsonObject, block_key: str) -> Iterator[Block]:
-    before = require_block(document, block_key)
-    for step in before.steps:
-        # A generated name depends on the step's place, so it is written down before anything moves.
+def write_names(block: Block) -> None:
+    """A generated name depends on the step's place, so it is written down before anything moves."""
+    for step in block.steps:
         if not step.source.get("name"):
             rest = {key: step.source.pop(key) for key in list(step.source) if key != "type"}
             step.source.update({"name": step.name} | rest | {"name": step.name})
+
+
+@contextmanager
+def keeping_references(document: JsonObject, block_key: str) -> Iterator[Block]:
+    """Rewrites the steps that were in the block before, and none that is added."""
+    before = require_block(document, block_key)
+    write_names(before)
     yield before
 
     after = {id(step.source): step for step in require_block(document, block_key).steps}
@@ -105,5 +120,5 @@ def _keeping_references(document: JsonObject, block_key: str) -> Iterator[Block]
         new = after.get(id(old.source))
         numbers[old.number] = new.number if new else old.name
         names[old.name] = new.name if new else old.name
-    for step in after.values():
+    for step in before.steps:
         rewrite_references(step.source, names, numbers)

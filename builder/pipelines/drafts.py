@@ -1,21 +1,35 @@
 from collections.abc import Callable
 
+from asgiref.sync import async_to_sync
 from django.db import IntegrityError, transaction
+from django.db.models.signals import post_save
+from django.dispatch import receiver
 
 from builder import audit
-from builder.pipelines import pins
+from builder.edits import EditRefused
+from builder.edits.splices import Splice
+from builder.models import DraftChange
+from builder.pipelines import changes, pins
 from builder.samples import provide_sample_database
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument, Problem
-from runtime.document.shape import require_shape, write_document
+from runtime.document.shape import require_shape, rewrite_document, write_document
 from runtime.store.models import Pipeline
-from runtime.store.notices import announce_change
+from runtime.store.notices import announce_change, tell_pages
 
 
 class StaleDraft(Exception):
     def __init__(self, pipeline: Pipeline) -> None:
         super().__init__(f"The draft has changed since it was read; {pipeline.edited_by} edited it last.")
         self.pipeline = pipeline
+
+
+class SomeoneElses(Exception):
+    """The next change to undo was made by someone else, or the next to redo was undone by someone else."""
+
+    def __init__(self, change: DraftChange) -> None:
+        super().__init__(change.label)
+        self.change = change
 
 
 class SlugTaken(Exception):
@@ -44,19 +58,65 @@ def lock(slug: str, etag: str | None = None) -> Pipeline:
 
 
 @transaction.atomic
-def edit(slug: str, etag: str | None, operation: Callable[[JsonObject], JsonObject], author: str) -> Pipeline:
+def edit(
+    slug: str,
+    etag: str | None,
+    operation: Callable[[JsonObject], JsonObject],
+    author: str,
+    label: str = "a change to the draft",
+) -> Pipeline:
+    """`operation` leaves the document that it is given alone. `label` reads after "Undo"."""
     pipeline = lock(slug, etag)
-    document = operation(pipeline.document)
-    require_shape(document)
+    former, former_draft = pipeline.document, pipeline.draft
+    document = operation(former)
+    text = rewrite_document(document, former, former_draft)
     if document["slug"] != slug:
         raise InvalidDocument([Problem(("slug",), f"A slug never changes, and this pipeline's is {slug}.")])
-    if (text := write_document(document)) != pipeline.draft:
-        former_draft, pipeline.draft, pipeline.edited_by = pipeline.draft, text, author
-        pipeline.save()
-        pins.follow_edit(pipeline, former_draft)
-        provide_sample_database(text)
-        audit.record_edit(author, slug)
+    if text != former_draft:
+        former_etag = etag or pipeline.etag
+        _store(pipeline, text, author)
+        changes.record(pipeline, former_draft, former_etag, label)
     return pipeline
+
+
+@transaction.atomic
+def undo(slug: str, etag: str, author: str, of_anyone: bool = False) -> tuple[Pipeline, DraftChange]:
+    pipeline = lock(slug, etag)
+    if (change := changes.to_undo(pipeline, etag)) is None:
+        raise EditRefused("There is nothing to undo.")
+    if change.author != author and not of_anyone:
+        raise SomeoneElses(change)
+    _store(pipeline, Splice.unpack(bytes(change.splice)).revert(pipeline.draft), author)
+    change.undone_by = author
+    change.save(update_fields=["undone_by"])
+    return pipeline, change
+
+
+@transaction.atomic
+def redo(slug: str, etag: str, author: str, of_anyone: bool = False) -> tuple[Pipeline, DraftChange]:
+    pipeline = lock(slug, etag)
+    if (change := changes.to_redo(pipeline, etag)) is None:
+        raise EditRefused("There is nothing to redo.")
+    if change.undone_by != author and not of_anyone:
+        raise SomeoneElses(change)
+    _store(pipeline, Splice.unpack(bytes(change.splice)).apply(pipeline.draft), author)
+    change.undone_by = ""
+    change.save(update_fields=["undone_by"])
+    return pipeline, change
+
+
+def _store(pipeline: Pipeline, text: str, author: str) -> None:
+    former_draft, pipeline.draft, pipeline.edited_by = pipeline.draft, text, author
+    pipeline.save()
+    pins.follow_edit(pipeline, former_draft)
+    provide_sample_database(text)
+    audit.record_edit(author, pipeline.slug)
+
+
+# On the model, so that open editors hear of a deploy or a pause as well as of an edit.
+@receiver(post_save, sender=Pipeline)
+def _tell_editors(instance: Pipeline, **_: object) -> None:
+    transaction.on_commit(lambda: async_to_sync(tell_pages)("draft", [instance.slug]), robust=True)
 
 
 @transaction.atomic

@@ -75,6 +75,11 @@ class Block:
         return flow
 
     @cached_property
+    def step_count(self) -> int:
+        """Cheaper than placing the steps, for a block that is only listed."""
+        return sum(1 for lane in self.lanes for _ in steps_within(self.flow(lane)))
+
+    @cached_property
     def steps(self) -> list[PlacedStep]:
         """In canvas order. A step without a name gets one made from its type."""
         names = Names({step.get("name") for lane in self.lanes for step in steps_within(self.flow(lane))})

@@ -3,6 +3,7 @@
 Whatever passes can be stored and drawn. Whether it can also be deployed is for the engine to say.
 """
 
+import re
 from collections.abc import Iterator
 
 from pydantic import ValidationError
@@ -28,6 +29,9 @@ _KEYS = {
     for model in (Document, Trigger, Tool, Annotations, Flows, Step, Disconnected)
     for name, field in model.model_fields.items()
 }
+# A JSON string holds no line break, so in a written document these occur only as its structure.
+_TOOLS_OPEN, _TOOL_LINE, _TOOLS_CLOSE = '\n  "tools": [', "\n    ", "\n  ]"
+_BETWEEN_TOOLS = re.compile(r",\n    (?=\{)")
 TOO_LARGE = "The document is larger than 5 MB, which is the limit."
 
 
@@ -44,6 +48,46 @@ def read_document(text: str | bytes) -> JsonObject:
 
 def write_document(document: JsonObject) -> str:
     return pretty_json(document) + "\n"
+
+
+def rewrite_document(document: JsonObject, former: JsonObject, former_text: str) -> str:
+    """The same as `require_shape` and then `write_document`, but pays only for the tools that differ from `former`.
+
+    `former` has passed `require_shape`, and `former_text` is what `write_document` made of it.
+    """
+    tools = document.get("tools") if isinstance(document, dict) else None
+    kept = _written_tools(tools, former, former_text) if isinstance(tools, list) else {}
+    if not tools or not kept:
+        require_shape(document)
+        return write_document(document)
+
+    # Of a tool that has passed, only its names, its steps and its size can still break a rule, together with others'.
+    names = {index: {key: tools[index][key] for key in ("name", "aliases") if key in tools[index]} for index in kept}
+    require_shape(document | {"tools": [names.get(index, tool) for index, tool in enumerate(tools)]})
+    written = (kept.get(index) or pretty_json(tool).replace("\n", _TOOL_LINE) for index, tool in enumerate(tools))
+    head, _, tail = write_document(document | {"tools": []}).partition(f"{_TOOLS_OPEN}]")
+    text = f"{head}{_TOOLS_OPEN}{_TOOL_LINE}{(',' + _TOOL_LINE).join(written)}{_TOOLS_CLOSE}{tail}"
+    step_count = sum(block.step_count for block in blocks_of(document))
+    if step_count > limits.STEPS or len(text.encode()) > limits.DOCUMENT_BYTES:
+        require_shape(document)
+    return text
+
+
+def _written_tools(tools: list[Json], former: JsonObject, former_text: str) -> dict[int, str]:
+    """By their places in `tools`, the text of those that `former` has too."""
+    listed = former_text.partition(_TOOLS_OPEN + _TOOL_LINE)[2].partition(_TOOLS_CLOSE)[0]
+    texts = _BETWEEN_TOOLS.split(listed) if listed else []
+    if len(texts) != len(former.get("tools", [])):
+        return {}
+    known = {tool["name"]: (tool, text) for tool, text in zip(former.get("tools", []), texts, strict=True)}
+    kept = {}
+    for index, tool in enumerate(tools):
+        if isinstance(tool, dict) and isinstance(tool.get("name"), str) and tool["name"] in known:
+            was, text = known[tool["name"]]
+            # Also as text, because to Python 1 equals true and the order of keys is nothing.
+            if tool is was or (tool == was and compact_json(tool) == compact_json(was)):
+                kept[index] = text
+    return kept
 
 
 def require_shape(document: Json) -> None:

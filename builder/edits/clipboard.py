@@ -1,0 +1,121 @@
+"""Copying steps as JSON, and placing them anywhere: in the same block, another block or another pipeline."""
+
+import re
+from collections.abc import Iterator
+
+from pydantic import ValidationError
+
+from builder.edits import EditRefused
+from builder.edits.lookup import copy_for_editing, copy_of, require_block, require_step, writable_lane
+from builder.edits.references import numbers_read, rewrite_references
+from builder.edits.steps import keeping_references, move_step, remove_step, write_names
+from runtime.document import limits
+from runtime.document.blocks import Block, Names, steps_within
+from runtime.document.hints import keys_of
+from runtime.document.jsontext import BadJson, JsonObject, parse_json
+from runtime.document.model import Part, Step, StepName
+from runtime.document.problems import Problem, shorten
+from runtime.document.shape import part_problems
+from runtime.document.wording import problem_from, suggestion
+from runtime.steps.registry import step_types
+
+_EXPECTED = 'Copy a step first, or paste JSON such as {"type": "log", "with": {"text": "Hello"}}.'
+
+
+class _Clipping(Part):
+    steps: list[Step]
+    # For each workflow.step(N) that the steps read, the step that N stood for where they were copied.
+    numbers: dict[str, StepName] = {}
+
+
+def copy_step(document: JsonObject, block_key: str, name: str) -> JsonObject:
+    """Returns a clipping, which `paste_steps` takes."""
+    block = require_block(copy_for_editing(document, block_key), block_key)
+    write_names(block)
+    source = require_step(block, name).source
+    read = sorted({number for step in steps_within([source]) for number in numbers_read(step)})
+    numbers = {str(number): block.steps[number].name for number in read if number < len(block.steps)}
+    return {"steps": [source], **({"numbers": numbers} if numbers else {})}
+
+
+def read_clipping(text: str) -> JsonObject:
+    """Takes what `copy_step` gave, or a step or a list of steps as a document writes them."""
+    text = text.lstrip("\ufeff")
+    if not text.lstrip().startswith(("{", "[")):
+        raise EditRefused(f"Nothing was pasted, because the clipboard holds no steps. {_EXPECTED}")
+    try:
+        value = parse_json(text, limits.DOCUMENT_DEPTH)
+    except BadJson as error:
+        raise EditRefused(f"Nothing was pasted. {error}") from None
+    if isinstance(value, dict) and "slug" in value:
+        raise EditRefused("Nothing was pasted, because that is a whole pipeline. Import it on the Pipelines page.")
+    clipping = {"steps": value} if isinstance(value, list) else value if "steps" in value else {"steps": [value]}
+    if problems := part_problems(_Clipping, clipping) or list(_step_problems(clipping)):
+        raise EditRefused(f"Nothing was pasted. {' '.join(shorten(str(problem), 400) for problem in problems[:5])}")
+    if not clipping["steps"]:
+        raise EditRefused(f"Nothing was pasted, because the list of steps is empty. {_EXPECTED}")
+    return clipping
+
+
+def paste_steps(document: JsonObject, block_key: str, lane: str, position: int, clipping: JsonObject) -> JsonObject:
+    document, pasted = copy_for_editing(document, block_key), _as_block(copy_of(clipping))
+    write_names(pasted)
+    with keeping_references(document, block_key) as block:
+        fresh = Names(block.steps_by_name.keys() | pasted.steps_by_name.keys())
+        names = {
+            step.name: fresh.new(re.sub(r"_\d+$", "", step.name)) for step in pasted.steps if block.step(step.name)
+        }
+        for step in pasted.steps:
+            step.source["name"] = names.get(step.name, step.name)
+        writable_lane(document, block, lane)[position:position] = pasted.source["steps"]
+
+    block = require_block(document, block_key)
+    numbers: dict[int, int | str] = {}
+    for number, name in clipping.get("numbers", {}).items():
+        target = block.step(names.get(name, name))
+        numbers[int(number)] = target.number if target else name
+    for step in pasted.steps:
+        rewrite_references(step.source, names, numbers)
+    return document
+
+
+def duplicate_step(document: JsonObject, block_key: str, name: str) -> JsonObject:
+    step = require_step(require_block(document, block_key), name)
+    return paste_steps(document, block_key, step.lane, step.position + 1, copy_step(document, block_key, name))
+
+
+def move_to_block(
+    document: JsonObject, block_key: str, name: str, target_key: str, lane: str, position: int
+) -> JsonObject:
+    """`position` is where the step ends up in `lane`."""
+    if target_key == block_key:
+        return move_step(document, block_key, name, lane, position)
+    clipping = copy_step(document, block_key, name)
+    return paste_steps(remove_step(document, block_key, name), target_key, lane, position, clipping)
+
+
+def _as_block(clipping: JsonObject) -> Block:
+    return Block("main", "clipboard", "Clipboard", ("steps",), clipping)
+
+
+def _step_problems(clipping: JsonObject) -> Iterator[Problem]:
+    """Only what no form could mend. A step that is merely unfinished is pasted, and shows under Problems."""
+    for number in clipping.get("numbers", {}):
+        if not re.fullmatch(r"[0-9]{1,9}", number):
+            yield Problem(("numbers", number), "Each key is the N of a workflow.step(N).")
+    seen = set()
+    for step in _as_block(clipping).steps:
+        if step.name in seen:
+            yield Problem((*step.path, "name"), f"Another of these steps is already named {step.name}.")
+        seen.add(step.name)
+        type_name, settings = step.source["type"], step.source.get("with", {})
+        if (step_type := step_types().get(type_name)) is None:
+            message = f"There is no step type {type_name}.{suggestion(type_name, step_types())}"
+            yield Problem((*step.path, "type"), message)
+            continue
+        try:
+            step_type.settings.model_validate(settings)
+        except ValidationError as invalid:
+            for error in invalid.errors():
+                if error["type"] == "extra_forbidden":
+                    yield problem_from(error, settings, keys_of(step_type.settings)).under(*step.path, "with")

@@ -1,0 +1,45 @@
+"""A draft's recent changes, in one line for everybody: those that stand, and after them those that were undone."""
+
+from django.db.models import QuerySet
+from django.db.models.functions import Length
+
+from builder.edits.splices import Splice
+from builder.models import DraftChange
+from runtime.document import limits
+from runtime.store.models import Pipeline
+
+MOST_CHANGES = 100
+MOST_BYTES = 10 * limits.MEGABYTE
+
+
+def record(pipeline: Pipeline, former_draft: str, former_etag: str, label: str) -> None:
+    _changes(pipeline).exclude(undone_by="").delete()
+    DraftChange.objects.create(
+        pipeline=pipeline,
+        author=pipeline.edited_by,
+        label=label[:200],
+        etag_before=former_etag,
+        etag_after=pipeline.etag,
+        splice=Splice.between(former_draft, pipeline.draft).pack(),
+    )
+    total = 0
+    for count, (pk, size) in enumerate(_changes(pipeline).order_by("-pk").values_list("pk", Length("splice")), 1):
+        total += size
+        if count > MOST_CHANGES or (count > 1 and total > MOST_BYTES):
+            _changes(pipeline).filter(pk__lte=pk).delete()
+            break
+
+
+def to_undo(pipeline: Pipeline, etag: str) -> DraftChange | None:
+    """`etag` is the draft's. A splice fits no other text, so a draft that was written some other way has no undo."""
+    change = _changes(pipeline).filter(undone_by="").last()
+    return change if change and change.etag_after == etag else None
+
+
+def to_redo(pipeline: Pipeline, etag: str) -> DraftChange | None:
+    change = _changes(pipeline).exclude(undone_by="").first()
+    return change if change and change.etag_before == etag else None
+
+
+def _changes(pipeline: Pipeline) -> QuerySet[DraftChange]:
+    return DraftChange.objects.filter(pipeline=pipeline).defer("splice").order_by("pk")
