@@ -1,6 +1,6 @@
-"""The WebSocket that tells an open page when to fetch itself again.
+"""The WebSocket that tells an open page when to fetch itself again, and how its owner's test run is going.
 
-It carries only the name of what changed. The page then asks over HTTP, where the login is checked each time.
+It carries only names and times. The page asks for anything more over HTTP, where the login is checked each time.
 """
 
 import asyncio
@@ -40,14 +40,17 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self._slugs = set(parse_qs(self.scope["query_string"].decode("latin-1")).get("pipeline", ()))
         self._topics: set[str] = set()
         self._has_news = asyncio.Event()
+        self._personal: JsonObject = {}  # each replaces the last, so a slow page holds only one
+        self._has_personal = asyncio.Event()
         await self.accept()
         self._open.add(self)
-        self._sender = asyncio.create_task(self._keep_sending())
+        self._senders = [asyncio.create_task(each) for each in (self._keep_sending(), self._keep_sending_personal())]
 
     async def disconnect(self, code: int) -> None:
         if self in self._open:
             self._open.remove(self)
-            self._sender.cancel()
+            for sender in self._senders:
+                sender.cancel()
 
     async def receive(self, *arguments: Any, **options: Any) -> None:
         """A page has nothing to say."""
@@ -55,7 +58,11 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     @classmethod
     def _pass_on(cls, notice: JsonObject) -> None:
         for page in cls._open:
-            if not page._slugs or page._slugs.intersection(notice["slugs"]):
+            if "user" in notice:
+                if notice["user"] == page.scope["user"].pk and page._slugs.intersection(notice["slugs"]):
+                    page._personal = notice["message"]
+                    page._has_personal.set()
+            elif not page._slugs or page._slugs.intersection(notice["slugs"]):
                 page._topics.add(notice["type"])
                 page._has_news.set()
 
@@ -65,6 +72,11 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             topics, self._topics = self._topics, set()
             await self.send_json({"changed": sorted(topics)})
             await asyncio.sleep(_QUIET_SECONDS)
+
+    async def _keep_sending_personal(self) -> None:
+        while await self._has_personal.wait():
+            self._has_personal.clear()
+            await self.send_json({"changed": [], **self._personal})
 
 
 def _is_own_page(headers: Headers) -> bool:

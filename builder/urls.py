@@ -12,6 +12,7 @@ from builder.views import (
     releases,
     runs,
     setup,
+    trials,
     trigger,
     values,
 )
@@ -25,6 +26,8 @@ urlpatterns = [
     path("pipelines/<slug:slug>", editor.page, name="editor"),
     path("pipelines/<slug:slug>/edit", editor.act, name="edit"),
     path("pipelines/<slug:slug>/trigger", trigger.act, name="trigger"),
+    path("pipelines/<slug:slug>/test", trials.panel, name="test"),
+    path("pipelines/<slug:slug>/pin", trials.pin, name="pin"),
     path("pipelines/<slug:slug>/export", pipelines.export, name="export_pipeline"),
     path("pipelines/<slug:slug>/delete", pipelines.delete, name="delete_pipeline"),
     path("pipelines/<slug:slug>/releases", releases.index, name="releases"),

@@ -10,7 +10,7 @@ _CUT = "The names of the values here that were shortened, or left out, to fit th
 class RunSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
     pipeline = serializers.CharField(source="slug")
-    release = serializers.IntegerField()
+    release = serializers.IntegerField(help_text="0 for a test of the draft.")
     tool = serializers.CharField()
     status = serializers.ChoiceField(STATUSES)
     code = serializers.CharField(help_text="Why it failed or was refused.")
@@ -41,6 +41,7 @@ class RunStepSerializer(serializers.Serializer[Any]):
     turn = serializers.IntegerField(allow_null=True, help_text="The item, pass or attempt, from 0.")
     parent = serializers.IntegerField(allow_null=True, help_text="Its container's place in `steps`.")  # type: ignore[assignment]
     status = serializers.CharField(help_text="running, completed, failed, skipped or cancelled.")
+    pinned = serializers.BooleanField(required=False, help_text="In a test: it gave its pinned output.")
     startMs = serializers.FloatField()
     durationMs = serializers.FloatField()
     input = serializers.JSONField(required=False)

@@ -1,7 +1,7 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from builder.api import administration, pipelines, runs
+from builder.api import administration, pipelines, runs, trials
 
 app_name = "api"
 urlpatterns = [
@@ -14,6 +14,9 @@ urlpatterns = [
     path("pipelines/<slug:slug>/releases", pipelines.ReleaseList.as_view(), name="releases"),
     path("pipelines/<slug:slug>/releases/<int:number>", pipelines.ReleaseDocument.as_view(), name="release"),
     path("pipelines/<slug:slug>/releases/<int:number>/restore", pipelines.Restore.as_view(), name="restore"),
+    path("pipelines/<slug:slug>/test", trials.Trial.as_view(), name="test"),
+    path("pipelines/<slug:slug>/pins", trials.PinList.as_view(), name="pins"),
+    path("pipelines/<slug:slug>/pins/<str:block>/<str:step>", trials.StepPin.as_view(), name="pin"),
     path("runs", runs.RunList.as_view(), name="runs"),
     path("runs/<str:run_id>", runs.RunRecord.as_view(), name="run"),
     path("keys", administration.KeyList.as_view(), name="keys"),

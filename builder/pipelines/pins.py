@@ -15,10 +15,11 @@ MOST_BYTES = limits.MEGABYTE
 
 def pins_of(pipeline: Pipeline) -> dict[tuple[str, str], Json]:
     """By block and step. The pin of a removed step is kept for an undo, and left out here."""
-    blocks = {block.key: block for block in blocks_of(pipeline.document)}
+    pins = list(Pin.objects.filter(pipeline=pipeline))
+    blocks = {block.key: block for block in blocks_of(pipeline.document)} if pins else {}
     return {
         (pin.block, pin.step): json.loads(pin.output)
-        for pin in Pin.objects.filter(pipeline=pipeline)
+        for pin in pins
         if pin.block in blocks and blocks[pin.block].step(pin.step)
     }
 

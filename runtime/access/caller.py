@@ -14,10 +14,11 @@ class Caller:
     claims: JsonObject = field(default_factory=dict)
     scopes: frozenset[str] | None = None  # None where nothing limits them
     expires_at: float | None = None  # when the first of its credentials does
+    is_test: bool = False  # made up in the editor, so no other system may be told to trust its claims
 
     @property
     def subject(self) -> str:
-        return self.jwt_subject or self.consumer or "anonymous"
+        return "test" if self.is_test else self.jwt_subject or self.consumer or "anonymous"
 
     @property
     def jwt_subject(self) -> str | None:

@@ -151,7 +151,10 @@ class StepRun:
             if step.disabled or (step.when and not _is_true(await self._render(step.when, self._branch, names))):
                 return ABSENT
             settings = await run.compute(partial(self._settings, self._names_in(self._branch, names)), step.slow)
-            output = await step.type.run(settings, self)
+            if (pins := run.surroundings.pins) and (step.block, step.name) in pins:
+                output, self.record.pinned = pins[step.block, step.name], True
+            else:
+                output = await step.type.run(settings, self)
             if step.sensitive:
                 await run.compute(partial(require_bounded, output))
                 run.hide_paths(output, step.sensitive)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from runtime.access.caller import Caller
 from runtime.access.tokens import Signer
+from runtime.document.jsontext import Json
 from runtime.engine.masking import Masker
 from runtime.outbound.outside import Outside
 
@@ -20,3 +21,4 @@ class Surroundings:
     masker: Masker = field(default_factory=Masker)  # of those secrets
     caller: Caller = field(default_factory=Caller)
     bulky: bool = False  # the request is large, so checking its arguments stays off the event loop
+    pins: Mapping[tuple[str, str], Json] = field(default_factory=dict)  # in a test: outputs, by block and step

@@ -46,6 +46,7 @@ class StepRecord:
     settings: Json = None
     output: Json = ABSENT  # also of a step that ended the call
     error: StepError | None = None
+    pinned: bool = False
     kept: bool = False
 
     def as_workflow_step(self) -> JsonObject:

@@ -13,9 +13,11 @@ from mcp.shared.exceptions import MCPError
 
 from runtime.access.caller import Caller
 from runtime.document.jsontext import JsonObject
+from runtime.document.model import Tool
 from runtime.document.problems import shorten
+from runtime.document.schemas import NO_ARGUMENTS
 from runtime.engine.call import Call
-from runtime.engine.plan import PipelinePlan, ToolPlan
+from runtime.engine.plan import PipelinePlan
 from runtime.engine.surroundings import Surroundings
 
 Context = ServerRequestContext[Any, Any]
@@ -46,7 +48,7 @@ class McpServer(Server[Any]):
             on_subscriptions_listen=self._listen,
         )
         self.plan = plan
-        self._listing = [(tool.definition.scopes, _listed(tool)) for tool in plan.tools]
+        self._listing = [(tool.definition.scopes, listed(tool.definition)) for tool in plan.tools]
 
     def create_initialization_options(
         self, notification_options: NotificationOptions | None = None, *arguments: Any, **options: Any
@@ -55,7 +57,7 @@ class McpServer(Server[Any]):
         return super().create_initialization_options(NotificationOptions(tools_changed=True), *arguments, **options)
 
     def listing_for(self, caller: Caller) -> list[types.Tool]:
-        return [listed for scopes, listed in self._listing if caller.holds(scopes)]
+        return [tool for scopes, tool in self._listing if caller.holds(scopes)]
 
     def may_wait(self, tool_name: object) -> bool:
         tool = self.plan.tools_by_name.get(tool_name) if isinstance(tool_name, str) else None
@@ -71,9 +73,7 @@ class McpServer(Server[Any]):
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         visit = _visit(context)
         if params.name not in self.plan.tools_by_name and not self.plan.default_route.on_process:
-            names = ", ".join(tool.name for tool in self.listing_for(visit.surroundings.caller))
-            available = f"Available tools: {names}." if names else "There are no tools available."
-            raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {shorten(params.name)}. {available}")
+            raise unknown_tool(params.name, self.listing_for(visit.surroundings.caller))
         call = Call(self.plan, params.name, params.arguments or {}, visit.surroundings, context.session.report_progress)
         visit.call = call
         visit.on_call(call)
@@ -97,20 +97,25 @@ class McpServer(Server[Any]):
         return await listen(context, params)
 
 
+def unknown_tool(name: str, listing: list[types.Tool]) -> MCPError:
+    names = ", ".join(tool.name for tool in listing)
+    available = f"Available tools: {names}." if names else "There are no tools available."
+    return MCPError(types.INVALID_PARAMS, f"Unknown tool: {shorten(name)}. {available}")
+
+
 def _visit(context: Context) -> Visit:
     assert context.request is not None
     visit: Visit = context.request.scope[VISIT]
     return visit
 
 
-def _listed(tool: ToolPlan) -> types.Tool:
-    definition = tool.definition
+def listed(definition: Tool) -> types.Tool:
     annotations = definition.annotations.model_dump(exclude_none=True)
     return types.Tool(
         name=definition.name,
         title=definition.title or None,
         description=definition.description or None,
-        input_schema=tool.input_schema,
+        input_schema=NO_ARGUMENTS if definition.input_schema is None else definition.input_schema,
         output_schema=definition.output_schema,
         annotations=types.ToolAnnotations(**annotations) if annotations else None,
     )

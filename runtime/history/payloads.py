@@ -27,16 +27,23 @@ def size_of(value: Json) -> int:
 
 
 class Payloads:
-    def __init__(self, masker: Masker, short_secrets: Collection[Keyed] = (), room: int = limits.RUN_BYTES) -> None:
+    def __init__(
+        self,
+        masker: Masker,
+        short_secrets: Collection[Keyed] = (),
+        room: int = limits.RUN_BYTES,
+        each: int = limits.PAYLOAD_BYTES,
+    ) -> None:
         self._masker = masker
         self._short_secrets = short_secrets
         self.room = room
+        self._each = each
         # One step's output is usually the next one's input.
         self._kept: dict[int, _Kept] = {}
 
     def put(self, holder: JsonObject, key: str, value: Json) -> None:
         """Sets `holder[key]`, and lists the key under `cut` if any of the value is left out."""
-        limit = min(limits.PAYLOAD_BYTES, self.room)
+        limit = min(self._each, self.room)
         kept = self._kept.get(id(value))
         if kept is None or kept.size > limit:
             kept = self._keep(value, limit) if limit >= _LEAST_USEFUL_BYTES else None
@@ -100,7 +107,7 @@ class _Cutter:
 
     def _text(self, text: str) -> Json:
         # Masked with a wide margin before it is cut, so that the cut cannot leave the start of a secret.
-        margin = 2 * limits.PAYLOAD_BYTES
+        margin = self.room + limits.PAYLOAD_BYTES
         is_whole = len(text) <= margin
         text = self._masker.text(self._json_within(text)) if is_whole else self._masker.message(shorten(text, margin))
         if (size := size_of(text)) <= self.room and is_whole:

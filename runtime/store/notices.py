@@ -40,6 +40,11 @@ async def tell_pages(topic: str, slugs: Collection[str]) -> None:
     await _send(PAGES, {"type": topic, "slugs": list(slugs)})
 
 
+async def tell_person(user_id: int, slug: str, message: JsonObject) -> None:
+    """Only that person's open pages get it."""
+    await _send(PAGES, {"type": "personal", "slugs": [slug], "user": user_id, "message": message})
+
+
 async def _send(group: str, notice: JsonObject) -> Exception | None:
     try:
         await asyncio.wait_for(get_channel_layer().group_send(group, notice), _SEND_SECONDS)

@@ -1,0 +1,80 @@
+from typing import Any, cast
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from builder.api.serializers import RefusalSerializer
+from builder.models import User
+from builder.pipelines import pins
+from builder.trials.excerpts import testable_blocks
+from builder.trials.running import TrialRequest, run_trial
+from runtime.access.caller import scopes_in
+from runtime.document.jsontext import BadJson, JsonObject, parse_json
+from runtime.store.models import Pipeline
+
+
+class TrialSerializer(serializers.Serializer[Any]):
+    tool = serializers.CharField(default="", help_text="A name that no tool has runs the default route.")
+    arguments = serializers.DictField(default=dict)
+    claims = serializers.DictField(default=dict)
+    scopes = serializers.ListField(child=serializers.CharField(), required=False, help_text="Default: the tool's.")
+    consumer = serializers.CharField(default="", help_text="The name of the caller's key.")
+
+
+class PinSerializer(serializers.Serializer[Any]):
+    block = serializers.CharField(read_only=True, help_text="tool:<name>, subflow:<name>, default or main.")
+    step = serializers.CharField(read_only=True)
+    output = serializers.JSONField(allow_null=True)
+
+
+def _read(kind: type[serializers.Serializer[Any]], request: Request) -> JsonObject:
+    """By the gateway's own JSON rules, so that a test takes what a call would."""
+    try:
+        sent = kind(data=parse_json(request.body or b"{}"))
+    except BadJson as error:
+        raise serializers.ValidationError({"detail": str(error)}) from None
+    sent.is_valid(raise_exception=True)
+    return dict(sent.validated_data)
+
+
+class Trial(APIView):
+    @extend_schema(
+        operation_id="test_draft", request=TrialSerializer, responses={200: OpenApiTypes.OBJECT, 422: RefusalSerializer}
+    )
+    def post(self, request: Request, slug: str) -> Response:
+        """Runs a tool of the draft, with its pins. Answers `status`, `reply`, `steps` and `logs`, as a run has."""
+        pipeline, sent = Pipeline.objects.get(slug=slug), _read(TrialSerializer, request)
+        *tools, fallback = testable_blocks(pipeline.document)
+        block = next(
+            (tool for tool in tools if sent["tool"] in (tool.label, *tool.source.get("aliases", ()))), fallback
+        )
+        scopes = frozenset(sent.get("scopes", block.source.get("scopes")) or ()) | scopes_in(sent["claims"])
+        trial = TrialRequest(block.key, sent["arguments"], sent["tool"], sent["claims"], scopes, sent["consumer"])
+        return Response(run_trial(pipeline, cast(User, request.user), trial))
+
+
+@extend_schema_view(get=extend_schema(operation_id="list_pins"))
+class PinList(ListAPIView[Any]):
+    serializer_class = PinSerializer
+
+    def get_queryset(self) -> Any:
+        pinned = pins.pins_of(Pipeline.objects.get(slug=self.kwargs["slug"]))
+        return [{"block": block, "step": step, "output": output} for (block, step), output in pinned.items()]
+
+
+class StepPin(APIView):
+    @extend_schema(operation_id="pin_step", request=PinSerializer, responses={204: None})
+    def put(self, request: Request, slug: str, block: str, step: str) -> Response:
+        """In test runs, the step then gives this output and does nothing else."""
+        pins.pin(Pipeline.objects.get(slug=slug), block, step, _read(PinSerializer, request)["output"])
+        return Response(status=204)
+
+    @extend_schema(operation_id="unpin_step", responses={204: None})
+    def delete(self, request: Request, slug: str, block: str, step: str) -> Response:
+        pins.unpin(Pipeline.objects.get(slug=slug), block, step)
+        return Response(status=204)

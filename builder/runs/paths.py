@@ -1,0 +1,22 @@
+"""The path that a run took, as the canvas colours it."""
+
+from collections.abc import Iterable
+
+from builder.templatetags.toolrail import elapsed
+from runtime.document.jsontext import JsonObject
+
+
+def path_of(steps: Iterable[JsonObject]) -> JsonObject:
+    """By block and name: each step's `status` on its last turn that was not skipped, and a `label` for its card."""
+    turns: dict[tuple[str, str], list[JsonObject]] = {}
+    for step in steps:
+        turns.setdefault((step["block"], step["name"]), []).append(step)
+    path: JsonObject = {}
+    for (block, name), records in turns.items():
+        ran = [record for record in records if record["status"] != "skipped"]
+        label = elapsed(sum(record["durationMs"] for record in ran)) if ran else "skipped"
+        path.setdefault(block, {})[name] = {
+            "status": ran[-1]["status"] if ran else "skipped",
+            "label": f"{len(ran):,} runs · {label}" if len(ran) > 1 else label,
+        }
+    return path

@@ -1,0 +1,64 @@
+"""Cuts a draft down to one block, so that an error elsewhere in it does not stop a test."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from builder.edits.lookup import require_block
+from builder.pipelines.checks import check
+from runtime.document.blocks import ON_PROCESS, Block, blocks_of, subflow_key, tool_key
+from runtime.document.jsontext import JsonObject
+from runtime.document.model import Trigger
+from runtime.engine.plan import PipelinePlan
+
+TESTABLE = ("main", "tool", "default")
+MAIN_TOOL = "main"  # the main flow runs as a tool of this name
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    block: Block
+    trigger: Trigger  # the draft's
+    plan: PipelinePlan
+
+    def in_engine(self, block_key: str) -> str:
+        return tool_key(MAIN_TOOL) if block_key == "main" else block_key
+
+    def on_canvas(self, block_key: str) -> str:
+        return "main" if self.block.kind == "main" and block_key == tool_key(MAIN_TOOL) else block_key
+
+
+def testable_blocks(draft: JsonObject) -> list[Block]:
+    return [block for block in blocks_of(draft) if block.kind in TESTABLE]
+
+
+def trigger_of(draft: JsonObject) -> Trigger:
+    return Trigger.model_validate(draft.get("trigger") or {})
+
+
+def excerpt_of(draft: JsonObject, block_key: str) -> Excerpt:
+    """Raises InvalidDocument if the block, or a subflow that it calls, has errors."""
+    block, trigger = require_block(draft, block_key), trigger_of(draft)
+    document = {
+        "slug": draft["slug"],
+        "trigger": {"timeoutMs": trigger.timeout_ms, "recordPayloads": trigger.record_payloads},
+        "subflows": dict(_subflows_reached(draft, block)),
+    }
+    if block.kind == "default":
+        document["defaultRoute"] = block.source
+    elif block.kind == "main":
+        flows = {ON_PROCESS: block.flow(ON_PROCESS)}
+        document["tools"] = [{"name": MAIN_TOOL, "inputSchema": {"type": "object"}, "flows": flows}]
+    else:
+        document["tools"] = [block.source]
+    return Excerpt(block, trigger, check(document).require_plan())
+
+
+def _subflows_reached(draft: JsonObject, start: Block) -> Iterator[tuple[str, JsonObject]]:
+    unreached = {block.key: block for block in blocks_of(draft) if block.kind == "subflow"}
+    reached = [start]
+    for block in reached:
+        for step in block.steps:
+            name = step.source.get("with", {}).get("subflow")
+            if isinstance(name, str) and (subflow := unreached.pop(subflow_key(name), None)):
+                reached.append(subflow)
+                yield name, subflow.source

@@ -1,0 +1,134 @@
+"""What a call did: its arguments, steps, logs and reply, masked and within their room."""
+
+import time
+from collections.abc import Iterable
+from itertools import chain
+
+from runtime.access.caller import Caller
+from runtime.document import limits
+from runtime.document.jsontext import JsonObject
+from runtime.engine.call import Call
+from runtime.engine.expressions.values import ABSENT
+from runtime.engine.trace import StepRecord, Trace
+from runtime.history.entry import label
+from runtime.history.payloads import Payloads, size_of
+from runtime.steps.base import StepError
+
+_SPARE_BYTES = 1024
+_CUT_MARK_BYTES = len(',"cut":["error","output","input","settings"]')
+# The shares of a run's room. The steps' payloads get what is left.
+_LOGS_SHARE = 1 / 6
+_OUTLINES_SHARE = 1 / 2
+
+
+def detail_of(call: Call, caller: Caller, with_payloads: bool, scale: int = 1) -> JsonObject:
+    """`scale` multiplies history's limits."""
+    trace, reply, room = call.trace, call.reply, scale * limits.RUN_BYTES
+    notes = [trace.masker.message(note)[:500] for note in trace.notes] if with_payloads else []
+    detail: JsonObject = {"payloads": with_payloads, "notes": notes}
+    if call.tool and call.name != call.tool.definition.name:
+        detail["askedFor"] = call.name
+    left = room - size_of(detail) - _SPARE_BYTES
+    payloads = Payloads(trace.masker, trace.short_secrets, left, scale * limits.PAYLOAD_BYTES)
+    payloads.put(detail, "credentials", credentials_of(caller, with_payloads))
+    if call.failure and reply and reply.is_error:
+        payloads.put(detail, "error", _error(call.failure, trace, with_payloads))
+    if with_payloads:
+        payloads.put(detail, "arguments", call.arguments)
+        if reply and not call.was_cancelled:
+            payloads.put(detail, "reply", reply.as_json())
+        detail |= _logs(trace, payloads, room * _LOGS_SHARE)
+    return detail | _steps(trace, payloads, room * _OUTLINES_SHARE, with_payloads)
+
+
+def credentials_of(caller: Caller, with_claims: bool) -> JsonObject:
+    scopes = None if caller.scopes is None else sorted(caller.scopes)
+    return {"key": caller.consumer, "scopes": scopes, **({"claims": caller.claims} if with_claims else {})}
+
+
+def milliseconds(start: float, end: float) -> float:
+    return round(max(0, end - start) * 1000, 3)
+
+
+def _error(error: StepError, trace: Trace, with_payloads: bool) -> JsonObject:
+    described: JsonObject = {"code": label(error.code, trace.masker), "step": error.step}
+    if with_payloads:
+        described["message"] = trace.masker.message(error.message[: 2 * limits.PAYLOAD_BYTES])
+        if error.details:
+            described["details"] = error.details
+    return described
+
+
+def _logs(trace: Trace, payloads: Payloads, room: float) -> JsonObject:
+    lines, kept, used = list(trace.logs), list[JsonObject](), 0
+    for line in lines:
+        # Masked again, for what the run has learned to hide since.
+        text, at = trace.masker.message(line.text), milliseconds(trace.started_at, line.at)
+        described = {"atMs": at, "level": line.level, "step": line.step, "text": text}
+        if used + (size := size_of(described) + 1) > room:
+            break
+        kept.append(described)
+        used += size
+    payloads.room -= used
+    return {"logs": kept, "logsDropped": trace.logs_dropped + len(lines) - len(kept)}
+
+
+def _steps(trace: Trace, payloads: Payloads, room: float, with_payloads: bool) -> JsonObject:
+    records, now = list(trace.steps), time.time()
+    outlines: dict[StepRecord, JsonObject] = {}
+    used = 0
+    for record in _by_importance(records):
+        outline = _outline(record, trace.started_at, now)
+        if (used := used + size_of(outline) + _CUT_MARK_BYTES + len(',"parent":0000,')) > room:
+            break
+        outlines[record] = outline
+    payloads.room -= used
+
+    for record, outline in outlines.items():
+        if record.error:
+            payloads.put(outline, "error", _error(record.error, trace, with_payloads))
+        if with_payloads and record.status != "skipped":
+            if record.output is not ABSENT:
+                payloads.put(outline, "output", record.output)
+            payloads.put(outline, "input", record.input)
+            if record.settings and not record.step.type.only_passes_values:
+                payloads.put(outline, "settings", record.settings)
+
+    positions = {record: position for position, record in enumerate(each for each in records if each in outlines)}
+    for record in positions:
+        outlines[record]["parent"] = positions[record.container] if record.container else None
+    dropped = trace.steps_dropped + len(records) - len(positions)
+    return {"steps": [outlines[record] for record in positions], "stepsDropped": dropped}
+
+
+def _by_importance(records: list[StepRecord]) -> Iterable[StepRecord]:
+    """The latest failures, then each step's first turn, then the rest. A container comes before its steps."""
+    failures = [record for record in records if record.status == "failed"][-50:]
+    first_turns = {id(record.step): record for record in reversed(records)}
+    ordered: dict[StepRecord, None] = {}
+
+    def add(record: StepRecord) -> None:
+        if record not in ordered:
+            if record.container:
+                add(record.container)
+            ordered[record] = None
+
+    for record in chain(reversed(failures), reversed(first_turns.values()), records):
+        add(record)
+    return ordered
+
+
+def _outline(record: StepRecord, run_started_at: float, now: float) -> JsonObject:
+    step = record.step
+    return {
+        "name": step.name,
+        "type": step.type.type,
+        "block": step.block,
+        "number": step.number,
+        "flow": step.flow,
+        "turn": record.turn,
+        "status": record.status,
+        **({"pinned": True} if record.pinned else {}),
+        "startMs": milliseconds(run_started_at, record.started_at),
+        "durationMs": milliseconds(record.started_at, record.finished_at or now),
+    }

@@ -1,0 +1,19 @@
+// Requests of the dock's own. They can last as long as a tool's timeout, and can be stopped.
+
+const FAILURES = {
+  401: "You are logged out. Log in again in another tab, then try again.",
+  403: "That is not allowed. Viewers cannot test a pipeline.",
+  404: "That is no longer there.",
+};
+
+// Resolves to the reply's text, or rejects with an error to show.
+export async function post(url, fields, signal) {
+  const headers = { "HX-Request": "true", "X-CSRFToken": document.cookie.match(/toolrail_csrf=(\w+)/)?.[1] ?? "" };
+  const response = await fetch(url, { method: "POST", body: new URLSearchParams(fields), headers, signal }).catch((error) => {
+    throw signal?.aborted ? error : new Error("The server cannot be reached.");
+  });
+  if (!response.ok) throw new Error(FAILURES[response.status] ?? `The server could not do that (${response.status}).`);
+  return response.text();
+}
+
+export const fieldsOf = (form) => Object.fromEntries(new FormData(form));

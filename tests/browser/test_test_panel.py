@@ -1,0 +1,96 @@
+from playwright.sync_api import expect
+
+from tests.support.clients import call_tool, text_of
+from tests.support.documents import container, pipeline, schema, step, throw, tool, transform
+from tests.support.history import only_run
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def open_test_panel(editor):
+    editor.press("Test")
+    return editor.page.get_by_role("region", name="Test", exact=True)
+
+
+def card(page, name):
+    return page.locator(f'.step-card[data-step="{name}"]')
+
+
+def test_a_draft_is_tried_from_its_form_with_a_chosen_caller_and_a_pin(edit, page, toolrail):
+    rule = {"cases": [{"when": "steps.price.total < 100", "flow": "small"}]}
+    flow = [
+        transform({"total": "{{ args.count * 10 }}"}, "price"),
+        container(
+            "choice", "rule", rule, small=[transform("{{ args }}", "accept")], otherwise=[throw("big", "refuse")]
+        ),
+    ]
+    inputs = schema("count", count="integer", note="string", size={"enum": ["S", "M"]}, gift="boolean", tags="array")
+    document = pipeline(
+        tool("order", *flow, inputSchema=inputs, scopes=["buy"]), tool("other", transform(1)), apiKey=True
+    )
+    editor = edit(document)
+    panel = open_test_panel(editor)
+    reply = panel.locator("#test-reply")
+
+    panel.get_by_label("note").fill(MARKUP)
+    panel.get_by_label("size").select_option("M")
+    panel.get_by_label("count").fill("three")
+    page.keyboard.press("Enter")
+    expect(panel.get_by_text("Must be a number")).to_be_visible()
+    panel.get_by_label("count").fill("3")
+    page.keyboard.press("Enter")
+    expect(reply.locator("> pre")).to_have_text(f'{{ "count": 3, "note": "{MARKUP}", "size": "M" }}')
+    expect(card(page, "accept")).to_have_attribute("data-ran", "completed")
+    expect(card(page, "refuse")).to_have_attribute("data-ran", "no")
+
+    panel.locator(".who", has_text="price").click()
+    panel.get_by_role("button", name="Pin output").click()
+    page.get_by_label("Pinned output").fill('{"total": 500')
+    page.get_by_role("button", name="Pin", exact=True).click()
+    expect(page.get_by_text("Not valid JSON at line 1")).to_be_visible()
+    page.get_by_label("Pinned output").fill('{"total": 500}')
+    page.get_by_role("button", name="Pin", exact=True).click()
+    expect(card(page, "price")).to_contain_text("pinned")
+
+    # What is typed in the inspector is part of the draft that runs.
+    editor.select("order", "refuse")
+    editor.inspector.get_by_label("Code", exact=True).fill("too_dear")
+    panel.get_by_role("button", name="Run draft").click()
+    expect(reply.locator("> pre")).to_have_text("too_dear")
+    expect(card(page, "refuse")).to_have_attribute("data-ran", "failed")
+    live = call_tool(
+        f"{toolrail.external}/mcp/{document['slug']}",
+        "order",
+        {"count": 1},
+        headers={"apikey": toolrail.key_for(document)},
+    )
+    assert text_of(live) == '{"count":1}'
+
+    panel.get_by_text("Caller", exact=True).click()
+    panel.get_by_label("Caller's scopes").fill("browse")
+    panel.get_by_role("button", name="Run draft").click()
+    expect(reply).to_contain_text("HTTP 403")
+    panel.get_by_role("button", name="tools/list").click()
+    expect(panel.locator("#test-listing")).to_contain_text('"name": "other"')
+    expect(panel.locator("#test-listing")).not_to_contain_text("order")
+
+    panel.get_by_role("button", name="Use JSON").click()
+    panel.get_by_label("Arguments").fill('{"count": 1, "extra": true}')
+    panel.get_by_role("button", name="Use fields").click()
+    expect(panel.get_by_text("so it stays as JSON")).to_be_visible()
+    page.reload()
+    expect(panel.get_by_label("note")).to_have_value(MARKUP)
+    expect(page.locator("main img")).to_have_count(0)
+
+
+def test_steps_light_up_as_they_run_and_a_test_can_be_stopped(edit, page, toolrail):
+    flow = [transform(1, "first"), step("wait", "pause", ms=120_000), transform(2, "last")]
+    document = pipeline(tool("slow", *flow), timeoutMs=200_000)
+    panel = open_test_panel(edit(document))
+    panel.get_by_role("button", name="Run draft").click()
+    expect(card(page, "pause")).to_have_attribute("data-ran", "running")
+    expect(card(page, "first")).to_have_attribute("data-ran", "completed")
+    expect(card(page, "last")).to_have_attribute("data-ran", "no")
+    panel.get_by_role("button", name="Stop").click()
+    expect(panel.get_by_text("Stopped.")).to_be_visible()
+    assert only_run(toolrail, document)["status"] == "cancelled"
