@@ -3,6 +3,7 @@ from django.urls import include, path
 
 from builder.views import (
     account,
+    assist,
     audit,
     connect,
     editor,
@@ -25,6 +26,8 @@ urlpatterns = [
     path("pipelines", pipelines.create, name="create_pipeline"),
     path("pipelines/<slug:slug>", editor.page, name="editor"),
     path("pipelines/<slug:slug>/edit", editor.act, name="edit"),
+    path("pipelines/<slug:slug>/assist/check", assist.check, name="check_step"),
+    path("pipelines/<slug:slug>/assist/complete", assist.completions, name="complete"),
     path("pipelines/<slug:slug>/trigger", trigger.act, name="trigger"),
     path("pipelines/<slug:slug>/test", trials.panel, name="test"),
     path("pipelines/<slug:slug>/pin", trials.pin, name="pin"),

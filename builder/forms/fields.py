@@ -81,6 +81,11 @@ class Group(Labelled):
         for field in self.layout:
             yield from field.parts()
 
+    def captions(self) -> Iterator[tuple[Labelled, tuple[str, ...]]]:
+        yield self, ()
+        for field in self.layout:
+            yield from field.captions()
+
 
 class Rows(Labelled):
     """A list of objects, alike or told apart by `type`. A row's id is its first position, or `<serial>-<type>`."""
@@ -134,6 +139,11 @@ class Rows(Labelled):
         for row in self.rows.values():
             yield from row.parts()
 
+    def captions(self) -> Iterator[tuple[Labelled, tuple[str, ...]]]:
+        yield self, (self.label,)
+        for number, row in enumerate(self.rows.values(), start=1):
+            yield from ((part, (f"{row.label or self.label} {number}", *labels)) for part, labels in row.captions())
+
 
 class OneOf(Labelled):
     """Options of which one, or none, counts. All are in the page, so that switching loses no typing."""
@@ -161,6 +171,11 @@ class OneOf(Labelled):
         yield self
         if self.chosen in self.options:
             yield from self.options[self.chosen].parts()
+
+    def captions(self) -> Iterator[tuple[Labelled, tuple[str, ...]]]:
+        yield self, (self.label,)
+        for option in self.options.values():
+            yield from ((part, (self.label, *labels)) for part, labels in option.captions())
 
 
 def _derive(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> Labelled:

@@ -43,6 +43,10 @@ class Labelled:
     def parts(self) -> Iterator["Labelled"]:
         yield self
 
+    def captions(self) -> Iterator[tuple["Labelled", tuple[str, ...]]]:
+        """Each part, with the labels that lead to it."""
+        yield self, (self.label,)
+
 
 class Input(Labelled):
     kind = "input"
@@ -54,6 +58,7 @@ class Input(Labelled):
         self.required = info.is_required()
         self.example = str(info.examples[0]) if info.examples else ""
         self.language = next((name for hint, name in _LANGUAGES.items() if has_hint(info, hint)), "template")
+        self.deferred = has_hint(info, Hint.DEFERRED)
         self.picked_from = next((name for hint, name in _PICKED_FROM.items() if has_hint(info, hint)), "")
         self.names_a_flow = has_hint(info, Hint.FLOW)
         default = ABSENT if info.is_required() or info.default is None else info.get_default(call_default_factory=True)
@@ -73,6 +78,13 @@ class Input(Labelled):
     @property
     def text(self) -> str:
         return "".join(self.typed)
+
+    @property
+    def code_language(self) -> str:
+        """How its editor reads it: as cel, template, json, sql or python, or as plain text if empty."""
+        if self.codec.widget == "json" and self.language != "cel":
+            return "json"
+        return self.language if self.codec.widget in ("line", "paragraphs", "expression", "json") else ""
 
     def locate(self, path: Path) -> tuple[Labelled, Path]:
         return self, () if isinstance(self.codec, codecs.Tags) else path

@@ -57,6 +57,11 @@ class Pairs(Labelled):
         for row in self.rows.values():
             yield from row
 
+    def captions(self) -> Iterator[tuple[Labelled, tuple[str, ...]]]:
+        yield self, (self.label,)
+        for number, row in enumerate(self.rows.values(), start=1):
+            yield from ((part, (self.label, row.key.text or f"Row {number}")) for part in row)
+
     def _row(self, row_id: str, entry: tuple[Json, Json], posted: Posted | None) -> Pair:
         is_cel = has_hint(self._info, Hint.CEL)
         key = Input(f"{self.name}.{row_id}.name", FieldInfo(title="Name"), entry[0], posted, Line())

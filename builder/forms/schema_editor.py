@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from builder.forms.codecs import as_browser_returns
 from builder.forms.inputs import Posted
 from builder.forms.json_position import position_of
+from builder.forms.schema_example import extended_by_example
 from builder.forms.state import pack, text_of, unpack
 from builder.forms.wizard import TYPES, Facts, Node
 from runtime.document.jsontext import BadJson, Json, compact_json, parse_json, pretty_json
@@ -35,6 +36,10 @@ class SchemaEditor:
         self.errors: list[str] = []
         self.root: Node | None = None  # None while the raw text is showing
         self.text = ""
+        self.example: str | None = None  # None while its box is closed
+        self.example_error = self.outcome = ""
+        if posted and f"{name}.example" in posted:
+            self.example = as_browser_returns(text_of(posted, f"{name}.example"))
         if posted is None:
             self.show("wizard")
         elif f"{name}.tree" in posted:
@@ -48,9 +53,15 @@ class SchemaEditor:
     @property
     def invalid(self) -> bool:
         """A broken schema that came with the draft, and is untouched, does not hold up other edits."""
+        if self.has_unused_example:
+            return True
         if self.root:
             return bool(self.errors) or any(node.errors for node in self.root.walk())
         return bool(self.errors) and self.text != _text_of(self._opened_with)
+
+    @property
+    def has_unused_example(self) -> bool:
+        return bool(self.example and self.example.strip())
 
     @property
     def tree(self) -> str:
@@ -62,7 +73,9 @@ class SchemaEditor:
 
     def show(self, tab: str) -> None:
         """Stays where it is if the other editor could not show everything that was typed in this one."""
-        if self.root and tab == "schema" and not any(node.errors for node in self.root.walk()):
+        if self.has_unused_example:
+            self.flag_unused_example()
+        elif self.root and tab == "schema" and not any(node.errors for node in self.root.walk()):
             self.text, self.root, self.errors = _text_of(self._unchecked(self.root)), None, []
             self._read_text()
         elif self.root is None and tab == "wizard" and not self.errors:
@@ -72,6 +85,30 @@ class SchemaEditor:
                 self._read_text()
             else:
                 self.root = Node.from_schema(schema)
+
+    def flag_unused_example(self) -> None:
+        if self.has_unused_example:
+            self.example_error = "Add this example's properties, or discard it."
+
+    def act_on_example(self, step: str) -> str:
+        """Opens, uses or closes the example's box. Returns the id of what to focus next."""
+        if step == "use":
+            self._use_example()
+        else:
+            self.example = "" if step == "open" else None
+        return self.name if self.example is None else f"{self.name}.example"
+
+    def _use_example(self) -> None:
+        if self.root is None or self.errors or any(node.errors for node in self.root.walk()):
+            self.example_error = "First correct the properties below."
+            return
+        try:
+            schema, self.outcome = extended_by_example(self.root.to_schema(), self.example or "")
+        except ValueError as refusal:
+            self.example_error = str(refusal)
+            return
+        self.root, self.example = Node.from_schema(schema), None
+        self._read_wizard(self.root)
 
     def add_property(self, parent_id: int) -> str:
         """Returns the name of the input to type in next."""

@@ -58,6 +58,9 @@ class StepForm:
         self._shown_origins = shown_origins or {}
         self.step_type = step_types().get(shown["type"])
         self.common = Group("step", _Outline, shown, posted, only=_COMMON if "branches" in base else _COMMON[:-1])
+        for key in ("name", "note"):
+            if isinstance(plain := self.common.fields[key], Input):
+                plain.language = ""
         self.settings = None
         if self.step_type:
             model = self.step_type.settings
@@ -102,7 +105,7 @@ class StepForm:
 
     @property
     def invalid(self) -> bool:
-        return any(part.invalid for part in self._parts())
+        return any(part.invalid for part in self.parts())
 
     @property
     def changed(self) -> bool:
@@ -134,26 +137,44 @@ class StepForm:
         return not self.invalid
 
     def locate(self, path: Path) -> Labelled:
+        return self.find(path)[0]
+
+    def find(self, path: Path) -> tuple[Labelled, Path]:
+        """The innermost input that shows the path, and the rest of the path below it."""
         group, path = self._group_for(path)
-        return group.locate(path)[0]
+        return group.locate(path)
+
+    def path_of(self, part: Labelled) -> Path:
+        """The setting that the part belongs to."""
+        groups = {(): self.common} | ({("with",): self.settings} if self.settings else {})
+        paths = (
+            (*start, key)
+            for start, group in groups.items()
+            for key in group.fields
+            if part in group.fields[key].parts()
+        )
+        return next(paths, ())
 
     def attach(self, problem: Problem) -> None:
         group, path = self._group_for(problem.path)
         group.attach(Problem(path, problem.message, problem.severity))
 
     def rows(self, name: str) -> Rows | Pairs | None:
-        return next((part for part in self._parts() if isinstance(part, Rows | Pairs) and part.name == name), None)
+        return next((part for part in self.parts() if isinstance(part, Rows | Pairs) and part.name == name), None)
 
     def rebased_on(self, theirs: PlacedStep) -> tuple["StepForm", list[Conflict]]:
         merged, conflicts = merge(self.base, self.outline, outline_of(theirs))
         return StepForm(self.block_key, outline_of(theirs), merged, None, self.origins), conflicts
 
-    def _parts(self) -> Iterator[Labelled]:
+    def parts(self) -> Iterator[Labelled]:
         yield from self.common.parts()
         yield from self.settings.parts() if self.settings else ()
 
+    def captions(self) -> dict[Labelled, tuple[str, ...]]:
+        return dict(self.common.captions()) | dict(self.settings.captions() if self.settings else ())
+
     def _flow_inputs(self) -> list[Input]:
-        return [part for part in self._parts() if isinstance(part, Input) and part.names_a_flow]
+        return [part for part in self.parts() if isinstance(part, Input) and part.names_a_flow]
 
     def _group_for(self, path: Path) -> tuple[Group, Path]:
         return (self.settings, path[1:]) if self.settings and path[:1] == ("with",) else (self.common, path)

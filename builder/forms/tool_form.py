@@ -37,6 +37,8 @@ class ToolForm:
     def validate(self, others: list[JsonObject]) -> bool:
         """`others` are the rest of the Tool List, whose names this tool may not take."""
         definition = self.definition
+        for editor in self.schemas.values():
+            editor.flag_unused_example()
         for problem in part_problems(Tool, definition):
             self.group.attach(problem)
         if not self.group.any_invalid:

@@ -10,7 +10,7 @@ from builder.edits.tools import save_trigger
 from builder.forms.trigger_form import TriggerForm
 from builder.models import Role
 from builder.pipelines.drafts import StaleDraft
-from builder.views.access import require_role
+from builder.views.access import require_role, user_of
 from builder.views.pipelines import NEW_PIPELINE
 from builder.views.workspace import Notice, Workspace
 from runtime.document import limits
@@ -26,6 +26,9 @@ def open_trigger_form(workspace: Workspace, tool_name: str | None = None, path: 
     workspace.close_inspector()
     if entry := next((entry for entry in form.tools.entries if entry.origin == tool_name), None):
         workspace.focus = form.open_tool(entry).reveal(path)
+    elif workspace.document.get("trigger") is None and user_of(workspace.request).has_role(Role.EDITOR):
+        form.open_tool(form.tools.add())
+        workspace.focus = "tool.name"
     else:
         workspace.focus = form.parameters.locate(path)[0].name
 
@@ -69,6 +72,8 @@ def _change_form(workspace: Workspace, form: TriggerForm, verb: str, arguments: 
             form.tools.move(entry, int(by))
         case "tab", [schema, tab] if form.tool:
             form.tool.schemas[schema].show(tab)
+        case "example", [schema, "open" | "use" | "close" as step] if form.tool:
+            workspace.focus = form.tool.schemas[schema].act_on_example(step)
         case "add-property", [schema, parent_id] if form.tool:
             workspace.focus = form.tool.schemas[schema].add_property(int(parent_id))
         case "remove-property", [schema, node_id] if form.tool:

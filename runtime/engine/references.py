@@ -18,7 +18,7 @@ FIELDS = {
     "run": ("id",),
     "error": ("code", "message", "step", "timestamp", "details"),
 }
-_WHERE_SET = {
+WHERE_SET = {
     **dict.fromkeys(("item", "index", "previous"), "inside For Each and Loop"),
     "error": "in OnException",
 }
@@ -31,13 +31,17 @@ class Viewpoint:
     step: PlacedStep
     inside: bool = False
 
+    @classmethod
+    def of(cls, step: PlacedStep, deferred: bool) -> "Viewpoint":
+        return cls(step, deferred and bool(type_of(step).names_after_flow))
+
     @property
     def names(self) -> set[str]:
         """Those that exist here and not everywhere."""
-        names = set(_type_of(self.step).names_after_flow) if self.inside else set()
+        names = set(type_of(self.step).names_after_flow) if self.inside else set()
         for step in self.step.lineage:
-            names |= {"error"} if _handles_errors(step) else set()
-            names |= set(_type_of(step.container).names_in_flows) if step.container else set()
+            names |= {"error"} if handles_errors(step) else set()
+            names |= set(type_of(step.container).names_in_flows) if step.container else set()
         return names
 
     def obstacle(self, target: PlacedStep) -> str | None:
@@ -56,22 +60,22 @@ class Viewpoint:
             if (
                 (container := own[fork].container)
                 and own[fork].flow != theirs[fork].flow
-                and not _handles_errors(own[fork])
+                and not handles_errors(own[fork])
             ):
                 return f"is in another branch of {container.name}, and branches do not see each other."
             hiding = theirs[fork:-1]
         for container in hiding:
-            if _type_of(container).keeps_steps_inside:
+            if type_of(container).keeps_steps_inside:
                 return f"is inside {container.name}, which has finished. Read its outputs from steps.{container.name}."
         return None
 
 
-def _type_of(step: PlacedStep) -> type[StepType]:
+def type_of(step: PlacedStep) -> type[StepType]:
     return type(found) if (found := step_types().get(step.source["type"])) else StepType
 
 
-def _handles_errors(step: PlacedStep) -> bool:
-    return step.flow == ON_EXCEPTION and (step.container is None or ON_EXCEPTION in _type_of(step.container).flows)
+def handles_errors(step: PlacedStep) -> bool:
+    return step.flow == ON_EXCEPTION and (step.container is None or ON_EXCEPTION in type_of(step.container).flows)
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class References:
     def check(self, step: PlacedStep, compiled: TemplateCompiler) -> Iterator[Problem]:
         from_conditions = _guards_around(step)
         for path, expression in compiled.expressions:
-            viewpoint = Viewpoint(step, path in compiled.deferred_paths and bool(_type_of(step).names_after_flow))
+            viewpoint = Viewpoint.of(step, deferred=path in compiled.deferred_paths)
             guards = from_conditions | _guards(expression)
             for read in expression.reads:
                 if error := self._error(viewpoint, read):
@@ -92,8 +96,8 @@ class References:
 
     def _error(self, viewpoint: Viewpoint, read: Read) -> str | None:
         variable, key = str(read.path[0]), str(read.path[1]) if len(read.path) > 1 else None
-        if variable in _WHERE_SET and variable not in viewpoint.names:
-            return f"{variable} exists only {_WHERE_SET[variable]}."
+        if variable in WHERE_SET and variable not in viewpoint.names:
+            return f"{variable} exists only {WHERE_SET[variable]}."
         if key is None:
             return None
         if variable == "steps":

@@ -29,6 +29,8 @@ TABLE = [
     ("trigger", "POST", "/pipelines/s/trigger", "viewer", {"action": "add-tool"}),
     ("trigger", "POST", "/pipelines/s/trigger", "editor", {"action": "save"}),
     ("trigger", "POST", "/pipelines/s/trigger", "admin", {"action": "make-key"}),
+    ("check_step", "POST", "/pipelines/s/assist/check", "editor"),
+    ("complete", "POST", "/pipelines/s/assist/complete", "editor"),
     ("export_pipeline", "GET", "/pipelines/s/export", "viewer"),
     ("delete_pipeline", "POST", "/pipelines/none/delete", "editor"),
     ("releases", "GET", "/pipelines/s/releases", "viewer"),

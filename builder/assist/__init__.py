@@ -1,0 +1,1 @@
+"""What the inspector tells the user as they type: problems, values and completions."""

@@ -1,0 +1,81 @@
+"""What the step's form asks for as the user types. Each request carries the form, and none changes anything."""
+
+from dataclasses import asdict
+
+from django.core.exceptions import BadRequest
+from django.core.signing import BadSignature
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404
+from django.template.loader import render_to_string
+from django.views.decorators.http import require_POST
+
+from builder.assist.completion import complete
+from builder.assist.rehearsal import Rehearsal
+from builder.edits import EditRefused
+from builder.forms.inputs import Input
+from builder.forms.step_form import StepForm
+from builder.models import Role
+from builder.views.access import needs, user_of
+from builder.views.canvas import Canvas
+from runtime.document.jsontext import JsonObject, pretty_json
+from runtime.document.problems import shorten
+from runtime.store.models import Pipeline
+
+_OUTPUT_LENGTH = 20_000
+
+
+@require_POST
+@needs(Role.EDITOR)
+def check(request: HttpRequest, slug: str) -> HttpResponse:
+    if (rehearsal := _rehearse(request, slug)) is None:
+        return HttpResponse(status=204)
+    values = {
+        name: render_to_string("forms/values.html", {"values": found}) for name, found in rehearsal.values().items()
+    }
+    reply = {"values": values, "lastRun": _last_run(rehearsal)}
+    return JsonResponse(reply | (_problems(rehearsal) if "unapplied" in request.POST else {}))
+
+
+@require_POST
+@needs(Role.EDITOR)
+def completions(request: HttpRequest, slug: str) -> HttpResponse:
+    rehearsal = _rehearse(request, slug)
+    parts = rehearsal.form.parts() if rehearsal else ()
+    field = next((part for part in parts if part.name == request.POST.get("field")), None)
+    if rehearsal is None or not isinstance(field, Input) or not field.language:
+        return HttpResponse(status=204)
+    found = complete(field.code_language, request.POST.get("before", ""), rehearsal.scope(field.deferred))
+    return JsonResponse(asdict(found))
+
+
+def _rehearse(request: HttpRequest, slug: str) -> Rehearsal | None:
+    """None if someone else has removed the step, which applying the form explains."""
+    pipeline = get_object_or_404(Pipeline, slug=slug)
+    try:
+        return Rehearsal(pipeline, user_of(request), StepForm.from_post(dict(request.POST.lists())))
+    except BadSignature:
+        raise BadRequest("That is not a step's form.") from None
+    except EditRefused:
+        return None
+
+
+def _problems(rehearsal: Rehearsal) -> JsonObject:
+    canvas = Canvas(rehearsal.document, rehearsal.check(), set())
+    troubled = [part for part in rehearsal.form.parts() if part.problems]
+    return {
+        "problems": {part.name: render_to_string("forms/problem_lines.html", {"part": part}) for part in troubled},
+        "severity": min((problem.severity for part in troubled for problem in part.problems), default=""),
+        "list": render_to_string("editor/problems.html", {"canvas": canvas}),
+    }
+
+
+def _last_run(rehearsal: Rehearsal) -> str:
+    ran = rehearsal.replay.of(rehearsal.step)
+    context = {
+        "block": rehearsal.block,
+        "has_record": rehearsal.replay.record is not None,
+        "ran": ran and ran.facts,
+        "turns": rehearsal.replay.count(rehearsal.step),
+        "output": shorten(pretty_json(ran.facts["output"]), _OUTPUT_LENGTH) if ran and "output" in ran.facts else "",
+    }
+    return render_to_string("forms/last_run.html", context)

@@ -1,0 +1,67 @@
+// Turns each <textarea data-code> into a code editor. The editor's own textarea takes over the
+// field's id, name and labels, so to the form and to the rest of the page it is the same field.
+
+import { createEditor } from "../../vendor/prism-code-editor/index.js";
+import { addCompletion } from "./completion.js";
+import "./languages.js";
+
+const NOT_HANDED_OVER = ["class", "rows", "wrap", "data-code"];
+const LONGEST_COLOURED = 100_000;
+const editors = new WeakMap();
+
+// Unlike setting the value, this keeps the browser's undo history.
+const type = (text) => document.execCommand("insertText", false, text);
+
+function mount(field) {
+  const language = field.dataset.code;
+  const hasLines = language === "python" || language === "schema";
+  const editor = createEditor(null, {
+    language: field.value.length > LONGEST_COLOURED ? "text" : language,
+    value: field.value,
+    lineNumbers: hasLines,
+    wordWrap: !hasLines,
+    tabSize: 4,
+    class: field.matches(".tall") ? "code-box tall" : "code-box",
+  });
+  const { textarea, keyCommandMap } = editor;
+  for (const { name, value } of field.attributes) if (!NOT_HANDED_OVER.includes(name)) textarea.setAttribute(name, value);
+  delete keyCommandMap.Escape;
+  keyCommandMap.Enter = (event) => !event.isComposing && pressEnter(event, editor, language);
+  if (field.closest("[data-complete]")) addCompletion(editor, language, type);
+
+  const { selectionStart, selectionEnd } = field;
+  const hadFocus = document.activeElement === field;
+  field.replaceWith(editor.container);
+  editors.set(textarea, editor);
+  if (hadFocus) textarea.focus();
+  textarea.setSelectionRange(...(hadFocus ? [selectionStart, selectionEnd] : [field.value.length, field.value.length]));
+}
+
+function pressEnter(event, { textarea, value }, language) {
+  if (event.ctrlKey || event.metaKey) return false;
+  if ("oneLine" in textarea.dataset && !event.shiftKey) {
+    // As in a plain input.
+    textarea.form.querySelector("button[name=action]").click();
+    return true;
+  }
+  const before = value.slice(0, textarea.selectionStart);
+  const line = before.slice(before.lastIndexOf("\n") + 1);
+  const opens = language === "python" ? /[:([{]\s*$/.test(line) && "    " : /(?<!\{)[[{]\s*$/.test(line) && "  ";
+  return type(`\n${line.match(/^[ \t]*/)[0]}${opens || ""}`);
+}
+
+function mountAll() {
+  for (const field of document.querySelectorAll("textarea[data-code]")) mount(field);
+}
+
+// Typing that is carried over a redraw is put straight into the textarea, with no event.
+function catchUp() {
+  for (const textarea of document.querySelectorAll(".pce-textarea")) {
+    const editor = editors.get(textarea);
+    if (editor && editor.value !== textarea.value) editor.update();
+  }
+}
+
+document.addEventListener("editor:mounting", mountAll);
+document.addEventListener("editor:drawn", () => queueMicrotask(catchUp));
+mountAll();
