@@ -1,5 +1,6 @@
 """The filters of the Runs page and of the API, as they come in a query string."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
@@ -13,13 +14,21 @@ class _Lowered(forms.CharField):
         return (super().to_python(value) or "").lower()
 
 
+class _Time(forms.DateTimeField):
+    """Kept within the years that UTC can express whatever the offset."""
+
+    def to_python(self, value: Any) -> datetime | None:
+        time = super().to_python(value)
+        return time and min(max(time, datetime(1970, 1, 1, tzinfo=UTC)), datetime(9000, 1, 1, tzinfo=UTC))
+
+
 class RunFilters(forms.Form):
     pipeline = _Lowered(required=False, max_length=64, help_text="A slug.")
     tool = forms.CharField(required=False, max_length=LABEL_LENGTH, help_text="A tool's name.")
     status = _Lowered(required=False, help_text=f"One of {', '.join(STATUSES)}.")
     search = forms.CharField(required=False, max_length=500, help_text="Words, or a run's id.")
-    since = forms.DateTimeField(required=False, help_text="An ISO 8601 time; UTC unless it has an offset.")
-    until = forms.DateTimeField(required=False, help_text="The same. Runs that began before it.")
+    since = _Time(required=False, help_text="An ISO 8601 time; UTC unless it has an offset.")
+    until = _Time(required=False, help_text="The same. Runs that began before it.")
     before = forms.UUIDField(required=False, help_text="Where the page begins, as `next` gives it.")
 
     def clean_status(self) -> str:

@@ -44,10 +44,13 @@ def index(request: HttpRequest, slug: str = "") -> HttpResponse:
 def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = get_object_or_404(Run, id=run_id)
     detail, pipeline = detail_of(run), Pipeline.objects.select_related("live").filter(slug=run.slug).first()
+    rows, failed_name = waterfall(detail.get("steps", [])), detail.get("error", {}).get("step")
+    failed = [row for row in rows if row.step["status"] == "failed" and row.step["name"] == failed_name]
     context = {
+        "failed_row": failed[-1] if failed else None,
         "run": run,
         "detail": detail,
-        "rows": waterfall(detail.get("steps", [])),
+        "rows": rows,
         "status": pipeline and Status(pipeline),
         "kept_per_minute": KEPT_PER_MINUTE,
     }

@@ -55,6 +55,11 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else compact_json(value)
 
 
+def encodable(text: str) -> str:
+    """Without any half of a surrogate pair, which no client or database can take."""
+    return text.encode(errors="replace").decode()
+
+
 def nested_deeper_than(value: Json, max_depth: int) -> bool:
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(max_depth):

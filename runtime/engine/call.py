@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS
-from runtime.document.jsontext import Json, JsonObject
+from runtime.document.jsontext import Json, JsonObject, encodable
 from runtime.engine.arguments import prepare_arguments
 from runtime.engine.context import RunContext
 from runtime.engine.expressions.templates import require_bounded
@@ -90,7 +90,7 @@ class Call:
         self._timer.cancel()
         if not self.reply:
             if result.is_error:
-                texts = [block | {"text": self._context.masked(block["text"])} for block in result.content]
+                texts = [block | {"text": encodable(self._context.masked(block["text"]))} for block in result.content]
                 result = Result(texts, is_error=True)
             self.reply, self.replied_at = result, time.time()
             self._replied.set_result(result)

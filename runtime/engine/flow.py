@@ -17,6 +17,7 @@ from runtime.engine.context import RunContext
 from runtime.engine.expressions.templates import Render, Unevaluated, require_bounded
 from runtime.engine.expressions.values import ABSENT, ExpressionError
 from runtime.engine.plan import FlowPlans
+from runtime.engine.sensitive import OutputPath, paths_inside
 from runtime.engine.trace import NOT_RUN, StepRecord, time_text
 from runtime.outbound.outside import Outside
 from runtime.steps.base import LogLevel, Reply, Settings, StepError
@@ -50,6 +51,8 @@ class Branch:
         self._flows = flows
         self._owner = owner
         self._turn = turn
+        # A container that fails or responds has no output, so its paths apply to the steps inside it too.
+        self.sensitive: tuple[OutputPath, ...] = owner.sensitive_inside if owner else ()
         self._own_outputs: JsonObject = {}
         self._own_records: dict[int, StepRecord] = {}
         self.outputs: MutableMapping[str, Json] = self._own_outputs
@@ -79,6 +82,9 @@ class Branch:
             else:
                 if output is not ABSENT:
                     message = self._own_outputs[step.name] = output
+            finally:
+                if record.repeats:
+                    run.trace.lighten(record)
             if time.monotonic() > run.turn_ends:
                 await run.give_way()
         return message
@@ -121,7 +127,7 @@ class StepRun:
         try:
             output = await self._attempt()
         except StepError as error:
-            run.hide_paths(error.details, self._step.sensitive)
+            run.hide_paths(error.details, self._step.sensitive + self._branch.sensitive)
             self._fail(error)
             raise
         except asyncio.CancelledError:
@@ -145,6 +151,11 @@ class StepRun:
             record.output, record.status = output, "completed"
         return output
 
+    @property
+    def sensitive_inside(self) -> tuple[OutputPath, ...]:
+        own = self._step.sensitive
+        return self._branch.sensitive + (own and paths_inside(own, self._step.flows))
+
     async def _attempt(self) -> Json:
         step, run, names = self._step, self._run, {"message": self.message}
         try:
@@ -155,9 +166,10 @@ class StepRun:
                 output, self.record.pinned = pins[step.block, step.name], True
             else:
                 output = await step.type.run(settings, self)
-            if step.sensitive:
-                await run.compute(partial(require_bounded, output))
-                run.hide_paths(output, step.sensitive)
+            if paths := step.sensitive + self._branch.sensitive:
+                shown = [output.structured, vars(output)] if isinstance(output, Reply) else [output]
+                for value in shown:
+                    await self.compute(partial(run.hide_paths, value, paths), value)
             return output
         except ExpressionError as error:
             raise self._expression_error(error) from None
@@ -191,7 +203,8 @@ class StepRun:
         if step.numbers_read:
             records = {str(number): branch.records.get(number) for number in step.numbers_read}
             names["workflow"] = {
-                key: record.as_workflow_step() if record else NOT_RUN for key, record in records.items()
+                key: record.as_workflow_step(branch.outputs.get(record.step.name)) if record else NOT_RUN
+                for key, record in records.items()
             }
         # `{{ steps }}` would otherwise hand out the very map that the step's own output is then added to.
         if step.reads_all_steps:

@@ -26,6 +26,11 @@ class Masker:
         for secret in secrets:
             self.add(secret)
 
+    @property
+    def base(self) -> "Masker":
+        """Of the installation's secrets alone, without what a caller can make one run hide."""
+        return self._base or Masker()
+
     def __bool__(self) -> bool:
         return self._longest > 0
 
@@ -110,7 +115,8 @@ class Masker:
 
 
 def _forms_of(secret: str) -> set[str]:
-    """As it is, and as it looks inside JSON text, JSON within JSON, or a URL."""
-    escaped = {compact_json(secret)[1:-1], json.dumps(secret)[1:-1]}
+    """As it is, and as it looks inside JSON text, what a script prints, either of those within JSON, or a URL."""
+    printed = repr(secret + '"')[1:-2]  # A double quote makes Python escape the single ones.
+    escaped = {compact_json(secret)[1:-1], json.dumps(secret)[1:-1], printed, repr(secret)[1:-1]}
     twice = {compact_json(form)[1:-1] for form in escaped}
     return {secret, *escaped, *twice, quote(secret, safe=""), quote(secret), quote_plus(secret)}

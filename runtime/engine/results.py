@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import jsonschema_rs
 
 from runtime.document.faults import describe_faults
-from runtime.document.jsontext import Json, JsonObject, as_text
+from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
 from runtime.steps.base import Reply, StepError
 
 
@@ -38,6 +38,12 @@ def flow_result(
         # Clients check structured content against the output schema even in an error, and would hide the real cause.
         texts = [block for block in content if block["type"] == "text"]
         return Result(texts or [_text(structured or "The tool failed.")], is_error=True)
+    try:
+        compact_json([content, structured]).encode()
+    except UnicodeEncodeError:
+        raise StepError(
+            "output_invalid", "The result holds half of a surrogate pair, which is not a character."
+        ) from None
     if output_validator is not None:
         if structured is None:
             raise StepError("output_invalid", "The tool has an output schema, but its result is not a JSON object.")

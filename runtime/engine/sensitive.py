@@ -1,7 +1,7 @@
 """Finds the values at a step's `sensitive` paths."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from runtime.document.jsontext import Json
 
@@ -11,6 +11,12 @@ Keyed = tuple[str | None, Json]  # a value that is no list or object, and the ne
 
 def parse_path(text: str) -> OutputPath:
     return tuple(part.strip().casefold() for part in re.findall(r"[^.\[\]]+", text))
+
+
+def paths_inside(paths: tuple[OutputPath, ...], flows: Collection[str]) -> tuple[OutputPath, ...]:
+    """A container's paths, also without a first part that only says which flow or item gave the value."""
+    wrappers = {"*", *(flow.casefold() for flow in flows)}
+    return paths + tuple(path[1:] for path in paths if len(path) > 1 and (path[0] in wrappers or path[0].isdecimal()))
 
 
 def values_at(value: Json, path: OutputPath, key: str | None = None) -> Iterator[Keyed]:

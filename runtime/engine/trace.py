@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from runtime.document.jsontext import Json, JsonObject
+from runtime.document.weight import is_light, weight_of
 from runtime.engine.expressions.values import ABSENT, timestamp_text
 from runtime.engine.masking import Masker
 from runtime.engine.plan import StepPlan
@@ -18,6 +19,9 @@ from runtime.steps.base import LogLevel, StepError
 _MOST_REPEATS = 2_000
 _MOST_LATE_FAILURES = 100
 _MOST_LOG_LINES = 1_000
+_HEAVY_REPEATS_BYTES = 4 * 1024 * 1024
+
+LET_GO = object()  # stands for a value that there was no room to hold
 
 
 def time_text(seconds: float | None) -> str | None:
@@ -48,13 +52,14 @@ class StepRecord:
     error: StepError | None = None
     pinned: bool = False
     kept: bool = False
+    repeats: bool = False  # it is kept, and its step has run before
 
-    def as_workflow_step(self) -> JsonObject:
+    def as_workflow_step(self, output: Json) -> JsonObject:
         if self.status == "skipped":
             return NOT_RUN
         fields: JsonObject = {}
         if self.status == "completed":
-            fields = self.output if isinstance(self.output, dict) else {"value": self.output}
+            fields = output if isinstance(output, dict) else {"value": output}
         context = {
             "status": "completed" if self.status == "completed" else "failed",
             "startedAt": time_text(self.started_at),
@@ -92,6 +97,7 @@ class Trace:
         self._seen: set[int] = set()
         self._room = _MOST_REPEATS
         self._room_for_failures = _MOST_LATE_FAILURES
+        self._room_for_heavy = _HEAVY_REPEATS_BYTES
 
     def add(self, record: StepRecord) -> None:
         repeats = id(record.step) in self._seen
@@ -99,6 +105,7 @@ class Trace:
             self.steps_dropped += 1
         else:
             self._room -= repeats
+            record.repeats = repeats
             self._seen.add(id(record.step))
             self._keep(record)
 
@@ -107,7 +114,21 @@ class Trace:
         if not record.kept and self._room_for_failures > 0:
             self._room_for_failures -= 1
             self.steps_dropped -= 1
+            record.repeats = True
             self._keep(record)
+
+    def lighten(self, record: StepRecord) -> None:
+        """For a record that repeats, once it has ended. A loop over large replies must not hold on to them all."""
+        record.input, record.settings, record.output = map(self._held, (record.input, record.settings, record.output))
+        if (error := record.error) and self._held(error.details) is LET_GO:
+            record.error = StepError(error.code, error.message)
+            record.error.step = error.step
+
+    def _held(self, value: Json) -> Json:
+        if is_light(value):
+            return value
+        self._room_for_heavy -= weight_of(value, max(0, self._room_for_heavy))
+        return value if self._room_for_heavy >= 0 else LET_GO
 
     def add_log(self, line: LogLine) -> None:
         if len(self.logs) < _MOST_LOG_LINES:

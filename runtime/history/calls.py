@@ -1,10 +1,11 @@
 """Turns a call, finished or not, into its entry."""
 
+from collections.abc import Iterator
 from itertools import chain
 
 from runtime.access.caller import Caller
 from runtime.engine.call import Call
-from runtime.engine.plan import FlowPlans
+from runtime.engine.plan import FlowPlans, StepPlan
 from runtime.history.details import detail_of, milliseconds
 from runtime.history.entry import Entry, Origin, Status, detail_text, label, labels_of, words_of
 
@@ -19,15 +20,17 @@ def entry_of(
     status: Status = "running" if stale_at else "interrupted"
     if reply:
         status = "cancelled" if call.was_cancelled else "error" if reply.is_error else "ok"
-    # Until a call ends, a step may yet declare a value sensitive that an earlier one has shown.
-    with_payloads &= call.pipeline.trigger.record_payloads and (is_done or not _may_hide_more(call))
+    # Until a call ends, a step may yet declare a value sensitive, or use it as a token, that an earlier one has shown.
+    to_come = [] if is_done else _steps_within_reach(call)
+    with_payloads &= call.pipeline.trigger.record_payloads and not any(step.sensitive for step in to_come)
+    may_fetch_token = any(step.type.group == "Systems" for step in to_come)
 
     tool = call.tool.definition.name if call.tool else label(call.name, masker)
     code = label(failure.code, masker) if failure and status in ("error", "cancelled") else ""
-    detail = detail_of(call, caller, with_payloads)
-    labels, who = labels_of(origin, masker), label(caller.subject, masker)
+    detail = detail_of(call, caller, with_payloads, with_steps_payloads=not may_fetch_token)
+    labels, who = labels_of(origin, masker.base), label(caller.subject, masker.base)
     answered = [block.get("text") for block in (detail.get("reply") or {}).get("content", ())]
-    named = (tool, who, label(caller.consumer or "", masker), labels["client"], labels["address"], code)
+    named = (tool, who, label(caller.consumer or "", masker.base), labels["client"], labels["address"], code)
     return Entry(
         id=trace.id,
         **labels,
@@ -45,10 +48,12 @@ def entry_of(
     )
 
 
-def _may_hide_more(call: Call) -> bool:
+def _steps_within_reach(call: Call) -> list[StepPlan]:
     block = call.tool.block if call.tool else call.pipeline.default_route
-    return any(_has_sensitive_step(each.flows) for each in (block, *call.pipeline.subflows.values()))
+    return [step for each in (block, *call.pipeline.subflows.values()) for step in _steps_in(each.flows)]
 
 
-def _has_sensitive_step(flows: FlowPlans) -> bool:
-    return any(step.sensitive or _has_sensitive_step(step.flows) for step in chain(*flows.values()))
+def _steps_in(flows: FlowPlans) -> Iterator[StepPlan]:
+    for step in chain(*flows.values()):
+        yield step
+        yield from _steps_in(step.flows)

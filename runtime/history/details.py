@@ -21,24 +21,28 @@ _LOGS_SHARE = 1 / 6
 _OUTLINES_SHARE = 1 / 2
 
 
-def detail_of(call: Call, caller: Caller, with_payloads: bool, scale: int = 1) -> JsonObject:
+def detail_of(
+    call: Call, caller: Caller, with_payloads: bool, scale: int = 1, with_steps_payloads: bool = True
+) -> JsonObject:
     """`scale` multiplies history's limits."""
     trace, reply, room = call.trace, call.reply, scale * limits.RUN_BYTES
     notes = [trace.masker.message(note)[:500] for note in trace.notes] if with_payloads else []
     detail: JsonObject = {"payloads": with_payloads, "notes": notes}
     if call.tool and call.name != call.tool.definition.name:
         detail["askedFor"] = call.name
+    # Who called was verified, and no value that the caller sends may hide it.
+    Payloads(trace.masker.base).put(detail, "credentials", credentials_of(caller, with_payloads))
     left = room - size_of(detail) - _SPARE_BYTES
     payloads = Payloads(trace.masker, trace.short_secrets, left, scale * limits.PAYLOAD_BYTES)
-    payloads.put(detail, "credentials", credentials_of(caller, with_payloads))
     if call.failure and reply and reply.is_error:
         payloads.put(detail, "error", _error(call.failure, trace, with_payloads))
     if with_payloads:
         payloads.put(detail, "arguments", call.arguments)
         if reply and not call.was_cancelled:
             payloads.put(detail, "reply", reply.as_json())
-        detail |= _logs(trace, payloads, room * _LOGS_SHARE)
-    return detail | _steps(trace, payloads, room * _OUTLINES_SHARE, with_payloads)
+        if with_steps_payloads:
+            detail |= _logs(trace, payloads, room * _LOGS_SHARE)
+    return detail | _steps(trace, payloads, room * _OUTLINES_SHARE, with_payloads and with_steps_payloads)
 
 
 def credentials_of(caller: Caller, with_claims: bool) -> JsonObject:

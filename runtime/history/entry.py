@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from runtime.document.jsontext import Json, JsonObject, compact_json
+from runtime.document.jsontext import Json, JsonObject, compact_json, encodable
 from runtime.document.problems import shorten
 from runtime.engine.masking import Masker
 
@@ -53,27 +53,22 @@ class Entry:
 def label(text: str, masker: Masker) -> str:
     """A caller's text, fit for a column. PostgreSQL refuses a NUL."""
     masked = masker.message(shorten(text, LABEL_LENGTH))[:LABEL_LENGTH]
-    return storable(masked.replace("\0", "\ufffd"))
+    return encodable(masked.replace("\0", "\ufffd"))
 
 
 def labels_of(origin: Origin, masker: Masker) -> JsonObject:
     return vars(origin) | {name: label(getattr(origin, name), masker) for name in ("client", "protocol", "address")}
 
 
-def storable(text: str) -> str:
-    """Half of a surrogate pair cannot be encoded."""
-    return text.encode(errors="replace").decode()
-
-
 def detail_text(detail: JsonObject) -> str:
-    return storable(compact_json(detail))
+    return encodable(compact_json(detail))
 
 
 def folded(text: str) -> str:
     """Without letter case and accents, so that a search finds a word however it was typed."""
     if text.isascii():
         return text.lower().replace("\0", " ")
-    letters = unicodedata.normalize("NFKD", storable(text).casefold().replace("\0", " "))
+    letters = unicodedata.normalize("NFKD", encodable(text).casefold().replace("\0", " "))
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 

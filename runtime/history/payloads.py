@@ -1,5 +1,6 @@
 """Masks the values of one run and cuts them to size, keeping their shape."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,9 +11,28 @@ from runtime.document.problems import shorten
 from runtime.document.weight import weight_of
 from runtime.engine.masking import MASK, Masker
 from runtime.engine.sensitive import Keyed
+from runtime.engine.trace import LET_GO
 
 _LEAST_USEFUL_BYTES = 64
 _NO_ROOM = object()
+# Their values are credentials, whether or not a step has said so.
+_CREDENTIAL_KEYS = frozenset(
+    [
+        "authorization",
+        "proxy-authorization",
+        "cookie",
+        "set-cookie",
+        "apikey",
+        "x-api-key",
+        "access_token",
+        "refresh_token",
+        "id_token",
+        "client_secret",
+    ]
+)
+_HAS_CREDENTIAL_KEY = re.compile('"(' + "|".join(_CREDENTIAL_KEYS) + r')\\?":')
+# A sensitive value that happens to be one of these must not garble the shape of a reply or an error.
+_OWN_KEYS = frozenset(("content", "structuredContent", "isError", "type", "text", "code", "step", "message", "details"))
 
 
 class _Kept(NamedTuple):
@@ -46,7 +66,7 @@ class Payloads:
         limit = min(self._each, self.room)
         kept = self._kept.get(id(value))
         if kept is None or kept.size > limit:
-            kept = self._keep(value, limit) if limit >= _LEAST_USEFUL_BYTES else None
+            kept = self._keep(value, limit) if limit >= _LEAST_USEFUL_BYTES and value is not LET_GO else None
         if kept:
             self._kept[id(value)] = kept
             self.room -= kept.size + len(key) + 4
@@ -56,12 +76,17 @@ class Payloads:
 
     def _keep(self, value: Json, limit: int) -> _Kept:
         if not self._short_secrets and weight_of(value, limit) <= limit:
-            masked = self._masker.value(value)
-            if (size := size_of(masked)) <= limit:
-                return _Kept(masked, size, False, value)
+            text = compact_json(value)
+            has_nothing_to_hide = self._masker.value(value) is value and not _HAS_CREDENTIAL_KEY.search(text.lower())
+            if has_nothing_to_hide and (size := len(text.encode(errors="replace"))) <= limit:
+                return _Kept(value, size, False, value)
         cutter = _Cutter(self._masker, self._short_secrets, limit)
         copy = cutter.copy(value, None, 0)
         return _Kept(None if copy is _NO_ROOM else copy, limit - cutter.room, cutter.has_cut, value)
+
+
+def _names_a_credential(key: str | None) -> bool:
+    return key is not None and key.lower() in _CREDENTIAL_KEYS
 
 
 class _Cutter:
@@ -80,7 +105,7 @@ class _Cutter:
             if not self._take(2):
                 return _NO_ROOM
             return self._object(value, depth + 1) if isinstance(value, dict) else self._list(value, key, depth + 1)
-        if (key, value) in self._short_secrets:
+        if (key, value) in self._short_secrets or (isinstance(value, str) and _names_a_credential(key)):
             value = MASK
         if isinstance(value, str):
             return self._text(value)
@@ -90,7 +115,9 @@ class _Cutter:
     def _object(self, value: JsonObject, depth: int) -> JsonObject:
         copied: JsonObject = {}
         for name, member in value.items():
-            if not self._take(2 if copied else 1) or (kept_name := self._text(name)) is _NO_ROOM:
+            if not self._take((2 if copied else 1) + (len(name) + 2 if name in _OWN_KEYS else 0)):
+                break
+            if (kept_name := name if name in _OWN_KEYS else self._text(name)) is _NO_ROOM:
                 break
             if (kept := self.copy(member, name, depth)) is _NO_ROOM:
                 break
@@ -122,8 +149,8 @@ class _Cutter:
         return text
 
     def _json_within(self, text: str) -> str:
-        """A reply repeats its structured content as text, where a short secret has no key to be found by."""
-        if self._short_secrets and text.startswith(("{", "[")):
+        """A reply repeats its structured content as text, where what is hidden by its key would show."""
+        if text.startswith(("{", "[")) and (self._short_secrets or _HAS_CREDENTIAL_KEY.search(text.lower())):
             with suppress(BadJson):
                 value = parse_json(text)
                 masked = _Cutter(Masker(), self._short_secrets, limits.RUN_BYTES).copy(value, None, 0)

@@ -53,14 +53,20 @@ def output_of(answer: Answer) -> JsonObject:
     if not answer.content:
         return output
     media_type = answer.media_type or _unstated_type(answer.content)
-    if _TEXT.fullmatch(media_type) and not _JSON.fullmatch(media_type):
-        return output | {"body": answer.text}
-    if not _JSON.fullmatch(media_type):
+    if not _TEXT.fullmatch(media_type) and not _JSON.fullmatch(media_type):
         return output | {"body": {"mimeType": media_type, "data": base64.b64encode(answer.content).decode()}}
     try:
-        return output | {"body": parse_json(answer.text, repeated_keys=True)}
+        text = answer.text
+    except (LookupError, UnicodeError):
+        raise StepError(
+            "http_error", f"The answer's charset, {answer.encoding}, is not a character set.", output
+        ) from None
+    if not _JSON.fullmatch(media_type):
+        return output | {"body": text}
+    try:
+        return output | {"body": parse_json(text, repeated_keys=True)}
     except BadJson as error:
-        output["body"] = answer.text
+        output["body"] = text
         # An error page that is wrongly labelled should not hide its status.
         if answer.status >= 400:
             return output

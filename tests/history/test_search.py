@@ -10,6 +10,7 @@ from tests.support.documents import ECHO, pipeline, throw, tool
 from tests.support.history import runs_of, wait_for_runs
 from tests.support.installation import plain_client
 from tests.support.processes import wait_until
+from tests.support.web import visitor
 
 OPEN_ECHO = ECHO | {"inputSchema": {"type": "object"}}
 
@@ -54,9 +55,10 @@ def test_a_bad_filter_is_named(toolrail, query):
     assert (response.status_code, response.json()["detail"].partition(":")[0]) == (400, query.partition("=")[0])
 
 
-@pytest.mark.parametrize("query", ["since=0001-01-01", "until=9999-12-31T23:59-12:00"])
+@pytest.mark.parametrize("query", ["since=0001-01-01T00:00%2B10:00", "until=9999-12-31T23:59-12:00"])
 def test_the_furthest_times_are_filters_like_any_other(toolrail, query):
-    assert toolrail.api.get(f"runs?{query}").status_code == 200
+    with visitor(toolrail, "admin") as browser:
+        assert [toolrail.api.get(f"runs?{query}").status_code, browser.get(f"/runs?{query}").status_code] == [200, 200]
 
 
 @pytest.mark.parametrize("run_id", ["nonsense", uuid.uuid4()], ids=["malformed", "absent"])

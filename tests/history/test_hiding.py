@@ -1,0 +1,83 @@
+"""What must not be stored, and what must not be hidden, checked on the entry that the recorder makes."""
+
+import json
+
+import pytest
+
+from runtime.access.caller import Caller
+from runtime.engine.trace import LET_GO
+from runtime.history.calls import entry_of
+from runtime.history.entry import Origin
+from tests.support.documents import container, step, throw, transform
+from tests.support.engine import Engine, failure
+from tests.support.upstream import web_server
+
+TOKEN = transform({"body": {"pass": "t0ps3cret-{{ args.n }}"}})
+
+
+def entry(*steps, secrets=None, arguments=None):
+    with Engine(secrets=secrets) as engine:
+        call = engine.call(*steps, arguments=arguments or {"n": 1}, inputSchema={"type": "object"})
+    return entry_of(call, Origin("shop", 1, "external", "10.0.0.7", "", ""), Caller(consumer="mallory"))
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        container("forEach", None, {"items": "[1, 2]"}, each=[TOKEN, throw()]) | {"sensitive": ["*.body.pass"]},
+        container("retry", None, {"delayMs": 0}, attempt=[TOKEN, throw()]) | {"sensitive": ["body.pass"]},
+        container("parallel", login=[TOKEN, throw()]) | {"sensitive": ["login.body.pass"]},
+        container("block", onProcess=[TOKEN, step("respond")]) | {"sensitive": ["body.pass"]},
+        step("respond", None, {"sensitive": ["pass"]}, structured={"pass": "t0ps3cret-{{ args.n }}"}),
+        step("respond", None, {"sensitive": ["structured.pass"]}, structured={"pass": "t0ps3cret-{{ args.n }}"}),
+    ],
+    ids=lambda marked: marked["type"],
+)
+def test_sensitive_paths_hold_on_a_step_that_ends_without_an_output(marked):
+    stored = entry(marked)
+    assert '"pass":"***"' in stored.detail
+    assert "t0ps3cret" not in stored.detail + stored.words
+
+
+@pytest.mark.parametrize("secret", ['{"key": "t0ps3cret\n"}', "it's t0ps3cret\t", "'t0ps3cret\" \\"])
+def test_a_secret_that_a_script_prints_or_quotes_is_hidden(secret):
+    script = step("script", code="print(message)\nint(message['s'])")
+    stored = entry(transform({"s": "{{ secrets.S }}"}), script, secrets={"S": secret})
+    assert stored.code == "script_error"
+    assert "t0ps3cret" not in stored.detail + stored.words
+
+
+def test_a_value_under_a_credentials_name_is_hidden_without_being_marked():
+    stored = entry(
+        transform({"headers": {"Set-Cookie": "t0ps3cret"}, "body": {"access_token": "t0ps3cret", "id": "7"}})
+    )
+    assert json.loads(stored.detail)["reply"]["structuredContent"]["body"] == {"access_token": "***", "id": "7"}
+    assert "t0ps3cret" not in stored.detail + stored.words
+
+
+def test_a_caller_cannot_hide_who_it_is_by_sending_that_as_a_sensitive_value():
+    stored = entry(
+        transform("{{ args }}", sensitive=["*"]), arguments={"a": "mallory", "b": "10.0.0.7", "c": "content"}
+    )
+    detail = json.loads(stored.detail)
+    assert (stored.caller, stored.address, detail["credentials"]["key"]) == ("mallory", "10.0.0.7", "mallory")
+    assert (list(detail["reply"]), detail["arguments"]["a"]) == (["content", "structuredContent", "isError"], "***")
+
+
+def test_a_loop_lets_go_of_large_values_and_can_still_read_them():
+    with web_server() as upstream, Engine() as engine:
+        upstream.pages["/"] = "x" * 1_000_000
+        each = [step("http", "get", url=f"{upstream.url}/"), transform("{{ size(workflow.step(1).body) }}")]
+        call = engine.call(container("forEach", None, {"items": str(list(range(30)))}, each=each))
+    assert call.trace.steps[0].output == [1_000_000] * 30
+    assert sum(record.output is not LET_GO for record in call.trace.steps if record.step.name == "get") <= 5
+    last_get = json.loads(entry_of(call, Origin("shop", 1, "", "", "", ""), Caller()).detail)["steps"][-2]
+    assert ("output" in last_get, last_get["cut"]) == (False, ["output"])
+
+
+def test_a_reply_that_no_client_could_read_is_an_error():
+    with web_server() as upstream:
+        upstream.pages["/odd"] = (200, {"Content-Type": "text/plain; charset=unicode_escape"}, rb"\ud800")
+        upstream.pages["/hex"] = (500, {"Content-Type": "text/plain; charset=hex"}, b"zz")
+        assert failure(step("http", url=f"{upstream.url}/odd")).code == "output_invalid"
+        assert failure(step("http", url=f"{upstream.url}/hex")).code == "http_error"
