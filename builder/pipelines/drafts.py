@@ -17,6 +17,8 @@ from runtime.document.shape import require_shape, rewrite_document, write_docume
 from runtime.store.models import Pipeline
 from runtime.store.notices import announce_change, tell_pages
 
+ANY_CHANGE = "a change to the draft"
+
 
 class StaleDraft(Exception):
     def __init__(self, pipeline: Pipeline) -> None:
@@ -63,7 +65,7 @@ def edit(
     etag: str | None,
     operation: Callable[[JsonObject], JsonObject],
     author: str,
-    label: str = "a change to the draft",
+    label: str = ANY_CHANGE,
 ) -> Pipeline:
     """`operation` leaves the document that it is given alone. `label` reads after "Undo"."""
     pipeline = lock(slug, etag)

@@ -1,16 +1,38 @@
 """What the canvas and the Problems list show of a draft."""
 
+import hashlib
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from urllib.parse import quote
 
 from builder.edits.lookup import flows_of
+from builder.runs.traffic import Traffic
 from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS, Block, PlacedStep, blocks_of, lane_key
-from runtime.document.jsontext import JsonObject, as_text
+from runtime.document.jsontext import JsonObject, as_text, compact_json
 from runtime.document.model import Trigger
 from runtime.document.problems import Path, Problem, errors_in, format_path, shorten
 from runtime.steps.base import StepType
 from runtime.steps.registry import step_types
+
+
+def card_id(block_key: str, name: str) -> str:
+    return f"step-{block_key}-{name}"
+
+
+def gap_id(block_key: str, lane: str, position: int) -> str:
+    return f"gap-{block_key}-{quote(lane, safe='')}-{position}"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What the inspector is about: a step, a gap or, with neither, the block itself."""
+
+    block_key: str
+    step: str = ""
+    lane: str = ""
+    position: int = 0
 
 
 @dataclass(frozen=True)
@@ -33,10 +55,14 @@ class Card(Flagged):
     lanes: list["Lane"]
 
     @property
+    def inner_count(self) -> int:
+        return sum(1 + card.inner_count for lane in self.lanes for card in lane.cards)
+
+    @property
     def summary(self) -> str:
         return shorten(self.type.summary(self.step.source.get("with", {})), 60) if self.type else ""
 
-    @property
+    @cached_property
     def caption(self) -> str:
         label: str = self.type.label if self.type else self.step.source["type"]
         if not (summary := self.summary):
@@ -65,6 +91,23 @@ def lane_title(flow: str) -> str:
 class DrawnBlock(Flagged):
     block: Block
     is_open: bool
+    mark: Mark | None
+    today: Traffic | None
+    on_screen: Collection[str]
+
+    @cached_property
+    def stamp(self) -> str:
+        """Stands for all that the block's drawing depends on. A page that has this drawing is not sent it again."""
+        block, today = self.block, self.today
+        shown: list[object] = [block.key, block.label, block.source.get("scopes"), block.step_count]
+        shown += [self.errors, self.warnings, self.mark, today and (today.calls, today.p95_ms)]
+        if self.is_open:
+            shown += [self.problems, compact_json([block.flow(lane) for lane in block.lanes])]
+        return hashlib.blake2b(repr(shown).encode(), digest_size=8).hexdigest()
+
+    @property
+    def is_on_screen(self) -> bool:
+        return self.stamp in self.on_screen
 
     @property
     def lanes(self) -> list[Lane]:
@@ -110,8 +153,20 @@ class Location:
 
 
 class Canvas:
-    def __init__(self, document: JsonObject, problems: list[Problem], open_keys: set[str]) -> None:
+    def __init__(
+        self,
+        document: JsonObject,
+        problems: list[Problem],
+        open_keys: set[str],
+        mark: Mark | None = None,
+        traffic: Mapping[str, Traffic] | None = None,
+        on_screen: Collection[str] = (),
+    ) -> None:
+        """`traffic` is today's, by tool. `on_screen` has the stamps of the blocks that the page already shows."""
         self._document = document
+        self._mark = mark
+        self._traffic = traffic or {}
+        self._on_screen = on_screen
         self._open_keys = open_keys
         self._blocks = {block.path: block for block in blocks_of(document)}
         self.flags = Flagged(sorted(problems, key=lambda problem: problem.severity))
@@ -131,7 +186,24 @@ class Canvas:
         for problem in self.flags.problems:
             if block := self._block_at(problem.path):
                 by_block[block.key].append(problem)
-        return [DrawnBlock(by_block[b.key], b, b.key in self._open_keys) for b in self._blocks.values()]
+        return [
+            DrawnBlock(
+                by_block[block.key],
+                block,
+                block.key in self._open_keys,
+                self._mark if self._mark and self._mark.block_key == block.key else None,
+                self._traffic.get(block.label) if block.kind == "tool" else None,
+                self._on_screen,
+            )
+            for block in self._blocks.values()
+        ]
+
+    @cached_property
+    def blocks_by_place(self) -> dict[str, list[DrawnBlock]]:
+        places: dict[str, list[DrawnBlock]] = {"wired": [], "subflow": [], "disconnected": []}
+        for drawn in self.blocks:
+            places.get(drawn.block.kind, places["wired"]).append(drawn)
+        return places
 
     @property
     def listed_problems(self) -> list[tuple[Problem, Location]]:

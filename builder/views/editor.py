@@ -2,20 +2,25 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 
-from builder.edits import EditRefused, steps, subflows, tools
-from builder.edits.lookup import require_block, require_step
+from builder.edits import EditRefused, subflows, tools
+from builder.edits.clipboard import copy_step
+from builder.edits.lookup import require_block
 from builder.pipelines.drafts import StaleDraft
-from builder.views import inspector
+from builder.views import inspector, step_actions, undoing, view_memory
 from builder.views.trigger import open_trigger_form
-from builder.views.workspace import Gap, Notice, SubflowPane, Workspace
+from builder.views.workspace import Notice, SubflowPane, Workspace, version_of
 from runtime.document.blocks import blocks_of, subflow_key
+from runtime.document.jsontext import pretty_json
 from runtime.document.problems import InvalidDocument
+from runtime.store.models import Pipeline
 
 _OPEN_AT_FIRST = 3
 
@@ -25,7 +30,9 @@ _OPEN_AT_FIRST = 3
 def page(request: HttpRequest, slug: str) -> HttpResponse:
     workspace = Workspace(request, slug)
     blocks = [block for block in blocks_of(workspace.document) if block.kind in ("main", "tool")]
-    workspace.open_keys = {block.key for block in blocks[:_OPEN_AT_FIRST]}
+    selected, open_keys = view_memory.recall(request) or (("", ""), {block.key for block in blocks[:_OPEN_AT_FIRST]})
+    workspace.select_step(*selected)
+    workspace.open_keys = open_keys & {block.key for block in blocks_of(workspace.document)}
     return workspace.render("editor/page.html")
 
 
@@ -39,9 +46,10 @@ def act(request: HttpRequest, slug: str) -> HttpResponse:
     try:
         if verb in _FORM_ACTIONS:
             _FORM_ACTIONS[verb](workspace, *arguments)
-        elif inspector.apply_forms(workspace):
+        elif _removes_open_step(workspace, verb, arguments) or inspector.apply_forms(workspace):
             _ACTIONS[verb](workspace, *arguments)
     except StaleDraft as stale:
+        workspace.adopt(stale.pipeline)
         text = (
             f"That was not done, because {stale.pipeline.edited_by} changed this draft after you loaded it. "
             "The canvas now shows the latest draft: check it, then try again."
@@ -50,6 +58,46 @@ def act(request: HttpRequest, slug: str) -> HttpResponse:
     except (EditRefused, InvalidDocument) as refusal:
         workspace.refuse(Notice(str(refusal)), 422)
     return workspace.render()
+
+
+@require_POST
+def sync(request: HttpRequest, slug: str) -> HttpResponse:
+    """Draws the editor again if someone else has changed the pipeline. It applies nothing that is typed."""
+    workspace = Workspace(request, slug)
+    pipeline = workspace.pipeline
+    if request.POST.get("version") == version_of(pipeline, etag := pipeline.etag):
+        return HttpResponse(status=204)
+    if workspace.etag != etag:
+        who = "You" if pipeline.edited_by == str(request.user) else pipeline.edited_by
+        workspace.news = f"{who} edited this draft{' elsewhere' if who == 'You' else ''}"
+    elif pipeline.live and str(pipeline.live_id) not in request.POST.get("version", "").split():
+        workspace.news = f"{pipeline.live.created_by} deployed release {pipeline.live.number}"
+    inspector.read_forms(workspace)
+    form = workspace.step_form
+    workspace.reopen_inspector()
+    if gap := request.POST.get("gap"):
+        with suppress(EditRefused):
+            step_actions.choose_type(workspace, *gap.split("|", 2))
+    response = workspace.render()
+    if form and (workspace.step_form is None or workspace.step_form.base != form.base):
+        response.headers["Toolrail-Step-Changed"] = "true"
+    return response
+
+
+@require_safe
+def copy(request: HttpRequest, slug: str) -> HttpResponse:
+    document = get_object_or_404(Pipeline, slug=slug).document
+    try:
+        clipping = copy_step(document, request.GET.get("block", ""), request.GET.get("step", ""))
+    except EditRefused as refusal:
+        return HttpResponse(str(refusal), "text/plain; charset=utf-8", 409)
+    return HttpResponse(pretty_json(clipping), "application/json")
+
+
+def _removes_open_step(workspace: Workspace, verb: str, arguments: list[str]) -> bool:
+    """Then a mistake in its form must not stand in the way."""
+    form = workspace.step_form
+    return verb == "remove" and form is not None and arguments == [form.block_key, form.name] and not form.validate()
 
 
 def _current_name(workspace: Workspace) -> tuple[str, str]:
@@ -62,38 +110,15 @@ def _toggle(workspace: Workspace, block_key: str) -> None:
     workspace.open_keys ^= {workspace.renamed_blocks.get(block_key, block_key)}
 
 
-def _select(workspace: Workspace, block_key: str, name: str) -> None:
-    workspace.select_step(*workspace.place_now(block_key, name))
-
-
-def _choose_type(workspace: Workspace, block_key: str, lane: str, position: str) -> None:
-    block_key, lane = workspace.place_now(block_key, lane)
-    workspace.close_inspector()
-    workspace.gap = Gap(require_block(workspace.document, block_key), lane, int(position))
+def _show_block(workspace: Workspace, block_key: str) -> None:
+    block_key = workspace.renamed_blocks.get(block_key, block_key)
     workspace.open_keys.add(block_key)
-    workspace.focus = "palette"
+    workspace.focus = f"toggle-{block_key}"
 
 
-def _add(workspace: Workspace, block_key: str, lane: str, position: str, type_name: str) -> None:
-    block_key, lane = workspace.place_now(block_key, lane)
-    workspace.edit(lambda draft: steps.add_step(draft, block_key, lane, int(position), type_name))
-    flow = require_block(workspace.document, block_key).flow(lane)
-    workspace.select_step(block_key, flow[min(int(position), len(flow) - 1)]["name"])
-    form = workspace.step_form
-    workspace.focus = "with" if form and form.settings and form.settings.layout else "step.name"
-
-
-def _move(workspace: Workspace, by: str) -> None:
-    block_key, name = _current_name(workspace)
-    step = require_step(require_block(workspace.document, block_key), name)
-    workspace.edit(lambda draft: steps.move_step(draft, block_key, name, step.lane, step.position + int(by)))
-    workspace.select_step(block_key, name)
-
-
-def _remove(workspace: Workspace) -> None:
-    block_key, name = _current_name(workspace)
-    workspace.edit(lambda draft: steps.remove_step(draft, block_key, name))
+def _collapse_all(workspace: Workspace) -> None:
     workspace.close_inspector()
+    workspace.open_keys.clear()
 
 
 def _discard(workspace: Workspace) -> None:
@@ -118,13 +143,13 @@ def _open_called_subflow(workspace: Workspace, input_name: str) -> None:
 
 
 def _add_subflow(workspace: Workspace) -> None:
-    workspace.edit(subflows.add_subflow)
+    workspace.edit(subflows.add_subflow, "adding a subflow")
     workspace.renamed_blocks.clear()
     _open_subflow(workspace, list(workspace.document["subflows"])[-1])
 
 
 def _remove_subflow(workspace: Workspace, name: str) -> None:
-    workspace.edit(lambda draft: subflows.remove_subflow(draft, name))
+    workspace.edit(lambda draft: subflows.remove_subflow(draft, name), f"deleting {name}")
     workspace.close_inspector()
 
 
@@ -135,12 +160,12 @@ def _choose_target(workspace: Workspace, block_key: str) -> None:
 
 def _reconnect(workspace: Workspace, block_key: str) -> None:
     target = workspace.request.POST.get("target", "")
-    workspace.edit(lambda draft: tools.reconnect(draft, block_key, target))
+    workspace.edit(lambda draft: tools.reconnect(draft, block_key, target), "reconnecting a block")
     workspace.open_keys = {key for key in workspace.open_keys if not key.startswith("disconnected:")} | {target}
 
 
 def _remove_block(workspace: Workspace, block_key: str) -> None:
-    workspace.edit(lambda draft: tools.remove_disconnected(draft, block_key))
+    workspace.edit(lambda draft: tools.remove_disconnected(draft, block_key), "deleting a block")
     workspace.open_keys = {key for key in workspace.open_keys if not key.startswith("disconnected:")}
 
 
@@ -150,7 +175,7 @@ def _go_to_problem(workspace: Workspace, *path_pieces: str) -> None:
         workspace.select_step(location.block.key, location.step.name)
         workspace.focus = workspace.step_form.locate(location.rest).name if workspace.step_form else ""
     elif location.block and location.lane:
-        _choose_type(workspace, location.block.key, location.lane, "0")
+        step_actions.choose_type(workspace, location.block.key, location.lane, "0")
     elif location.block and location.block.kind == "subflow":
         _open_subflow(workspace, location.block.label)
     elif location.block:
@@ -164,10 +189,20 @@ _ACTIONS: dict[str, Callable[..., None]] = {
     "save": Workspace.deploy,
     "close": Workspace.close_inspector,
     "toggle": _toggle,
-    "select": _select,
-    "choose-type": _choose_type,
-    "add": _add,
-    "move": _move,
+    "show-block": _show_block,
+    "collapse-all": _collapse_all,
+    "select": step_actions.select,
+    "show": step_actions.show,
+    "open": step_actions.open_form,
+    "choose-type": step_actions.choose_type,
+    "add": step_actions.add,
+    "move": step_actions.move,
+    "duplicate": step_actions.duplicate,
+    "paste": step_actions.paste,
+    "disable": step_actions.disable_or_enable,
+    "remove": step_actions.remove,
+    "undo": undoing.undo,
+    "redo": undoing.redo,
     "choose-target": _choose_target,
     "reconnect": _reconnect,
     "remove-block": _remove_block,
@@ -180,7 +215,6 @@ _ACTIONS: dict[str, Callable[..., None]] = {
 # These work on the step's form as it stands, without applying it first.
 _FORM_ACTIONS: dict[str, Callable[..., None]] = {
     "discard": _discard,
-    "remove": _remove,
     "remove-subflow": _remove_subflow,
     "add-row": inspector.add_row,
     "raise-row": inspector.raise_row,

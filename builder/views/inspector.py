@@ -62,7 +62,7 @@ def _apply_subflow_name(workspace: Workspace) -> bool:
     if (pane := workspace.subflow) is None or pane.typed == pane.name:
         return True
     try:
-        workspace.edit(lambda draft: subflows.rename_subflow(draft, pane.name, pane.typed))
+        workspace.edit(lambda draft: subflows.rename_subflow(draft, pane.name, pane.typed), f"renaming {pane.name}")
     except (EditRefused, InvalidDocument) as refusal:
         pane.error = refusal.problems[0].message if isinstance(refusal, InvalidDocument) else str(refusal)
         workspace.refuse(None, 422)
@@ -92,7 +92,7 @@ def _apply_step_form(workspace: Workspace) -> bool:
             workspace.refuse(None, 422)
             return False
         workspace.follow_step_form(form)
-    workspace.select_step(form.block_key, form.outline["name"])
+    workspace.open_step_form(form.block_key, form.outline["name"])
     return True
 
 
@@ -102,7 +102,10 @@ def _write_step(workspace: Workspace, form: StepForm) -> None:
     current = block.step(form.name) if block else None
     if current is None or outline_of(current) != form.base:
         raise StaleDraft(workspace.pipeline)
-    workspace.edit(lambda draft: steps.update_step(draft, form.block_key, form.name, form.step, form.origins))
+    workspace.edit(
+        lambda draft: steps.update_step(draft, form.block_key, form.name, form.step, form.origins),
+        f"editing {form.name}",
+    )
 
 
 def _offer_step_again(workspace: Workspace, form: StepForm) -> None:

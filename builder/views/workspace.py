@@ -13,13 +13,14 @@ from builder.edits.subflows import callers_of
 from builder.forms.step_form import StepForm
 from builder.forms.trigger_form import TriggerForm
 from builder.models import Role
-from builder.pipelines import drafts, releases
+from builder.pipelines import changes, drafts, releases
 from builder.pipelines.checks import check
 from builder.pipelines.status import Status
 from builder.runs import traffic
-from builder.views.access import require_role
-from builder.views.canvas import Canvas, lane_title, step_at
-from runtime.document.blocks import Block, find_block
+from builder.views import view_memory
+from builder.views.access import require_role, user_of
+from builder.views.canvas import Canvas, Mark, lane_title, step_at
+from runtime.document.blocks import Block, find_block, subflow_key
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument, Problem
 from runtime.steps.registry import step_types_in_order
@@ -47,11 +48,23 @@ class SubflowPane:
     error: str = ""
 
 
+@dataclass(frozen=True)
+class Offer:
+    label: str
+    action: str
+
+
 @dataclass
 class Notice:
     text: str
     conflicts: list[Conflict] = field(default_factory=list)
     unsaved: str = ""  # typing that has nowhere to go, for the user to copy
+    offer: Offer | None = None
+
+
+def version_of(pipeline: Pipeline, etag: str) -> str:
+    """Changes whenever anybody changes what the editor shows of the pipeline."""
+    return f"{etag} {pipeline.live_id} {pipeline.paused_at is not None}"
 
 
 class Workspace:
@@ -61,7 +74,9 @@ class Workspace:
         self.posted = dict(request.POST.lists())
         self.etag = request.POST.get("etag", "")  # of the draft that the user was looking at
         self.open_keys = set(request.POST.getlist("open"))
-        self.focus = ""
+        self.focus = ""  # the id of the element that takes the focus
+        self.reveal = ""  # the id of one to bring into view, where the focus should stay
+        self.news = ""  # of what someone else has just done
         # A click on something that the same request renames still carries the old name.
         self.renamed_blocks: dict[str, str] = {}
         self.renamed_places: dict[tuple[str, str], str] = {}  # by block and former name of a step or lane
@@ -87,16 +102,30 @@ class Workspace:
         return self.status.document
 
     def canvas(self) -> Canvas:
-        return Canvas(self.document, check(self.document).problems, self.open_keys)
+        today = traffic.by_tool(self.pipeline.slug, traffic.TODAY)
+        on_screen = set(self.request.POST.get("stamps", "").split())
+        return Canvas(self.document, check(self.document).problems, self.open_keys, self._mark(), today, on_screen)
 
-    def edit(self, operation: Callable[[JsonObject], JsonObject]) -> None:
+    def _mark(self) -> Mark | None:
+        if self.step_form:
+            return Mark(self.step_form.block_key, self.step_form.name)
+        if self.gap:
+            return Mark(self.gap.block.key, lane=self.gap.lane, position=self.gap.position)
+        return Mark(subflow_key(self.subflow.name)) if self.subflow else None
+
+    def edit(self, operation: Callable[[JsonObject], JsonObject], label: str = drafts.ANY_CHANGE) -> None:
         require_role(self.request, Role.EDITOR)
         try:
-            self.status = Status(drafts.edit(self.pipeline.slug, self.etag, operation, str(self.request.user)))
+            self.adopt(drafts.edit(self.pipeline.slug, self.etag, operation, str(self.request.user), label))
         except drafts.StaleDraft as stale:
             self.status = Status(stale.pipeline)
             raise
-        self.etag = self.pipeline.etag
+
+    def adopt(self, pipeline: Pipeline) -> None:
+        """Goes on with the draft as the user's own change has left it."""
+        if pipeline.live_id == self.pipeline.live_id:
+            pipeline.live = self.pipeline.live
+        self.status, self.etag = Status(pipeline), pipeline.etag
 
     def deploy(self) -> None:
         require_role(self.request, Role.EDITOR)
@@ -113,12 +142,24 @@ class Workspace:
         messages.success(self.request, state.format(deployment.release.number))
 
     def select_step(self, block_key: str, name: str) -> None:
+        self.open_step_form(block_key, name)
+        if self.step_form:
+            self.open_keys.add(block_key)
+
+    def open_step_form(self, block_key: str, name: str) -> None:
+        """Leaves the step's block collapsed if it is."""
         block = find_block(self.document, block_key)
         step = block.step(name) if block else None
         self.close_inspector()
         if step:
             self.step_form = StepForm.open(block_key, step)
-            self.open_keys.add(block_key)
+
+    def reopen_inspector(self) -> None:
+        """From the draft as it now is. It closes if what it showed is gone."""
+        if self.step_form:
+            self.open_step_form(self.step_form.block_key, self.step_form.name)
+        elif self.subflow and not find_block(self.document, subflow_key(self.subflow.name)):
+            self.close_inspector()
 
     def follow_step_form(self, form: StepForm) -> None:
         name = self.renamed_places[form.block_key, form.name] = form.outline["name"]
@@ -143,7 +184,10 @@ class Workspace:
     def render(self, template: str = "editor/workspace.html") -> HttpResponse:
         canvas = self.canvas()
         context = {"workspace": self, "status": self.status, "canvas": canvas, "step_types": step_types_in_order()}
-        context["traffic"] = traffic.by_tool(self.pipeline.slug, traffic.TODAY)
+        context["editable"] = user_of(self.request).can_edit
+        context["etag"] = etag = self.pipeline.etag
+        context["version"] = version_of(self.pipeline, etag)
+        context["undo"], context["redo"] = changes.to_undo(self.pipeline, etag), changes.to_redo(self.pipeline, etag)
         context["pickable"] = {
             "secrets": Secret.objects.values_list("name", flat=True),
             "subflows": list(self.document.get("subflows", {})),
@@ -155,9 +199,11 @@ class Workspace:
             context["callers"] = callers_of(self.document, self.subflow.name)
         if (form := self.step_form) and (block := find_block(self.document, form.block_key)):
             context["step"] = step = block.step(form.name)
-            context["step_is_last"] = step and step.position == len(block.flow(step.lane)) - 1
             if step and not context["unapplied"]:
                 for problem in canvas.flags.problems:
                     if step_at(block, problem.path) is step:
                         form.attach(Problem(problem.path[len(step.path) :], problem.message, problem.severity))
-        return render(self.request, template, context, status=self.http_status)
+        response = render(self.request, template, context, status=self.http_status)
+        selected = (self.step_form.block_key, self.step_form.name) if self.step_form else ("", "")
+        view_memory.remember(response, self.pipeline.slug, selected, self.open_keys)
+        return response

@@ -2,11 +2,13 @@
 //
 // Other modules follow a redraw by three events on the document: `editor:redrawing` before it,
 // `editor:mounting` to set up widgets before the user's place is restored, and `editor:drawn` after.
+// When someone else's change is drawn and the inspector stays as it is, there is only `editor:drawn`.
 
 import { toast } from "./page.js";
 import { focusOn, rememberPlace, requestBegan } from "./place.js";
+import { redrawWorkspace, stampsOnScreen } from "./redraw.js";
 import { releaseTags, setUpTags } from "./tags.js";
-import { beginWaiting, endWaiting } from "./waiting.js";
+import { beginWaiting, endWaiting, whenIdle } from "./waiting.js";
 
 const KEPT = "What you typed is still here.";
 const FAILURES = {
@@ -16,35 +18,43 @@ const FAILURES = {
   413: "That is too large. A document can be 5 MB at most.",
 };
 
+const form = document.getElementById("editor");
+export const pipelineUrl = form.getAttribute("hx-post").replace(/\/edit$/, "");
+
 let dialogChanged = false;
-let afterSwap = null;
+let outcome = null; // of the request under way
+let extraFields = {};
 const listeners = [];
 
-const announce = (name) => document.dispatchEvent(new Event(`editor:${name}`));
+const announce = (name, detail = {}) => document.dispatchEvent(new CustomEvent(`editor:${name}`, { detail }));
 
 // The panels under the canvas send requests of their own.
 function onOwn(name, listener) {
   document.addEventListener(name, (event) => event.detail.ctx?.sourceElement.closest("#editor, #dialog") && listener(event));
 }
 
-function finish(outcome) {
-  for (const listener of listeners.splice(0)) listener(outcome.succeeded);
-  endWaiting(outcome);
+// Posts the editor with an action that has no button of its own.
+export function send(action, fields = {}) {
+  whenIdle(() => {
+    extraFields = fields;
+    form.requestSubmit(Object.assign(document.getElementById("command"), { value: action }));
+  });
 }
 
 // Writes what is typed in the inspector to the draft. Resolves to false if that is refused.
 export async function applyTyping() {
   const reply = () => new Promise((resolve) => listeners.push(resolve));
-  if (document.querySelector("#editor.htmx-request") && !(await reply())) return false;
-  if (!document.querySelector("#editor[data-dirty]")) return true;
+  if (outcome && !(await reply())) return false;
+  if (!form.hasAttribute("data-dirty")) return true;
   const applied = reply();
-  setTimeout(() => document.querySelector("#editor > [value=apply]").click());
+  send("apply");
   return applied;
 }
 
 const hasUnsavedTyping = () => dialogChanged || document.querySelector("#editor[data-dirty]") !== null;
 
 function markChanged(element) {
+  if (element.matches("[data-search]")) return;
   if (element.closest("#dialog")) dialogChanged = true;
   else if (element.closest(".inspector") && element.id !== "target") element.form?.setAttribute("data-dirty", "");
 }
@@ -69,53 +79,87 @@ window.addEventListener("beforeunload", (event) => {
   if (hasUnsavedTyping()) event.preventDefault();
 });
 
-document.addEventListener("htmx:config:request", (event) => {
-  // Read each time, because logging in again in another tab changes it.
-  event.detail.ctx.request.headers["X-CSRFToken"] = document.cookie.match(/toolrail_csrf=(\w+)/)?.[1] ?? "";
+// Read each time, because logging in again in another tab changes it.
+export const csrfHeader = () => ({ "X-CSRFToken": document.cookie.match(/toolrail_csrf=(\w+)/)?.[1] ?? "" });
+
+document.addEventListener("htmx:config:request", (event) => Object.assign(event.detail.ctx.request.headers, csrfHeader()));
+
+onOwn("htmx:config:request", (event) => {
+  for (const field of Object.entries({ stamps: stampsOnScreen(), ...extraFields })) event.detail.ctx.request.body.set(...field);
+  extraFields = {};
 });
 
-onOwn("htmx:before:request", (event) => {
+let hadFocus = false;
+
+onOwn("htmx:before:request", ({ detail: { ctx } }) => {
+  const action = ctx.sourceEvent.submitter?.value ?? "apply";
+  outcome = { succeeded: false };
+  hadFocus = document.getElementById("workspace").contains(document.activeElement);
   requestBegan();
-  beginWaiting(event.detail.ctx.sourceEvent.submitter?.value ?? "apply");
+  // The toolbar's Save leaves the inspector on the same step.
+  beginWaiting(action === "save" && ctx.sourceElement === form ? "apply" : action);
+  announce("asking");
 });
-
-function fail(message) {
-  toast(message, "error");
-  finish({ succeeded: false });
-}
 
 onOwn("htmx:after:request", (event) => {
   const { status } = event.detail.ctx.response;
   if ([200, 409, 422].includes(status)) return;
   event.preventDefault();
-  fail(FAILURES[status] ?? `The server could not do that (${status}). ${KEPT}`);
+  toast(FAILURES[status] ?? `The server could not do that (${status}). ${KEPT}`, "error");
 });
 
-onOwn("htmx:error", () => fail(`The server cannot be reached. ${KEPT}`));
+onOwn("htmx:error", () => toast(`The server cannot be reached. ${KEPT}`, "error"));
 
 onOwn("htmx:before:swap", (event) => {
-  const restore = rememberPlace();
+  event.preventDefault();
   const { status } = event.detail.ctx.response;
-  announce("redrawing");
-  releaseTags(event.detail.tasks[0].target);
-  afterSwap = () => {
-    setUpTags();
-    announce("mounting");
-    const wasTyping = restore();
-    const dialog = document.getElementById("dialog");
-    const root = dialog ?? document.getElementById("workspace");
-    dialogChanged &&= dialog !== null;
-    if (wasTyping && !dialog) document.getElementById("editor").setAttribute("data-dirty", "");
-    const wanted = status === 422 ? root.querySelector("[aria-invalid=true]") : document.getElementById(root.dataset.focus);
-    const focused = wasTyping ? null : focusOn(wanted);
-    if (status === 422 && !wanted) root.querySelector(".problem.error")?.scrollIntoView({ block: "nearest" });
-    if (root.dataset.focus) root.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
-    announce("drawn");
-    finish({ succeeded: status === 200, focused });
-  };
+  const wasTyping = redraw(event.detail.tasks[0].fragment.firstElementChild);
+  const dialog = document.getElementById("dialog");
+  const root = dialog ?? document.getElementById("workspace");
+  dialogChanged &&= dialog !== null;
+  if (wasTyping && !dialog) form.setAttribute("data-dirty", "");
+  const wanted = status === 422 ? root.querySelector("[aria-invalid=true]") : document.getElementById(root.dataset.focus);
+  const focused = wasTyping ? null : focusOn(wanted);
+  if (status === 422 && !wanted) root.querySelector(".problem.error")?.scrollIntoView({ block: "nearest" });
+  if (root.dataset.focus || root.dataset.reveal) {
+    const shown = wanted?.closest("#canvas *") ?? root.querySelector("[aria-current=true]");
+    shown?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+  outcome = { succeeded: status === 200, focused };
+  announce("drawn", { lostFocus: hadFocus && document.activeElement === document.body });
 });
 
-document.addEventListener("htmx:before:settle", () => {
-  afterSwap?.();
-  afterSwap = null;
+onOwn("htmx:finally:request", () => {
+  for (const listener of listeners.splice(0)) listener(outcome.succeeded);
+  endWaiting(outcome);
+  outcome = null;
 });
+
+// `fresh` is the workspace or only the dialog. Says whether anything was typed while it was on its way.
+function redraw(fresh, spared) {
+  const restore = rememberPlace();
+  const old = document.getElementById(fresh.id);
+  announce("redrawing");
+  releaseTags(old);
+  if (fresh.id === "dialog") old.replaceWith(fresh);
+  else redrawWorkspace(fresh, spared);
+  for (const part of document.querySelectorAll("#dialog, .inspector")) htmx.process(part);
+  setUpTags();
+  announce("mounting");
+  return restore();
+}
+
+// Draws someone else's change. A form with typing in it stays, and meets that change when it is applied.
+export function showLatest(fresh, stepChanged) {
+  const spared = "#toasts, .notice";
+  const hadFocus = document.activeElement !== document.body;
+  requestBegan();
+  if (stepChanged && !form.hasAttribute("data-dirty")) {
+    redraw(fresh, spared);
+  } else {
+    const restore = rememberPlace();
+    redrawWorkspace(fresh, `${spared}, .inspector`);
+    restore();
+  }
+  announce("drawn", { lostFocus: hadFocus && document.activeElement === document.body });
+}

@@ -3,7 +3,7 @@
 
 let typedMeanwhile = new Set();
 
-document.addEventListener("input", (event) => typedMeanwhile.add(event.target));
+document.addEventListener("input", ({ target }) => target.matches("[data-search]") || typedMeanwhile.add(target));
 
 export function requestBegan() {
   typedMeanwhile = new Set();
@@ -28,6 +28,7 @@ export function rememberPlace() {
     const restored = typed.filter(retype);
     for (const { id, ...offsets } of scrolled) Object.assign(document.getElementById(id) ?? {}, offsets);
     const focused = document.getElementById(id);
+    if (focused === document.activeElement) return restored.length > 0;
     focused?.focus({ preventScroll: true });
     if (selectionStart != null) focused?.setSelectionRange?.(selectionStart, selectionEnd);
     return restored.length > 0;
@@ -52,7 +53,7 @@ export function focusOn(element) {
   element.closest("details")?.setAttribute("open", "");
   const inputs = "input:not([type=hidden]), textarea, select";
   const inside = ["[aria-invalid=true]", inputs, "button"].map((selector) => element.querySelector(selector));
-  const found = element.matches(inputs) ? element : inside.find(Boolean);
+  const found = element.matches(`${inputs}, button`) ? element : inside.find(Boolean);
   const target = found?.tomselect?.control_input ?? found;
   target?.focus();
   target?.closest(".field")?.scrollIntoView({ block: "nearest" });

@@ -1,14 +1,24 @@
-// What the user does while a request is under way. A click sent then would carry the form's
-// state from before the reply, so it is held and made again afterwards.
+// What the user does while a request is under way. A click or a key acted on then would carry the
+// state from before the reply, so it is held and made again afterwards, in order.
 
 import { paneOf } from "./place.js";
 
 // After any other action the pane may be about something else, so it takes no typing meanwhile.
-const KEEPS_PANE = /^(refresh|apply|toggle|probe|make-key|(add|remove)-property|(add|remove|raise)-row|(move|undelete)-tool)(\||$)/;
+const KEEPS_PANE = /^(refresh|apply|copy|toggle|probe|make-key|(add|remove)-property|(add|remove|raise)-row|(move|undelete)-tool)(\||$)/;
+const FIELDS = "input, textarea, select";
 
 let waiting = false;
-let clicks = [];
-let keys = "";
+let held = [];
+let emptyField = null; // the one that the reply has focused
+
+export const isWaiting = () => waiting;
+
+export function whenIdle(act) {
+  if (waiting) held.push(act);
+  else act();
+}
+
+const inDialog = (element) => element.closest("#dialog") !== null;
 
 document.addEventListener(
   "click",
@@ -17,21 +27,44 @@ document.addEventListener(
     if (!waiting || !button) return;
     event.preventDefault();
     event.stopPropagation();
-    if (event.detail < 2) clicks.push({ action: button.value, pane: paneOf(button), inDialog: inDialog(button) });
+    const [pane, wasInDialog] = [paneOf(button), inDialog(button)];
+    const same = (other) => other.value === button.value && paneOf(other) === pane && inDialog(other) === wasInDialog;
+    if (event.detail > 1 && !button.matches("#undo, #redo")) return;
+    held.push(() => {
+      const root = document.getElementById("dialog") ?? document;
+      const again = [...root.querySelectorAll("button[name=action]:not(#command)")].find(same);
+      if (again) again.click();
+      else held = [];
+    });
   },
   { capture: true },
 );
 
-// Typing that follows Add Property at once is meant for the input that is about to appear.
-document.addEventListener("keydown", (event) => {
-  const printable = event.key?.length === 1 && !event.ctrlKey && !event.metaKey;
-  if (waiting && printable && !event.target.matches("input, textarea, select")) {
+// Typing that follows + or Add Property at once is meant for the input that is about to appear.
+document.addEventListener(
+  "keydown",
+  (event) => {
+    if (!waiting || event.target.matches(FIELDS)) return;
+    const { key = "", ctrlKey, metaKey, shiftKey, altKey } = event;
+    const printable = key.length === 1 && !ctrlKey && !metaKey;
+    const isCommand = ctrlKey || metaKey ? /^[cdkxyz]$/i.test(key) : /^(Arrow|Enter|Escape|Delete|Backspace|Home|End)/.test(key);
+    if (!printable && !(isCommand && event.target.matches("body, #canvas, #canvas *"))) return;
     event.preventDefault();
-    keys += event.key;
-  }
-});
+    event.stopPropagation();
+    if (event.repeat) return;
+    held.push(() => {
+      const target = document.activeElement;
+      if (target === emptyField && (printable || key === "Backspace")) return type(target, printable ? key : "");
+      target.dispatchEvent(new KeyboardEvent("keydown", { key, ctrlKey, metaKey, shiftKey, altKey, bubbles: true, cancelable: true }));
+    });
+  },
+  { capture: true },
+);
 
-const inDialog = (element) => element.closest("#dialog") !== null;
+function type(field, letter) {
+  field.value = letter ? field.value + letter : field.value.slice(0, -1);
+  field.dispatchEvent(new Event("input", { bubbles: true }));
+}
 
 function setPanesInert(inert) {
   for (const pane of document.querySelectorAll("[data-pane]")) pane.inert = inert;
@@ -39,23 +72,17 @@ function setPanesInert(inert) {
 
 export function beginWaiting(action) {
   waiting = true;
-  keys = "";
   setPanesInert(!KEEPS_PANE.test(action));
 }
 
-// A held click is dropped after a refusal, which the user has to see first.
+// What is held is dropped after a refusal, which the user has to see first.
 export function endWaiting({ succeeded, focused }) {
   setPanesInert(false);
-  if (keys && focused?.value === "") focused.setRangeText?.(keys, 0, 0, "end");
-  if (!succeeded) clicks = [];
-  // htmx takes hold of the new form only after this event.
+  emptyField = focused?.matches("input, textarea") && focused.value === "" ? focused : null;
+  if (!succeeded) held = [];
+  waiting = false;
+  // htmx lets go of the form only after the event that ends a request.
   queueMicrotask(() => {
-    waiting = false;
-    const root = document.getElementById("dialog") ?? document;
-    const { action, pane, inDialog: wasInDialog } = clicks.shift() ?? {};
-    const same = (button) => button.value === action && paneOf(button) === pane && inDialog(button) === wasInDialog;
-    const button = [...root.querySelectorAll("button[name=action]")].find(same);
-    if (button) button.click();
-    else clicks = [];
+    while (held.length && !waiting) held.shift()();
   });
 }

@@ -1,0 +1,99 @@
+// The editor's keys. The sheet in templates/editor/shortcuts.html lists them.
+
+import { send } from "../editor.js";
+import { openFinder } from "./choosing.js";
+import { COMMANDS, gapAfter, paste, pasteByButton, selectedCard } from "./commands.js";
+import { openMenu } from "./menu.js";
+import { currentStop, goTo } from "./roving.js";
+import { isOnCanvas } from "./viewing.js";
+import "./following.js";
+
+const element = (id) => document.getElementById(id);
+const chosenGap = () => document.querySelector("#canvas .gap.chosen");
+const isEditable = element("undo") !== null;
+
+const ON_A_STEP = {
+  a: "add",
+  d: "disable",
+  delete: "remove",
+  backspace: "remove",
+  "ctrl+c": "copy",
+  "ctrl+x": "cut",
+  "ctrl+d": "duplicate",
+  ...Object.fromEntries(["left", "right", "up", "down"].map((way) => [`shift+arrow${way}`, "move"])),
+};
+const ON_THE_CANVAS = { "/": openFinder, "?": () => element("shortcuts").showModal() };
+const OUTSIDE_FIELDS = isEditable ? { "ctrl+z": () => send("undo"), "ctrl+shift+z": () => send("redo"), "ctrl+y": () => send("redo") } : {};
+const ANYWHERE = { "ctrl+k": openFinder, "ctrl+s": () => element("save")?.click() };
+
+// Shift counts only where it is not needed to type the character.
+function chordOf({ key = "", ctrlKey, metaKey, shiftKey, altKey }) {
+  const withCtrl = ctrlKey || metaKey;
+  return [altKey && "alt", withCtrl && "ctrl", shiftKey && (withCtrl || key.length > 1) && "shift", key.toLowerCase()].filter(Boolean).join("+");
+}
+
+// The card with the focus, or else the selected one unless the focus is on something else of the canvas.
+function cardInHand() {
+  const focused = document.activeElement;
+  return focused.matches("#canvas .step-card") ? focused : focused.matches("#canvas button") ? null : selectedCard();
+}
+
+function actionFor(event) {
+  const chord = chordOf(event);
+  const { target } = event;
+  if (ANYWHERE[chord]) return ANYWHERE[chord];
+  if (chord === "escape" && target.closest(".inspector")) return leaveInspector;
+  if (target.matches("input, textarea, select")) return null;
+  if (OUTSIDE_FIELDS[chord]) return OUTSIDE_FIELDS[chord];
+  if (!isOnCanvas(event)) return null;
+  if (chord === "enter" && target.matches(".step-card")) return () => COMMANDS.open(target);
+  // A key that was held during a request is made again by script, which presses no button.
+  if (["enter", " "].includes(chord) && !event.isTrusted) return () => target.click();
+  const [card, command] = [cardInHand(), ON_A_STEP[chord]];
+  if (card && chord === "m") return () => openMenu(card);
+  if (command === "copy" && !getSelection().isCollapsed && !target.closest("#canvas")) return null;
+  if (card && command && (isEditable || command === "copy")) return () => event.repeat || COMMANDS[command](card, event.key);
+  return ON_THE_CANVAS[chord];
+}
+
+function leaveInspector() {
+  const gap = chosenGap();
+  goTo(gap ?? selectedCard() ?? currentStop());
+  if (gap) send("close");
+}
+
+// On the window, so that a widget's own use of a key comes first.
+addEventListener("keydown", (event) => {
+  if (event.defaultPrevented || document.querySelector("#dialog, dialog[open], #step-menu:popover-open")) return;
+  const act = actionFor(event);
+  if (!act) return;
+  event.preventDefault();
+  act();
+});
+
+document.addEventListener("paste", (event) => {
+  const text = event.clipboardData.getData("text/plain");
+  const focused = document.activeElement;
+  const inPalette = focused.id === "palette-search" && /^\s*[{[]/.test(text);
+  if (!isEditable || !(inPalette || isOnCanvas({ target: focused }))) return;
+  event.preventDefault();
+  paste(text, () => {
+    if (document.activeElement.matches(".gap")) return document.activeElement;
+    const card = cardInHand();
+    return card ? gapAfter(card) : chosenGap();
+  });
+});
+
+document.addEventListener("click", (event) => {
+  if (event.target.closest("#paste-here") && chosenGap()) pasteByButton(chosenGap());
+});
+element("show-shortcuts").addEventListener("click", ON_THE_CANVAS["?"]);
+
+// What had the focus may be gone, as the button that closed the inspector is.
+document.addEventListener("editor:drawn", ({ detail }) => {
+  if (detail.lostFocus && !element("dialog")) currentStop()?.focus({ preventScroll: true });
+});
+
+if (/Mac|iP/.test(navigator.platform)) {
+  for (const keys of document.querySelectorAll("[data-keys]")) keys.textContent = keys.textContent.replace("Ctrl+", "⌘");
+}

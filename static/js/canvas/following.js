@@ -1,0 +1,65 @@
+// Shows what other people do to the pipeline, without touching what is being typed here.
+
+import { csrfHeader, pipelineUrl, showLatest } from "../editor.js";
+import { parse, stampsOnScreen } from "../redraw.js";
+import { isWaiting } from "../waiting.js";
+import { isDragging } from "./dragging.js";
+
+// Notices can be lost, as when Redis is down or a proxy passes no WebSocket.
+const POLL_MS = 20_000;
+const RETRY_MS = 500;
+
+let due = null;
+let asking = false;
+let requestCount = 0;
+let pointerIsDown = false;
+
+// A redraw would take the element from under the user's hand.
+const isBusy = () => isWaiting() || isDragging() || pointerIsDown || document.querySelector("#dialog, #step-menu:popover-open");
+
+function askSoon(delay = 0) {
+  clearTimeout(due);
+  due = setTimeout(ask, delay);
+}
+
+async function ask() {
+  if (document.hidden) return;
+  if (asking || isBusy()) return askSoon(RETRY_MS);
+  const body = new URLSearchParams(new FormData(document.getElementById("editor")));
+  body.set("version", document.getElementById("workspace").dataset.version);
+  body.set("stamps", stampsOnScreen());
+  const countThen = requestCount;
+  asking = true;
+  try {
+    const response = await fetch(`${pipelineUrl}/sync`, { method: "POST", body, headers: { ...csrfHeader(), "HX-Request": "true" } });
+    const html = await response.text();
+    if (response.status === 404) tell("This pipeline has been deleted");
+    if (response.status !== 200) return;
+    if (isBusy() || countThen !== requestCount) return askSoon(RETRY_MS);
+    const fresh = parse(html);
+    showLatest(fresh, response.headers.has("Toolrail-Step-Changed"));
+    tell(fresh.dataset.news);
+  } catch (error) {
+    // The server is out of reach. The user hears of that when they next act.
+    if (!(error instanceof TypeError)) throw error;
+  } finally {
+    asking = false;
+  }
+}
+
+function tell(news) {
+  if (news) document.getElementById("news").replaceChildren(Object.assign(document.createElement("span"), { textContent: news }));
+}
+
+document.addEventListener("editor:asking", () => requestCount++);
+addEventListener("pointerdown", () => (pointerIsDown = true), true);
+for (const name of ["pointerup", "pointercancel", "pointermove"]) {
+  addEventListener(name, (event) => (pointerIsDown &&= event.buttons !== 0), true);
+}
+
+document.addEventListener("htmx:ws:after:message:incoming", async (event) => {
+  if ((await event.detail.message.json()).changed.includes("draft")) askSoon();
+});
+document.addEventListener("htmx:ws:after:connection", () => askSoon());
+document.addEventListener("visibilitychange", () => askSoon());
+setInterval(askSoon, POLL_MS);

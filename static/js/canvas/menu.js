@@ -1,0 +1,67 @@
+// A step's menu: from a right click on its card, or the button in the inspector's header.
+
+import { whenIdle } from "../waiting.js";
+import { COMMANDS, gapTowards, selectedCard } from "./commands.js";
+import { unfoldAround } from "./folding.js";
+
+const menu = document.getElementById("step-menu");
+const items = () => [...menu.querySelectorAll("button:enabled")];
+let cardId = "";
+
+export function openMenu(card, { left, bottom } = card.getBoundingClientRect()) {
+  cardId = card.id;
+  for (const item of menu.querySelectorAll("[data-towards]")) item.disabled = !gapTowards(card, item.dataset.towards);
+  menu.querySelector("[data-command=disable] span")?.replaceChildren(card.matches(".off") ? "Enable" : "Disable");
+  menu.showPopover();
+  menu.style.left = `${Math.max(8, Math.min(left, innerWidth - menu.offsetWidth - 8))}px`;
+  menu.style.top = `${Math.max(8, Math.min(bottom + 4, innerHeight - menu.offsetHeight - 8))}px`;
+  items()[0].focus();
+}
+
+// The card's own block may have been collapsed since it was selected.
+function withSelectedCard(act) {
+  if (!selectedCard()) {
+    const [block] = document.querySelector(".inspector").dataset.pane.split("|");
+    document.getElementById(`toggle-${block}`)?.click();
+  }
+  whenIdle(() => {
+    unfoldAround(selectedCard());
+    if (selectedCard()) act(selectedCard());
+  });
+}
+
+document.addEventListener("click", (event) => {
+  if (!event.target.closest("#step-menu-button")) return;
+  const corner = event.target.getBoundingClientRect();
+  withSelectedCard((card) => openMenu(card, corner));
+});
+
+document.getElementById("canvas").addEventListener("contextmenu", (event) => {
+  const card = event.target.closest(".step-card");
+  if (!card) return;
+  event.preventDefault();
+  const open = () => openMenu(card, event.button === 2 ? { left: event.clientX, bottom: event.clientY } : undefined);
+  // Some systems send this while the button is down, and letting go would then dismiss the menu.
+  if (event.buttons) addEventListener("pointerup", () => setTimeout(open), { once: true, capture: true });
+  else open();
+});
+
+menu.addEventListener("click", (event) => {
+  const { command, towards } = event.target.closest("button")?.dataset ?? {};
+  if (!command) return;
+  menu.hidePopover();
+  whenIdle(() => {
+    const card = document.getElementById(cardId);
+    if (card) COMMANDS[command](card, towards);
+  });
+});
+
+menu.addEventListener("keydown", (event) => {
+  const all = items();
+  const index = all.indexOf(event.target);
+  const next = { ArrowDown: (index + 1) % all.length, ArrowUp: index - 1, Home: 0, End: -1 }[event.key];
+  if (next !== undefined) all.at(next).focus();
+  else if (event.key === "Tab" || event.key === "Escape") menu.hidePopover();
+  else return;
+  event.preventDefault();
+});
