@@ -17,6 +17,7 @@ from runtime.steps.python_source import NAMES as SCRIPT_NAMES
 
 _MOST_OPTIONS = 1_000
 _LISTED_ITEMS = 3
+_TYPES: dict[type, str] = {list: "array", str: "string", dict: "object"}
 _CEL_FIELD = re.compile(r"(?!(?:in|true|false|null)\Z)[A-Za-z_]\w*", re.ASCII)
 
 
@@ -53,9 +54,8 @@ class _Known:
 
     @property
     def type(self) -> str:
-        by_sample = {list: "array", str: "string", dict: "object"}.get(type(self.sample), "")
-        declared = next(self.keyword("type"), "")
-        return by_sample or (" or ".join(declared) if isinstance(declared, list) else declared)
+        declared = _TYPES.get(type(self.sample)) or next(self.keyword("type"), "")
+        return " or ".join(declared) if isinstance(declared, list) else str(declared)
 
     @property
     def detail(self) -> str:
@@ -63,7 +63,8 @@ class _Known:
             return f"{len(self.sample)} item{'' if len(self.sample) == 1 else 's'}"
         if self.sample is not ABSENT:
             return shorten(compact_json(self.sample), 60)
-        return ", ".join(filter(None, (self.type or next(self.keyword("title"), ""), self.optional and "optional")))
+        words = (self.type or next(self.keyword("title"), ""), "optional" if self.optional else "")
+        return ", ".join(filter(None, words))
 
     def member(self, key: str | int) -> "_Known":
         if isinstance(key, int) and not isinstance(self.sample, dict):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from builder.assist.replay import Replay
-from builder.assist.scope import Installed, Scope
+from builder.assist.scope import Around, Scope
 from builder.assist.values import Value, values_in
 from builder.edits import EditRefused, steps
 from builder.edits.lookup import require_block, require_step
@@ -12,6 +12,7 @@ from builder.forms.step_form import StepForm
 from builder.models import User
 from builder.pipelines.checks import check
 from builder.trials.records import last_trial
+from builder.trials.running import TrialRequest
 from runtime.document.model import Step
 from runtime.document.problems import Problem, format_path
 from runtime.document.shape import part_problems
@@ -45,7 +46,7 @@ class Rehearsal:
 
     def scope(self, deferred: bool = False) -> Scope:
         if deferred not in self._scopes:
-            self._scopes[deferred] = Scope(self.block, Viewpoint.of(self.step, deferred), self.replay, self._installed)
+            self._scopes[deferred] = Scope(self.block, Viewpoint.of(self.step, deferred), self.replay, self._around)
         return self._scopes[deferred]
 
     def check(self) -> list[Problem]:
@@ -74,6 +75,7 @@ class Rehearsal:
         return by_field
 
     @cached_property
-    def _installed(self) -> Installed:
+    def _around(self) -> Around:
         variables = dict(Variable.objects.values_list("name", "value"))
-        return Installed(variables, list(Secret.objects.values_list("name", flat=True)))
+        gateway = TrialRequest(self.block.key).caller(self.document).gateway
+        return Around(variables, list(Secret.objects.values_list("name", flat=True)), gateway)

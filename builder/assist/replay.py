@@ -3,10 +3,9 @@
 The draft may have changed since, so the way to each value follows the draft and only the values come from the record.
 """
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from uuid import UUID
 
 from runtime.document.blocks import ON_EXCEPTION, Block, PlacedStep
 from runtime.document.jsontext import Json, JsonObject
@@ -49,9 +48,7 @@ class Replay:
         self._by_name: dict[str, list[Ran]] = {}
         for ran in self._all:
             self._by_name.setdefault(self._name_now(ran), []).append(ran)
-        turns = next(filter(None, (self._by_name.get(each.name) for each in reversed(step.lineage))), [])
-        failed = (ran for ran in reversed(turns) if ran.status == "failed")
-        if anchor := next(failed, None) or next(iter(turns), None):
+        if anchor := next(self._anchors(step), None):
             self._turns = {ran.parent: ran.facts["turn"] for ran in anchor.lineage}
 
     def of(self, step: PlacedStep) -> Ran | None:
@@ -62,8 +59,8 @@ class Replay:
 
     @property
     def began(self) -> float:
-        text = (self.record or {}).get("startedAt")
-        return datetime.fromisoformat(text).timestamp() if text else time.time()
+        """A run's id starts with its time in milliseconds."""
+        return (UUID(self.record["id"]).int >> 80) / 1000 if self.record else 0
 
     @property
     def arguments(self) -> Json:
@@ -86,6 +83,14 @@ class Replay:
                     self._pass(names, self._steps_in(container, flow))
                     names["previous"] = names["message"]
         return {name: value for name, value in names.items() if value is not ABSENT}
+
+    def _anchors(self, step: PlacedStep) -> Iterator[Ran]:
+        """Turns to follow, the best first. A step that is new goes by the nearest one before it or around it."""
+        for each in reversed(step.lineage):
+            for near in reversed(self._steps_in(each.container, each.flow)[: each.position + 1]):
+                turns = self._by_name.get(near.name, [])
+                yield from (ran for ran in reversed(turns) if ran.status == "failed")
+                yield from sorted(turns, key=lambda ran: ran.status == "skipped")
 
     def _enter(self, names: JsonObject, container: PlacedStep | None, flow: str, after_failure: bool) -> None:
         holder = self.of(container) if container else None

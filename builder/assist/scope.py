@@ -32,11 +32,12 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True)
-class Installed:
-    """The variables and secrets of the installation. No secret's value is ever loaded."""
+class Around:
+    """What lies outside the run. No secret's value is ever loaded."""
 
     variables: Mapping[str, str]
     secret_names: Collection[str]
+    gateway: str  # that a test run comes through
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Scope:
     block: Block
     viewpoint: Viewpoint
     replay: Replay
-    installed: Installed
+    around: Around
 
     @cached_property
     def steps(self) -> list[PlacedStep]:
@@ -55,18 +56,20 @@ class Scope:
     def values(self) -> JsonObject:
         """As the engine binds them. What the record does not have is left out."""
         values: JsonObject = {
-            "vars": dict(self.installed.variables),
-            "secrets": dict.fromkeys(self.installed.secret_names, MASK),
+            "vars": dict(self.around.variables),
+            "secrets": dict.fromkeys(self.around.secret_names, MASK),
         }
         if (record := self.replay.record) is None:
             return values
+        # First, because it settles which turn of a loop the steps below are read from.
+        values |= self.replay.names_at(self.viewpoint)
         ran = {step: self.replay.of(step) for step in self.steps}
         credentials = record.get("credentials") or {}
         caller = {
             "consumer": credentials.get("key"),
             "claims": credentials.get("claims") or {},
             "scopes": credentials.get("scopes") or [],
-            "gateway": record.get("gateway") or ABSENT,
+            "gateway": self.around.gateway,
             "headers": {},
             "scopedToken": MASK,
         }
@@ -74,11 +77,11 @@ class Scope:
             "args": self.replay.arguments,
             "steps": {step.name: turn.get("output") for step, turn in ran.items() if turn and "output" in turn.facts},
             "workflow": {str(step.number): _as_workflow_step(turn, self.replay.began) for step, turn in ran.items()},
-            "caller": _known(caller),
-            "tool": {"name": record.get("tool") or self.block.label},
-            "run": {"id": record["id"]} if "id" in record else ABSENT,
+            "caller": caller,
+            "tool": {"name": record["tool"]},
+            "run": {"id": record["id"]},
         }
-        return _known(values) | self.replay.names_at(self.viewpoint)
+        return {name: value for name, value in values.items() if value is not ABSENT}
 
     @cached_property
     def schema(self) -> JsonObject:
@@ -100,7 +103,7 @@ class Scope:
         name = str(path[0])
         if name not in self.values:
             return name
-        if len(path) > 1 and name in ("steps", "caller", "vars", "secrets") and path[1] not in self.values[name]:
+        if len(path) > 1 and name in ("steps", "vars", "secrets") and path[1] not in self.values[name]:
             return f"{name}.{path[1]}"
         return ""
 
@@ -117,10 +120,6 @@ class Scope:
 
     def _was_cut(self, step: PlacedStep, key: str) -> bool:
         return bool((ran := self.replay.of(step)) and key in ran.facts.get("cut", ()))
-
-
-def _known(values: JsonObject) -> JsonObject:
-    return {name: value for name, value in values.items() if value is not ABSENT}
 
 
 def _object_of(titles: Mapping[str, str]) -> JsonObject:

@@ -18,12 +18,13 @@ from runtime.engine.expressions.values import ABSENT, ExpressionError
 from runtime.engine.references import References
 from runtime.steps.registry import step_types
 
-MOST_VALUES = 100
-_SECONDS = 1
+_MOST_VALUES = 100
+_SECONDS_FOR_ONE = 1
+_SECONDS_FOR_ALL = 3
 _LENGTH = 300
 _MOST_BYTES = 1024 * 1024
-# An evaluation cannot be interrupted, so all the editors' loops share two threads.
-_threads = ThreadPoolExecutor(2, "toolrail-previews")
+# An evaluation cannot be interrupted, so those that are given up on can hold only these few threads.
+_threads = ThreadPoolExecutor(4, "toolrail-previews")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Value:
 
 def values_in(step: PlacedStep, scope_for: Callable[[bool], Scope]) -> list[Value]:
     """`scope_for` is told whether the setting is deferred. What does not compile is a problem, and has no value."""
-    return list(islice(_values(step, scope_for, time.monotonic() + _SECONDS), MOST_VALUES))
+    return list(islice(_values(step, scope_for, time.monotonic() + _SECONDS_FOR_ALL), _MOST_VALUES))
 
 
 def _values(step: PlacedStep, scope_for: Callable[[bool], Scope], deadline: float) -> Iterator[Value]:
@@ -64,7 +65,7 @@ def _value(path: Path, render: Render, compiler: TemplateCompiler, scope: Scope,
     elif any(read.path[0] == "secrets" for read in reads):
         note = "Secrets are masked."
     try:
-        result = _in_time(render, scope, any(expression.slow for _, expression in compiler.expressions), deadline)
+        result = _in_time(render, scope, deadline)
     except TimeoutError:
         return Value(path, "unknown", "This takes too long to show here. Run a test to see it.")
     except ExpressionError as error:
@@ -81,14 +82,12 @@ def _value(path: Path, render: Render, compiler: TemplateCompiler, scope: Scope,
     return Value(path, "value", shorten(compact_json(result), _LENGTH), note)
 
 
-def _in_time(render: Render, scope: Scope, loops: bool, deadline: float) -> Json:
-    if not loops:
-        return render(scope.values)
+def _in_time(render: Render, scope: Scope, deadline: float) -> Json:
     if (seconds := deadline - time.monotonic()) <= 0:
         raise TimeoutError
     job = _threads.submit(render, scope.values)
     try:
-        return job.result(seconds)
+        return job.result(min(seconds, _SECONDS_FOR_ONE))
     finally:
         job.cancel()
 

@@ -133,3 +133,25 @@ def test_a_stale_save_says_when_the_open_tool_was_renamed(edit, toolrail):
     toolrail.put(document | {"tools": [ECHO | {"name": "renamed"}]})
     editor.save()
     expect(editor.dialog.get_by_role("alert")).to_contain_text("echo: they renamed or deleted it")
+
+
+def test_the_wizard_starts_from_an_example_and_keeps_what_was_there(edit, toolrail):
+    document = pipeline(ECHO | {"inputSchema": schema("id", id={"type": "string", "pattern": "^A"})})
+    editor = edit(document)
+    editor.open_trigger("echo")
+    inputs = editor.schema("Input Schema")
+    editor.press("From an example…", inputs)
+    example = inputs.get_by_label("Example JSON")
+    expect(example).to_be_focused()
+    example.fill('{"id": "A1",\n "rows": [1,]}')
+    editor.press("Add its properties")
+    expect(inputs.get_by_role("alert")).to_contain_text("line 2, column")
+    example.fill('\ufeff{"id": "A1", "rows": [{"n": 1}, {"n": 1.5, "ok": true}]}')
+    editor.save()
+    expect(inputs.get_by_role("alert")).to_contain_text("or discard it")
+    editor.press("Add its properties")
+    expect(inputs.get_by_role("status")).to_contain_text("Added 3 properties.")
+    editor.save()
+    rows = {"type": "array", "items": schema("n", n="number", ok="boolean")}
+    expected = schema("id", id={"type": "string", "pattern": "^A"}, rows=rows)
+    assert toolrail.draft(document["slug"])["tools"][0]["inputSchema"] == expected

@@ -59,7 +59,9 @@ function showProblems({ problems, severity, list }) {
   }
   const [before, after] = [document, parse(list)].map((root) => root.querySelector(".problems"));
   if (before.textContent !== after.textContent) before.replaceWith(after);
-  document.dispatchEvent(new Event("problems:changed"));
+  const count = document.getElementById("problem-count");
+  count.textContent = ` (${after.dataset.count})`;
+  count.classList.toggle("error", after.dataset.errors !== "0");
   markCard(severity);
 }
 

@@ -14,20 +14,20 @@ const cel = {
 };
 
 // One that is still being typed runs to the end of its line.
-const placeholder = { pattern: /\{\{(?:'[^'\n]*'|.)*?(?:\}\}(?!\})|$)/m };
+const filled = { pattern: /\{\{(?:'[^'\n]*'|.)*?(?:\}\}(?!\})|$)/m };
 const plainJson = languages.json;
 const { comment, string, variable, ...restOfSql } = languages.sql;
 
 Object.assign(languages, {
   cel,
-  template: { placeholder },
+  template: { filled },
   schema: plainJson,
   json: {
     property: plainJson.property,
-    string: { pattern: /"(?:\\.|[^\\\n"])*"?/g, inside: { placeholder } },
-    placeholder,
+    string: { pattern: /"(?:\\.|[^\\\n"])*"?/g, inside: { filled } },
+    filled,
     number: plainJson.number,
     keyword: /\b(?:true|false|null)\b/,
   },
-  sql: { comment, string, placeholder: /(?<![:\w]):[a-z_]\w*/i, ...restOfSql },
+  sql: { comment, string, filled: /(?<![:\w]):[a-z_]\w*/i, ...restOfSql },
 });

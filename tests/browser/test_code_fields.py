@@ -1,0 +1,141 @@
+"""The step form's code editors: completion, values, problems while typing, and typing that is never lost."""
+
+import re
+
+from playwright.sync_api import expect
+
+from tests.support.documents import pipeline, schema, step, tool, transform
+from tests.support.editor import log_in
+
+SECRET = "hunter2-hunter2"
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+def code_field(editor, label):
+    return editor.inspector.get_by_role("textbox", name=label, exact=True)
+
+
+def caret(field):
+    return field.evaluate("field => field.selectionStart")
+
+
+def test_completion_and_values_follow_the_last_test_run(edit, toolrail):
+    toolrail.api.put("secrets/CODE_KEY", json={"value": SECRET}).raise_for_status()
+    order = transform({"rows": [{"total": "149.90", MARKUP: MARKUP}], "leak": "{{ secrets.CODE_KEY }}"}, "order")
+    query = step("sql", "q", {"disabled": True}, connection="CODE_KEY", query="SELECT 1", params={"wanted": 1})
+    steps = [order, transform("{{ args.id }}", "reply"), step("script", "py", code="1"), query]
+    editor = edit(pipeline(tool("t", *steps, inputSchema=schema("id", id="string"))), deploy=False)
+    page, options = editor.page, editor.page.get_by_role("listbox", name="Completions").get_by_role("option")
+    editor.select("t", "reply")
+    expect(editor.inspector).to_contain_text("Run a test to see")
+    page.get_by_role("button", name="Test", exact=True).click()
+    page.locator("#test-form").get_by_label("id").fill("A-1")
+    page.get_by_role("button", name="Run draft").click()
+    expect(page.get_by_role("group", name="What the step gave")).to_have_text('"A-1"')
+    value = code_field(editor, "Value")
+    expect(value).to_have_accessible_description('= "A-1"')
+
+    value.fill("")
+    page.keyboard.type("{{ steps.")
+    expect(options).to_have_text([re.compile("^order ")])
+    page.keyboard.press("Enter")
+    page.keyboard.type(".")
+    expect(options).to_have_text(["rows 1 item", 'leak "***"'])
+    page.keyboard.press("Tab")
+    page.keyboard.type("[0].")
+    expect(options).to_have_text(['total "149.90"', f'{MARKUP} "{MARKUP}"'])
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    page.keyboard.type(" }} {{ secrets.code_k")
+    options.filter(has_text="CODE_KEY").click()
+    page.keyboard.type(" }}")
+    expect(value).to_have_value("{{ steps.order.rows[0]['" + MARKUP + "'] }} {{ secrets.CODE_KEY }}")
+    expect(value).to_have_accessible_description(f'= "{MARKUP} ***" Secrets are masked.')
+    assert SECRET not in page.content()
+    page.keyboard.press("Tab")
+    expect(value).not_to_be_focused()
+    value.fill("{{ message.row }}")
+    expect(value).to_have_accessible_description(re.compile('Fails on the last test run: There is no field "row"'))
+
+    editor.select("t", "py")
+    code_field(editor, "Python").fill("if True:")
+    page.keyboard.type("\nargs.")
+    expect(options).to_have_text(['id "A-1"'])
+    page.keyboard.press("Escape")
+    expect(options).to_have_count(0)
+    page.keyboard.press("Control+Space")
+    options.click()
+    expect(code_field(editor, "Python")).to_have_value('if True:\n    args["id"]')
+
+    editor.select("t", "q")
+    code_field(editor, "Query").fill("SELECT ")
+    page.keyboard.type(":w")
+    options.click()
+    expect(code_field(editor, "Query")).to_have_value("SELECT :wanted")
+
+
+def test_problems_appear_while_typing_and_nothing_is_written(edit, toolrail):
+    document = pipeline(tool("t", step("http", "call", url="https://a.test", headers={"X-Id": "1"}, json=1)))
+    editor = edit(document)
+    page, card = editor.page, editor.page.locator("[data-step=call].step-card")
+    editor.select("t", "call")
+    header, body = code_field(editor, "Value 1"), code_field(editor, "JSON")
+    body.fill('{"a": ')
+    header.fill("{{ steps.cal }} x")
+    page.keyboard.press("ArrowLeft")
+    expect(header).to_have_accessible_description(re.compile("There is no step named cal"))
+    expect(header).to_have_attribute("aria-invalid", "true")
+    expect(body).to_have_accessible_description(re.compile("line 1, column 6"))
+    expect(editor.problems.locator(".place")).to_have_text(["t / call / Body / JSON", "t / call / Headers / X-Id"])
+    expect(page.get_by_role("button", name="Problems (2)")).to_be_visible()
+    expect(card).to_have_class(re.compile("has-error"))
+    expect(header).to_be_focused()
+    assert caret(header) == len("{{ steps.cal }} ")
+    assert toolrail.draft(document["slug"]) == document
+
+    editor.press("Body / JSON", editor.problems, exact=False)
+    expect(body).to_be_focused()
+    body.fill('{"a": 1}')
+    expect(body).not_to_have_attribute("aria-invalid", "true")
+    editor.press("Headers / X-Id", editor.problems, exact=False)
+    expect(header).to_be_focused()
+    header.fill("2")
+    expect(editor.problems).to_contain_text("None.")
+    expect(card).not_to_have_class(re.compile("has-error"))
+    editor.press("Discard changes")
+    expect(card).to_have_class(re.compile("has-error"))
+    expect(editor.problems.locator(".place")).to_have_count(1)
+
+
+def test_code_outlives_a_slow_reply_a_failed_request_an_expired_login_and_a_click_elsewhere(edit, toolrail):
+    document = pipeline(tool("t", step("throw", "a", code="x", message="m"), transform(2, "b")))
+    editor = edit(document)
+    page, code = editor.page, code_field(editor, "Code")
+    editor.select("t", "a")
+    held = []
+    page.route("**/edit", lambda route: held.append(route), times=1)
+    code.fill("ad")
+    with page.expect_request("**/edit"):
+        page.keyboard.press("Enter")
+    page.keyboard.press("ArrowLeft")
+    page.keyboard.type("b")
+    held[0].continue_()
+    editor.settle()
+    expect(editor.inspector.locator(".code-box").first).to_have_text("abd")
+    page.keyboard.type("c")
+    expect(code).to_have_value("abcd")
+
+    page.route("**/pipelines/**", lambda route: route.abort())
+    editor.press("Apply")
+    expect(editor.toast).to_contain_text("cannot be reached")
+    page.unroute("**/pipelines/**")
+    page.context.clear_cookies(name=re.compile("session"))
+    with page.expect_response(lambda response: response.url.endswith("/check") and response.status == 401):
+        code.fill("abcde")
+    editor.press("Apply")
+    expect(editor.toast).to_contain_text("You are logged out")
+    expect(code).to_have_value("abcde")
+
+    log_in(page.context.new_page(), toolrail).close()
+    editor.select("t", "b")
+    assert toolrail.draft(document["slug"])["tools"][0]["flows"]["onProcess"][0]["with"]["code"] == "abcde"
