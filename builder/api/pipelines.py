@@ -12,8 +12,10 @@ from rest_framework.views import APIView
 
 from builder.api import serializers
 from builder.edits.tools import delete_tool
-from builder.pipelines import drafts, releases
+from builder.pipelines import copies, drafts, listing, pausing, releases
 from builder.pipelines.checks import check
+from builder.pipelines.comparison import compare
+from builder.pipelines.status import Status
 from runtime.document.blocks import find_block, tool_key
 from runtime.document.problems import InvalidDocument, Problem
 from runtime.document.shape import read_document
@@ -38,7 +40,10 @@ def _draft_response(pipeline: Pipeline, status: int = 200) -> HttpResponse:
 @extend_schema_view(get=extend_schema(operation_id="list_pipelines"))
 class PipelineList(ListAPIView[Pipeline]):
     serializer_class = serializers.PipelineSerializer
-    queryset = Pipeline.objects.select_related("live").order_by("slug")
+    queryset = listing.without_documents()
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        return listing.listed(super().paginate_queryset(queryset) or [])
 
 
 class Draft(APIView):
@@ -72,6 +77,67 @@ class Draft(APIView):
         """Deletes the pipeline and its releases."""
         drafts.delete(slug, _etag_sent(request), str(request.user))
         return Response(status=204)
+
+
+class Duplicate(APIView):
+    @extend_schema(
+        operation_id="duplicate_pipeline",
+        request=serializers.DuplicateSerializer,
+        responses={201: serializers.PipelineSerializer, 409: _REFUSAL, 422: _REFUSAL},
+    )
+    def post(self, request: Request, slug: str) -> Response:
+        """Makes a new pipeline from this one's draft. Nothing is deployed."""
+        sent = serializers.DuplicateSerializer(data=request.data)
+        sent.is_valid(raise_exception=True)
+        try:
+            copy = copies.duplicate(slug, str(request.user), sent.validated_data.get("slug"))
+        except drafts.SlugTaken as taken:
+            return Response({"detail": f"{taken} Send another slug, or none."}, 409)
+        return Response(serializers.PipelineSerializer(Status(copy)).data, 201)
+
+
+class Discard(APIView):
+    @extend_schema(
+        operation_id="discard_draft",
+        request=None,
+        parameters=[_IF_MATCH],
+        responses={200: _DOCUMENT, 409: _REFUSAL, 412: _REFUSAL, 428: _REFUSAL},
+    )
+    def post(self, request: Request, slug: str) -> HttpResponse:
+        """Makes the draft the live release again. It needs If-Match."""
+        if "If-Match" not in request.headers:
+            return Response({"detail": "GET the draft, and send its ETag in If-Match."}, 428)
+        return _draft_response(releases.discard_draft(slug, _etag_sent(request), str(request.user)))
+
+
+class Pause(APIView):
+    @extend_schema(operation_id="pause", request=None, responses={200: serializers.PipelineSerializer, 409: _REFUSAL})
+    def post(self, request: Request, slug: str) -> Response:
+        """The pipeline's URL answers 503 until it is resumed. Calls under way finish."""
+        return Response(serializers.PipelineSerializer(Status(pausing.set_paused(slug, True, str(request.user)))).data)
+
+
+class Resume(APIView):
+    @extend_schema(operation_id="resume", request=None, responses=serializers.PipelineSerializer)
+    def post(self, request: Request, slug: str) -> Response:
+        """Serves the newest release again."""
+        return Response(serializers.PipelineSerializer(Status(pausing.set_paused(slug, False, str(request.user)))).data)
+
+
+class Difference(APIView):
+    @extend_schema(
+        operation_id="get_difference",
+        parameters=[
+            OpenApiParameter(name, str, description="A release's number, live or draft.", default=default)
+            for name, default in (("from", "live"), ("to", "draft"))
+        ],
+        responses=serializers.ComparisonSerializer,
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        """What differs between two versions, and how going from one to the other loosens access."""
+        asked = request.query_params
+        comparison = compare(Pipeline.objects.get(slug=slug), asked.get("from"), asked.get("to"))
+        return Response(serializers.ComparisonSerializer(comparison).data)
 
 
 class Problems(ListAPIView[Any]):

@@ -2,9 +2,9 @@ from typing import Any
 
 from rest_framework import serializers
 
+from builder.pipelines.listing import Listed
 from builder.pipelines.status import Status
 from runtime.document.problems import Problem, format_path
-from runtime.store.models import Pipeline
 
 
 class ProblemSerializer(serializers.Serializer[Any]):
@@ -22,17 +22,19 @@ class RefusalSerializer(serializers.Serializer[Any]):
 
 
 class PipelineSerializer(serializers.Serializer[Any]):
-    slug = serializers.CharField()
-    name = serializers.SerializerMethodField()
-    release = serializers.IntegerField(source="live.number", allow_null=True)
-    undeployedChanges = serializers.BooleanField(source="has_undeployed_changes")
-    urls = serializers.SerializerMethodField()
+    slug = serializers.CharField(source="pipeline.slug")
+    name = serializers.CharField()
+    release = serializers.IntegerField(source="pipeline.live.number", allow_null=True)
+    undeployedChanges = serializers.BooleanField(source="undeployed_changes")
+    paused = serializers.SerializerMethodField()
+    urls = serializers.DictField(child=serializers.CharField())
 
-    def get_name(self, pipeline: Pipeline) -> str:
-        return Status(pipeline).name
+    def get_paused(self, status: Listed | Status) -> bool:
+        return status.pipeline.paused_at is not None
 
-    def get_urls(self, pipeline: Pipeline) -> dict[str, str]:
-        return Status(pipeline).urls
+
+class DuplicateSerializer(serializers.Serializer[Any]):
+    slug = serializers.CharField(required=False, help_text="Of the copy. Left out, a free one is chosen.")
 
 
 class ReleaseSerializer(serializers.Serializer[Any]):
@@ -40,9 +42,43 @@ class ReleaseSerializer(serializers.Serializer[Any]):
     createdAt = serializers.DateTimeField(source="created_at")
     createdBy = serializers.CharField(source="created_by")
     restoredFrom = serializers.IntegerField(source="restored_from", allow_null=True)
+    summary = serializers.CharField()
 
 
 class DeploymentSerializer(serializers.Serializer[Any]):
     release = serializers.IntegerField(source="release.number")
     created = serializers.BooleanField(help_text="False if the same document was already live.")
     warnings = ProblemSerializer(many=True)
+    loosensAccess = serializers.ListField(source="loosenings", child=serializers.CharField())
+    paused = serializers.BooleanField(help_text="True if the release is not served until the pipeline is resumed.")
+
+
+class SettingChangeSerializer(serializers.Serializer[Any]):
+    setting = serializers.CharField(source="label")
+    before = serializers.CharField(allow_null=True)
+    after = serializers.CharField(allow_null=True)
+
+
+class StepChangeSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    type = serializers.CharField()
+    how = serializers.ListField(child=serializers.CharField())
+    place = serializers.CharField()
+    formerName = serializers.CharField(source="former_name", allow_null=True)
+    formerPlace = serializers.CharField(source="former_place", allow_null=True)
+    settings = SettingChangeSerializer(many=True)
+
+
+class PartChangeSerializer(serializers.Serializer[Any]):
+    kind = serializers.CharField()
+    name = serializers.CharField()
+    how = serializers.ListField(child=serializers.CharField())
+    formerName = serializers.CharField(source="former_name", allow_null=True)
+    settings = SettingChangeSerializer(many=True)
+    steps = StepChangeSerializer(many=True)
+
+
+class ComparisonSerializer(serializers.Serializer[Any]):
+    summary = serializers.CharField()
+    loosensAccess = serializers.ListField(source="loosenings", child=serializers.CharField())
+    changes = PartChangeSerializer(many=True)

@@ -1,8 +1,12 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from django.db import transaction
 
 from builder import audit
+from builder.differences.access import loosenings
+from builder.differences.parts import difference
+from builder.differences.summary import summary_of
+from builder.edits import EditRefused
 from builder.pipelines import drafts
 from builder.pipelines.checks import check
 from runtime.document.jsontext import JsonObject
@@ -12,15 +16,35 @@ from runtime.document.shape import read_document, write_document
 from runtime.store.models import Pipeline, Release
 from runtime.store.notices import announce_change
 
+STILL_PAUSED = "The pipeline is still paused, so its URL answers 503 until you resume it."
+
 
 @dataclass(frozen=True)
 class Deployment:
     release: Release
     created: bool  # False if the same document was already live
     warnings: list[Problem]
+    loosenings: list[str] = field(default_factory=list)  # of access, against the release that it replaced
+
+    @property
+    def paused(self) -> bool:
+        return self.release.pipeline.paused_at is not None
+
+    @property
+    def outcome(self) -> str:
+        """For the person who pressed Save."""
+        done = "Saved." if self.created else "Nothing has changed."
+        number = self.release.number
+        return (
+            f"{done} Release {number} is ready. {STILL_PAUSED}" if self.paused else f"{done} Release {number} is live."
+        )
 
 
 class UndeployedDraft(Exception):
+    pass
+
+
+class LoosensAccess(Exception):
     pass
 
 
@@ -31,7 +55,7 @@ def deploy(slug: str, etag: str | None, author: str) -> Deployment:
     warnings = _warnings_or_refusal(pipeline.document)
     if pipeline.live and not pipeline.has_undeployed_changes:
         return Deployment(pipeline.live, False, warnings)
-    return Deployment(_release(pipeline, pipeline.draft, author), True, warnings)
+    return _release(pipeline, pipeline.draft, author, warnings)
 
 
 @transaction.atomic
@@ -41,8 +65,30 @@ def restore(slug: str, number: int, author: str) -> Deployment:
     document = read_document(text)
     warnings = _warnings_or_refusal(document)
     if not pipeline.has_undeployed_changes:
-        pipeline = drafts.edit(slug, None, lambda _: document, author)
-    return Deployment(_release(pipeline, text, author, restored_from=number), True, warnings)
+        pipeline = drafts.edit(slug, None, lambda _: document, author, f"restoring release {number}")
+    return _release(pipeline, text, author, warnings, restored_from=number)
+
+
+@transaction.atomic
+def restore_if_agreed(slug: str, number: int, author: str, instead_of: str) -> Deployment:
+    """`instead_of` is the number of the release that was live when the person was asked, if they were."""
+    pipeline = drafts.lock(slug)
+    live, wanted = pipeline.live, pipeline.releases.get(number=number)
+    if live and str(live.number) != instead_of and loosenings(live.document, wanted.document):
+        raise LoosensAccess
+    return restore(slug, number, author)
+
+
+@transaction.atomic
+def discard_draft(slug: str, etag: str | None, author: str) -> Pipeline:
+    """Makes the draft the live release again, as an edit that can be undone."""
+    pipeline = drafts.lock(slug, etag)
+    if (live := pipeline.live) is None:
+        raise EditRefused("This pipeline has no release to go back to.")
+    if pipeline.has_undeployed_changes:
+        pipeline = drafts.edit(slug, etag, lambda _: live.document, author, "discarding the draft")
+        audit.record(author, "discarded draft", slug, f"back to {live}")
+    return pipeline
 
 
 @transaction.atomic
@@ -64,13 +110,20 @@ def _warnings_or_refusal(document: JsonObject) -> list[Problem]:
     return compiled.problems
 
 
-def _release(pipeline: Pipeline, text: str, author: str, restored_from: int | None = None) -> Release:
+def _release(
+    pipeline: Pipeline, text: str, author: str, warnings: list[Problem], restored_from: int | None = None
+) -> Deployment:
     number = (pipeline.releases.values_list("number", flat=True).first() or 0) + 1
-    release = pipeline.releases.create(number=number, text=text, created_by=author, restored_from=restored_from)
+    release = Release(pipeline=pipeline, number=number, text=text, created_by=author, restored_from=restored_from)
+    former, document = pipeline.live.document if pipeline.live else {}, release.document
+    count = len(document.get("tools", []))
+    first = f"First release, with {count} tool{'' if count == 1 else 's'}"
+    release.summary = summary_of(difference(former, document)) if former else first
+    release.save()
     pipeline.live = release
     pipeline.save(update_fields=["live"])
     origin = f", restoring release {restored_from}" if restored_from else ""
-    switches = Trigger.model_validate(release.document["trigger"]).switches_on
+    switches = Trigger.model_validate(document["trigger"]).switches_on
     audit.record(author, "deployed", pipeline.slug, f"{release}{origin}; access: {', '.join(switches) or 'open'}")
     announce_change()
-    return release
+    return Deployment(release, True, warnings, loosenings(former, document))

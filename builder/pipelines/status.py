@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from builder.differences.parts import PartChange, difference
+from builder.differences.summary import summary_of
 from builder.environment import environment
-from runtime.document.jsontext import JsonObject, compact_json
+from runtime.document.jsontext import JsonObject
 from runtime.document.model import Trigger
 from runtime.store.models import Pipeline
 
@@ -41,16 +43,14 @@ class Status:
         return {name: f"{listener.url}/mcp/{self.pipeline.slug}" for name, listener, served in gateways if served}
 
     @cached_property
+    def changes(self) -> list[PartChange]:
+        """The trigger, each tool and each other block that differs from the live release."""
+        return difference(self.live_document or {}, self.document) if self.pipeline.has_undeployed_changes else []
+
+    @property
     def undeployed_changes(self) -> int:
-        """Counts the trigger, each tool and each other part that differs from the live release."""
-        if not self.pipeline.has_undeployed_changes:
-            return 0
-        draft, live = _parts(self.document), _parts(self.live_document or {})
-        return max(1, sum(draft.get(part) != live.get(part) for part in draft | live))
+        return len(self.changes)
 
-
-def _parts(document: JsonObject) -> dict[str, str]:
-    tools = {f"tool:{tool['name']}": tool for tool in document.get("tools", [])}
-    tools |= {f"subflow:{name}": subflow for name, subflow in document.get("subflows", {}).items()}
-    others = {key: value for key, value in document.items() if key not in ("tools", "subflows")}
-    return {name: compact_json(value) for name, value in (tools | others).items()}
+    @property
+    def summary(self) -> str:
+        return summary_of(self.changes)

@@ -3,6 +3,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from builder.pipelines.connect import headers_for, recipes
+from builder.pipelines.documentation import as_html
 from builder.pipelines.status import Status
 from runtime.store.models import Pipeline
 
@@ -10,7 +11,8 @@ from runtime.store.models import Pipeline
 @require_safe
 def page(request: HttpRequest, slug: str) -> HttpResponse:
     status = Status(get_object_or_404(Pipeline, slug=slug))
-    context: dict[str, object] = {"status": status}
+    markdown = ((status.live_document or status.document).get("trigger") or {}).get("documentation", "")
+    context: dict[str, object] = {"status": status, "documentation": as_html(markdown)}
     if (trigger := status.live_trigger) and (urls := status.urls):
         gateway = asked if (asked := request.GET.get("gateway", "")) in urls else next(iter(urls))
         headers = headers_for(trigger)

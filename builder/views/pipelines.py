@@ -1,18 +1,17 @@
-"""The list of pipelines, and making, exporting and deleting one."""
-
-from itertools import count
+"""The list of pipelines, and making, duplicating, exporting and deleting one."""
 
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.text import slugify
 from django.views.decorators.http import require_POST, require_safe
 
 from builder.edits.tools import new_document
 from builder.models import Role
-from builder.pipelines import drafts
-from builder.pipelines.status import Status
+from builder.pipelines import copies, drafts
+from builder.pipelines.listing import listed, matching, without_documents
+from builder.runs import traffic
+from builder.runs.sparklines import PERIOD, sparklines
 from builder.samples import examples
 from builder.views.access import needs
 from runtime.document.jsontext import JsonObject
@@ -33,7 +32,7 @@ def create(request: HttpRequest) -> HttpResponse:
     name = " ".join(request.POST.get("name", "").split())
     if example := examples().get(request.POST.get("example", "")):
         return _create_from(request, example, name)
-    if not (slug := slugify(name.casefold())[:64].strip("-_")):
+    if not (slug := copies.slug_from(name)):
         return _index(request, name, "The URL is made from the name, so it needs a letter from A to Z or a digit.")
     try:
         drafts.create(new_document(slug), str(request.user))
@@ -41,6 +40,19 @@ def create(request: HttpRequest) -> HttpResponse:
         return _index(request, name, f"{error} Choose another name.")
     request.session[NEW_PIPELINE] = [slug, name]
     return redirect("editor", slug)
+
+
+@require_POST
+@needs(Role.EDITOR)
+def duplicate(request: HttpRequest, slug: str) -> HttpResponse:
+    get_object_or_404(Pipeline.objects.only("pk"), slug=slug)
+    try:
+        copy = copies.duplicate(slug, str(request.user))
+    except (drafts.SlugTaken, InvalidDocument) as refusal:
+        messages.error(request, f"{slug} was not duplicated. {refusal}")
+        return redirect("pipelines")
+    messages.success(request, f"This is {copy.slug}, a copy of the draft of {slug}. Save deploys it.")
+    return redirect("editor", copy.slug)
 
 
 @require_safe
@@ -60,9 +72,7 @@ def delete(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def _create_from(request: HttpRequest, example: JsonObject, name: str) -> HttpResponse:
-    stem = slugify(name.casefold())[:60].strip("-_") or example["slug"]
-    taken = set(Pipeline.objects.filter(slug__startswith=stem).values_list("slug", flat=True))
-    slug = next(slug for n in count(1) if (slug := stem if n == 1 else f"{stem}-{n}") not in taken)
+    slug = copies.free_slug(copies.slug_from(name) or example["slug"])
     trigger = example["trigger"] | ({"serverName": name} if name else {})
     try:
         drafts.create(example | {"slug": slug, "trigger": trigger}, str(request.user))
@@ -72,7 +82,17 @@ def _create_from(request: HttpRequest, example: JsonObject, name: str) -> HttpRe
 
 
 def _index(request: HttpRequest, name: str = "", error: str = "") -> HttpResponse:
-    page = Paginator(Pipeline.objects.select_related("live").order_by("slug"), 50).get_page(request.GET.get("page"))
-    statuses = [Status(pipeline) for pipeline in page]
-    context = {"page": page, "statuses": statuses, "name": name, "error": error, "examples": examples()}
+    search = request.GET.get("q", "").strip()
+    page = Paginator(matching(search) if search else without_documents(), 50).get_page(request.GET.get("page"))
+    slugs = [pipeline.slug for pipeline in page]
+    context = {
+        "page": page,
+        "statuses": listed(list(page)),
+        "traffic": traffic.by_pipeline(slugs, PERIOD),
+        "sparklines": sparklines(slugs),
+        "search": search,
+        "name": name,
+        "error": error,
+        "examples": examples(),
+    }
     return render(request, "pipelines.html", context, status=422 if error else 200)

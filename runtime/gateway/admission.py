@@ -54,6 +54,10 @@ class Entrance:
         snapshot = await self.catalog.ready()
         release = self.release(slug, snapshot)
         allowed_origin(headers, release.trigger, self.public_url)
+        # Before authentication, so that a server paused over a leaked key does not confirm which keys work.
+        if slug in snapshot.paused:
+            message = "This server has been paused by its owners. Try again later."
+            raise Refusal(503, message, {"Retry-After": "60"}, reason="paused")
         if release.server is None:
             raise Refusal(503, "This server's release could not be loaded. The cause is in Toolrail's log.")
         resource = self.resource(slug, release)

@@ -31,6 +31,7 @@ class Snapshot:
     releases: Mapping[str, LiveRelease]  # by slug
     keys: Mapping[str, KnownKey]  # by digest
     surroundings: Surroundings
+    paused: frozenset[str] = frozenset()  # slugs
 
 
 class Catalog(ABC):

@@ -16,6 +16,8 @@ class Pipeline(models.Model):
     live = models.OneToOneField("Release", null=True, on_delete=models.SET_NULL, related_name="+")
     edited_at = models.DateTimeField(auto_now=True)
     edited_by = models.CharField(max_length=200)
+    paused_at = models.DateTimeField(null=True)
+    paused_by = models.CharField(max_length=200, default="")
 
     def __str__(self) -> str:
         return self.slug
@@ -41,6 +43,7 @@ class Release(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     created_by = models.CharField(max_length=200)
     restored_from = models.PositiveIntegerField(null=True)
+    summary = models.TextField(default="")  # of what it changed; kept so that a list of releases reads no document
 
     class Meta:
         ordering = ["-number"]

@@ -22,9 +22,11 @@ logger = logging.getLogger(__name__)
 
 def load_snapshot(previous: Snapshot | None, issuer: str, outside: Outside) -> Snapshot:
     """Compiles only the releases that `previous` does not have."""
-    releases, pipeline_ids = {}, {}
-    for slug, pipeline_id, release_id in Pipeline.objects.values_list("slug", "pk", "live"):
+    releases, pipeline_ids, paused = {}, {}, set()
+    for slug, pipeline_id, release_id, paused_at in Pipeline.objects.values_list("slug", "pk", "live", "paused_at"):
         pipeline_ids[slug] = pipeline_id
+        if paused_at:
+            paused.add(slug)
         if previous and (known := previous.releases.get(slug)) and known.id == release_id:
             releases[slug] = known
         elif release_id and (release := Release.objects.filter(pk=release_id).first()):
@@ -42,7 +44,8 @@ def load_snapshot(previous: Snapshot | None, issuer: str, outside: Outside) -> S
         signing_key, secrets = previous.surroundings.signer.key, previous.surroundings.secrets
     variables = dict(Variable.objects.values_list("name", "value"))
     signer = Signer(signing_key, issuer, pipeline_ids)
-    return Snapshot(releases, _keys(), Surroundings(signer, outside, variables, secrets, Masker(secrets.values())))
+    surroundings = Surroundings(signer, outside, variables, secrets, Masker(secrets.values()))
+    return Snapshot(releases, _keys(), surroundings, frozenset(paused))
 
 
 def _keys() -> dict[str, KnownKey]:

@@ -1,0 +1,94 @@
+"""The ways in which serving one document in place of another lets in callers, or calls, that were kept out."""
+
+from collections.abc import Iterator
+
+from runtime.document.jsontext import JsonObject, compact_json
+from runtime.document.model import Trigger
+from runtime.document.origins import origin_of
+from runtime.document.problems import shorten
+
+
+def loosenings(before: JsonObject, after: JsonObject) -> list[str]:
+    """Reads the trigger and the tools' definitions. What a flow's steps check for themselves is not judged."""
+    if before.get("trigger") is None or after.get("trigger") is None:
+        return []
+    old, new = (Trigger.model_validate(document["trigger"]) for document in (before, after))
+    if not (new.external_api or new.internal_api):
+        return []
+    return [*_switches(old, new), *_tokens(old, new), *_limits(old, new), *_tools(before, after)]
+
+
+def _switches(old: Trigger, new: Trigger) -> Iterator[str]:
+    if new.is_open and not old.is_open:
+        yield "The server becomes open: anyone who can reach its URL can call every tool."
+    for key in ("api_key", "external_jwt", "token_jwt"):
+        if getattr(old, key) and not getattr(new, key):
+            yield f"{_label(key)} is turned off."
+    for key, gateway in (("external_api", "external"), ("internal_api", "internal")):
+        if getattr(new, key) and not getattr(old, key):
+            yield f"{_label(key)} is turned on, so the {gateway} gateway serves it."
+
+
+def _tokens(old: Trigger, new: Trigger) -> Iterator[str]:
+    if not (old.external_jwt and new.external_jwt):
+        return
+    for key in ("issuer", "audience"):
+        was, now = getattr(old, key), getattr(new, key)
+        if was and not now:
+            yield f"{_label(key)} is no longer checked."
+        elif was and was != now:
+            yield f"{_label(key)} changes from {_quoted(was)} to {_quoted(now)}."
+    if (old.jwks_url or "".join(old.public_key.split())) != (new.jwks_url or "".join(new.public_key.split())):
+        source = f"the JWKS URL {_quoted(new.jwks_url)}" if new.jwks_url else "a different Public Key"
+        yield f"Tokens are verified with {source}."
+    if old.algorithm != new.algorithm:
+        yield f"Tokens signed with {new.algorithm} are accepted, in place of {old.algorithm}."
+
+
+def _limits(old: Trigger, new: Trigger) -> Iterator[str]:
+    known = {origin_of(origin) or origin for origin in old.allowed_origins}
+    for origin in new.allowed_origins:
+        if (origin_of(origin) or origin) not in known:
+            yield f"Web pages at {_quoted(origin)} may call."
+    was, now = old.rate_limit_per_minute, new.rate_limit_per_minute
+    if was and not now:
+        yield "The rate limit is lifted."
+    elif 0 < was < now:
+        yield f"The rate limit rises from {was:,} to {now:,} calls a minute."
+    if new.max_request_mb > old.max_request_mb:
+        yield f"Requests may be up to {new.max_request_mb:g} MB, in place of {old.max_request_mb:g} MB."
+
+
+def _tools(before: JsonObject, after: JsonObject) -> Iterator[str]:
+    # By every name that a client can call, since an alias is a way in too.
+    needed = {name: tool.get("scopes", []) for tool in before.get("tools", []) for name in _names_of(tool)}
+    for tool in after.get("tools", []):
+        name, scopes = tool["name"], tool.get("scopes", [])
+        known = [each for each in _names_of(tool) if each in needed]
+        if not known:
+            yield f"The tool {name} becomes callable, {f'with {_scopes(scopes)}' if scopes else 'with no scope'}."
+        elif dropped := [scope for each in known for scope in needed[each] if scope not in scopes]:
+            yield f"The tool {name} no longer needs {_scopes(dropped)}."
+    if _default_flow(after) and not _default_flow(before):
+        yield "The default route runs steps for any name that no tool has, with no scope."
+
+
+def _names_of(tool: JsonObject) -> list[str]:
+    return [tool["name"], *tool.get("aliases", [])]
+
+
+def _default_flow(document: JsonObject) -> bool:
+    return bool(document.get("defaultRoute", {}).get("flows", {}).get("onProcess"))
+
+
+def _scopes(scopes: list[str]) -> str:
+    distinct = dict.fromkeys(scopes)
+    return f"the scope{'s' if len(distinct) > 1 else ''} {', '.join(distinct)}"
+
+
+def _label(key: str) -> str:
+    return str(Trigger.model_fields[key].title)
+
+
+def _quoted(text: str) -> str:
+    return compact_json(shorten(text))

@@ -1,0 +1,121 @@
+"""The parts that differ between two documents: the trigger, each tool and each other block."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from builder.differences.pairing import origins_of, out_of_order
+from builder.differences.settings import SettingChange, setting_changes
+from builder.differences.steps import StepChange, step_changes
+from runtime.document.blocks import Block, blocks_of
+from runtime.document.jsontext import JsonObject, compact_json
+from runtime.document.model import Disconnected, Tool, Trigger
+
+_BLOCK_KINDS = ("main", "tool", "default", "subflow", "disconnected")
+_NOUNS = {"tool": "Tool", "subflow": "Subflow", "disconnected": "Disconnected block"}
+
+
+@dataclass(frozen=True)
+class Version:
+    """One part, as one of the documents has it."""
+
+    name: str
+    source: JsonObject
+    position: int = 0  # among those of its kind
+    block: Block | None = None
+
+
+@dataclass(frozen=True)
+class PartChange:
+    """Its details are worked out when first read, so that counting the changes of a large document is cheap."""
+
+    kind: str  # trigger, document, or the kind of a block
+    before: Version | None
+    after: Version | None
+    is_moved: bool = False
+
+    @property
+    def name(self) -> str:
+        return next(version.name for version in (self.after, self.before) if version)
+
+    @property
+    def noun(self) -> str:
+        """Empty for a part of which a document has only one."""
+        return _NOUNS.get(self.kind, "")
+
+    @property
+    def former_name(self) -> str | None:
+        return self.before.name if self.before and self.before.name != self.name else None
+
+    @property
+    def how(self) -> list[str]:
+        """`rewritten` is the same meaning in other text, such as keys in another order or a default spelled out."""
+        if not (self.before and self.after):
+            return ["added" if self.after else "removed"]
+        found = (("renamed", self.former_name), ("moved", self.is_moved), ("changed", self.settings or self.steps))
+        return [word for word, so in found if so] or ["rewritten"]
+
+    @cached_property
+    def settings(self) -> list[SettingChange]:
+        sources = (self.before.source if self.before else None, self.after.source if self.after else None)
+        match self.kind:
+            case "trigger":
+                return setting_changes(Trigger, *sources)
+            case "tool":
+                return setting_changes(Tool, *sources, apart_from=("name", "flows"))
+            case "disconnected":
+                return setting_changes(Disconnected, *sources, apart_from=("label", "flows"))
+        return []
+
+    @cached_property
+    def steps(self) -> list[StepChange]:
+        return step_changes(*(side.block.steps if side and side.block else [] for side in (self.before, self.after)))
+
+
+def difference(before: JsonObject, after: JsonObject) -> list[PartChange]:
+    """Empty only if the two are the same text. {} stands for a pipeline with nothing in it."""
+    changes: list[PartChange] = []
+    old, new = (document.get("trigger") for document in (before, after))
+    if compact_json(old) != compact_json(new):
+        versions = (None if trigger is None else Version("MCP Server Trigger", trigger) for trigger in (old, new))
+        changes.append(PartChange("trigger", next(versions), next(versions)))
+    old_blocks, new_blocks = _versions_in(before), _versions_in(after)
+    for kind in _BLOCK_KINDS:
+        changes += _block_changes(kind, old_blocks[kind], new_blocks[kind])
+    if not changes and compact_json(before) != compact_json(after):
+        whole = Version("The document", {})
+        changes.append(PartChange("document", whole if before else None, whole if after else None))
+    return changes
+
+
+def _versions_in(document: JsonObject) -> dict[str, list[Version]]:
+    versions: dict[str, list[Version]] = {kind: [] for kind in _BLOCK_KINDS}
+    for block in blocks_of(document):
+        flows = {lane: block.flow(lane) for lane in block.lanes}
+        if block.kind in _NOUNS:
+            versions[block.kind].append(Version(block.label, block.source, len(versions[block.kind]), block))
+        elif any(flows.values()):
+            versions[block.kind].append(Version(block.label, {"flows": flows}, 0, block))
+    return versions
+
+
+def _block_changes(kind: str, before: list[Version], after: list[Version]) -> Iterator[PartChange]:
+    new_names = {alias: version.name for version in after for alias in version.source.get("aliases", [])}
+    origins = origins_of(
+        before,
+        after,
+        lambda version: version.name,
+        lambda version: new_names.get(version.name, version.name),
+        lambda version: compact_json({key: value for key, value in version.source.items() if key != "name"}),
+        lambda version: compact_json(flows) if any((flows := version.source.get("flows", {})).values()) else None,
+        lambda version: version.source.get("description") or None,
+    )
+    moved = out_of_order([origin for _, origin in sorted(origins.items())])
+    for position, new in enumerate(after):
+        old = before[origins[position]] if position in origins else None
+        if old is None:
+            yield PartChange(kind, None, new)
+        elif old.position in moved or (old.name, compact_json(old.source)) != (new.name, compact_json(new.source)):
+            yield PartChange(kind, old, new, old.position in moved)
+    kept = set(origins.values())
+    yield from (PartChange(kind, old, None) for old in before if old.position not in kept)

@@ -1,0 +1,45 @@
+"""A difference in one line."""
+
+from builder.differences.parts import PartChange
+from builder.differences.settings import WITHIN
+from runtime.document.problems import shorten
+
+_MOST_NAMED = 3
+
+
+def summary_of(changes: list[PartChange]) -> str:
+    phrases = [_phrase_for(change) for change in changes[:_MOST_NAMED]]
+    if more := len(changes) - len(phrases):
+        phrases.append(f"and {more:,} more")
+    line = "; ".join(phrases) or "no changes"
+    return line[0].upper() + line[1:]
+
+
+def _phrase_for(change: PartChange) -> str:
+    how = change.how
+    if change.kind == "trigger" and how == ["changed"]:
+        switched = [setting for setting in change.settings if {setting.before, setting.after} == {"On", "Off"}]
+        phrases = [f"turned {setting.label} {str(setting.after).lower()}" for setting in switched]
+        others = [setting.label for setting in change.settings if setting not in switched]
+        return ", ".join(phrases + ([f"changed {_listed(others)}"] if others else []))
+    subject = _subject_of(change)
+    if change.former_name and change.kind != "disconnected":
+        return f"renamed {change.former_name} to {change.name}{' and changed it' if 'changed' in how else ''}"
+    if "changed" in how and change.kind != "disconnected":
+        # Only the form's own label: what follows it is the user's text, of any length.
+        labels = dict.fromkeys(setting.label.split(WITHIN)[0].removesuffix(" (order)") for setting in change.settings)
+        steps = [f"step {step.name} {' and '.join(step.how)}" for step in change.steps]
+        return f"changed {subject} ({_listed([*labels, *(steps if len(steps) < 3 else [f'{len(steps):,} steps'])])})"
+    return f"{'reformatted' if how == ['rewritten'] else how[0]} {subject}"
+
+
+def _subject_of(change: PartChange) -> str:
+    if change.kind in ("tool", "subflow"):
+        return f"{change.kind} {shorten(change.name, 60)}"
+    subjects = {"default": "the default route's steps", "main": "the main flow", "disconnected": "a disconnected block"}
+    return subjects.get(change.kind, f"the {change.kind}")
+
+
+def _listed(words: list[str]) -> str:
+    more = len(words) - _MOST_NAMED
+    return ", ".join(words[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

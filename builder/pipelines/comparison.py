@@ -1,0 +1,61 @@
+"""Two versions of one pipeline, side by side. A version is a release's number, `live` or `draft`."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from builder.differences.access import loosenings
+from builder.differences.parts import PartChange, difference
+from builder.differences.summary import summary_of
+from runtime.document.jsontext import JsonObject
+from runtime.store.models import Pipeline, Release
+
+DRAFT = "draft"
+LIVE = "live"
+NOTHING = "0"  # what the first release is compared with
+
+
+@dataclass(frozen=True)
+class Side:
+    key: str
+    document: JsonObject
+
+    def __str__(self) -> str:
+        return {DRAFT: "the draft", NOTHING: "an empty pipeline"}.get(self.key, f"release {self.key}")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Side
+    after: Side
+
+    @cached_property
+    def changes(self) -> list[PartChange]:
+        return difference(self.before.document, self.after.document)
+
+    @cached_property
+    def loosenings(self) -> list[str]:
+        return loosenings(self.before.document, self.after.document)
+
+    @property
+    def summary(self) -> str:
+        return summary_of(self.changes)
+
+
+def compare(pipeline: Pipeline, before: str | None, after: str | None) -> Comparison:
+    """By default, what Save would deploy. Raises Release.DoesNotExist."""
+    return Comparison(_side(pipeline, before or LIVE), _side(pipeline, after or DRAFT))
+
+
+def _side(pipeline: Pipeline, version: str) -> Side:
+    version = version.strip().lower()
+    if version == DRAFT:
+        return Side(DRAFT, pipeline.document)
+    if version == NOTHING or (version == LIVE and pipeline.live is None):
+        return Side(NOTHING, {})
+    if version == LIVE and pipeline.live:
+        return Side(str(pipeline.live.number), pipeline.live.document)
+    if not re.fullmatch(r"[0-9]{1,9}", version):
+        raise Release.DoesNotExist
+    release = pipeline.releases.get(number=int(version))
+    return Side(str(release.number), release.document)

@@ -1,0 +1,79 @@
+"""What a list shows of each pipeline. A document can be 5 MB, so each is read once for each change to it."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from builder.pipelines.status import Status
+from runtime.document.problems import shorten
+from runtime.store.models import Pipeline
+
+_REMEMBERED = 5000
+_READ_AT_ONCE = 10
+
+
+@dataclass(frozen=True)
+class Listed:
+    pipeline: Pipeline  # without its documents
+    name: str
+    description: str
+    tool_count: int
+    undeployed_changes: int
+    is_open: bool
+    urls: dict[str, str]
+    words: str  # that a search looks through
+
+
+_known: dict[int, Listed] = {}
+
+
+def without_documents() -> QuerySet[Pipeline]:
+    return Pipeline.objects.select_related("live").defer("draft", "live__text").order_by("slug")
+
+
+def matching(search: str) -> list[Pipeline]:
+    """Those with every word of the search in their slug, name, description or tools' names."""
+    words = _folded(search).split()
+    return [each.pipeline for each in listed(list(without_documents())) if all(word in each.words for word in words)]
+
+
+def listed(pipelines: Sequence[Pipeline]) -> list[Listed]:
+    """At most one query. A pipeline that was deleted a moment ago is left out."""
+    rows = {each.pk: each for each in pipelines}
+    found = {
+        key: known for key, row in rows.items() if (known := _known.get(key)) and _stamp(known.pipeline) == _stamp(row)
+    }
+    if missing := rows.keys() - found.keys():
+        if len(_known) > _REMEMBERED:
+            _known.clear()
+        for whole in Pipeline.objects.select_related("live").filter(pk__in=missing).iterator(_READ_AT_ONCE):
+            found[whole.pk] = _known[whole.pk] = _read(Status(whole), rows[whole.pk])
+    return [replace(found[key], pipeline=row) for key, row in rows.items() if key in found]
+
+
+def _stamp(pipeline: Pipeline) -> tuple[datetime, int | None]:
+    return pipeline.edited_at, pipeline.live_id
+
+
+def _read(status: Status, row: Pipeline) -> Listed:
+    tools = [tool["name"] for tool in status.document.get("tools", [])]
+    name = shorten(status.name)
+    description = shorten((status.document.get("trigger") or {}).get("description", ""), 1000)
+    return Listed(
+        pipeline=row,
+        name=name,
+        description=description,
+        tool_count=len(tools),
+        undeployed_changes=status.undeployed_changes,
+        is_open=bool(status.urls and status.live_trigger and status.live_trigger.is_open),
+        urls=status.urls,
+        words=_folded(" ".join([row.slug, name, description, *tools])),
+    )
+
+
+def _folded(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return letters if letters.isascii() else "".join(letter for letter in letters if not unicodedata.combining(letter))

@@ -1,0 +1,65 @@
+import pytest
+
+from builder.differences.access import loosenings
+from tests.support.documents import pipeline, tool, transform
+
+JWT = {"externalJwt": True, "publicKey": "one", "issuer": "https://id.example", "audience": "shop"}
+GUARDED = {"apiKey": True, "maxRequestMb": 2, "allowedOrigins": ["https://app.example"], **JWT}
+REFUND = tool("refund", scopes=["read", "write"], aliases=["repay"])
+
+
+def loosened_by(*tools, **trigger):
+    return loosenings(pipeline(REFUND, **GUARDED), pipeline(*tools or [REFUND], **GUARDED | trigger))
+
+
+@pytest.mark.parametrize(
+    ("trigger", "said"),
+    [
+        ({"apiKey": False}, "API Key is turned off."),
+        ({"externalJwt": False, "issuer": ""}, "External JWT is turned off."),
+        ({"internalApi": True}, "Internal API is turned on, so the internal gateway serves it."),
+        ({"issuer": ""}, "Issuer is no longer checked."),
+        ({"audience": "other"}, 'Audience changes from "shop" to "other".'),
+        ({"publicKey": "two"}, "Tokens are verified with a different Public Key."),
+        ({"jwksUrl": "https://id.example/keys"}, 'Tokens are verified with the JWKS URL "https://id.example/keys".'),
+        ({"algorithm": "RS256"}, "Tokens signed with RS256 are accepted, in place of ES256."),
+        ({"allowedOrigins": ["https://new.example"]}, 'Web pages at "https://new.example" may call.'),
+        ({"rateLimitPerMinute": 0}, "The rate limit is lifted."),
+        ({"rateLimitPerMinute": 7000}, "The rate limit rises from 6,000 to 7,000 calls a minute."),
+        ({"maxRequestMb": 5}, "Requests may be up to 5 MB, in place of 2 MB."),
+        (
+            {"default_route": [transform(1)]},
+            "The default route runs steps for any name that no tool has, with no scope.",
+        ),
+    ],
+)
+def test_a_looser_trigger_is_named(trigger, said):
+    assert loosened_by(**trigger) == [said]
+
+
+@pytest.mark.parametrize(
+    ("changed", "said"),
+    [
+        (tool("refund", scopes=["read", "other"]), "The tool refund no longer needs the scope write."),
+        (tool("repay"), "The tool repay no longer needs the scopes read, write."),
+        (tool("wipe", scopes=["admin"]), "The tool wipe becomes callable, with the scope admin."),
+    ],
+)
+def test_a_tool_that_comes_back_or_needs_less_is_named(changed, said):
+    assert loosened_by(changed) == [said]
+
+
+def test_a_server_that_becomes_open_is_said_to_be_first():
+    assert loosened_by(apiKey=False, externalJwt=False)[0].startswith("The server becomes open")
+
+
+@pytest.mark.parametrize(
+    "trigger",
+    [
+        {"tokenJwt": True, "rateLimitPerMinute": 10, "maxRequestMb": 1, "allowedOrigins": []},
+        {"allowedOrigins": ["HTTPS://App.example:443/"], "publicKey": "one\n", "serverName": "Other"},
+        {"externalApi": False, "apiKey": False},
+    ],
+)
+def test_what_is_tighter_or_the_same_is_not_reported(trigger):
+    assert loosened_by(REFUND | {"scopes": ["write", "read", "more"]}, **trigger) == []
