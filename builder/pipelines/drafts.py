@@ -9,7 +9,7 @@ from builder import audit
 from builder.edits import EditRefused
 from builder.edits.splices import Splice
 from builder.models import DraftChange
-from builder.pipelines import changes, pins
+from builder.pipelines import changes, parsed, pins
 from builder.samples import provide_sample_database
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument, Problem
@@ -69,7 +69,7 @@ def edit(
 ) -> Pipeline:
     """`operation` leaves the document that it is given alone. `label` reads after "Undo"."""
     pipeline = lock(slug, etag)
-    former, former_draft = pipeline.document, pipeline.draft
+    former, former_draft = parsed.document_in(pipeline.draft), pipeline.draft
     document = operation(former)
     text = rewrite_document(document, former, former_draft)
     if document["slug"] != slug:
@@ -78,6 +78,7 @@ def edit(
         former_etag = etag or pipeline.etag
         _store(pipeline, text, author)
         changes.record(pipeline, former_draft, former_etag, label)
+        parsed.keep(text, document)
     return pipeline
 
 

@@ -14,6 +14,7 @@ from builder.edits import EditRefused, subflows, tools
 from builder.edits.clipboard import copy_step
 from builder.edits.lookup import require_block
 from builder.pipelines.drafts import StaleDraft
+from builder.pipelines.parsed import document_in
 from builder.views import inspector, step_actions, undoing, view_memory
 from builder.views.trigger import open_trigger_form
 from builder.views.workspace import Notice, SubflowPane, Workspace, version_of
@@ -86,7 +87,7 @@ def sync(request: HttpRequest, slug: str) -> HttpResponse:
 
 @require_safe
 def copy(request: HttpRequest, slug: str) -> HttpResponse:
-    document = get_object_or_404(Pipeline, slug=slug).document
+    document = document_in(get_object_or_404(Pipeline, slug=slug).draft)
     try:
         clipping = copy_step(document, request.GET.get("block", ""), request.GET.get("step", ""))
     except EditRefused as refusal:

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
+from builder.pipelines.parsed import document_in
 from builder.views.canvas import Card
 from runtime.document.blocks import Block, blocks_of
 from runtime.document.jsontext import JsonObject, compact_json
@@ -30,7 +31,7 @@ class Found:
 @require_safe
 def find(request: HttpRequest, slug: str) -> HttpResponse:
     query = _plain(request.GET.get("q", "")).strip()
-    found = list(_matches(get_object_or_404(Pipeline, slug=slug).document, query.split()))
+    found = list(_matches(document_in(get_object_or_404(Pipeline, slug=slug).draft), query.split()))
     found.sort(key=lambda each: (_plain(each.name) != query, query not in _plain(each.name), each.card is not None))
     return render(request, "editor/found.html", {"found": found[:_SHOWN], "more": len(found[_SHOWN:])})
 

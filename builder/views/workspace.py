@@ -15,7 +15,7 @@ from builder.forms.trigger_form import TriggerForm
 from builder.models import Role
 from builder.pipelines import changes, drafts, releases
 from builder.pipelines.checks import check
-from builder.pipelines.status import Status
+from builder.pipelines.parsed import SharedStatus
 from builder.runs import traffic
 from builder.views import view_memory
 from builder.views.access import require_role, user_of
@@ -70,7 +70,7 @@ def version_of(pipeline: Pipeline, etag: str) -> str:
 class Workspace:
     def __init__(self, request: HttpRequest, slug: str) -> None:
         self.request = request
-        self.status = Status(get_object_or_404(Pipeline.objects.select_related("live"), slug=slug))
+        self.status = SharedStatus(get_object_or_404(Pipeline.objects.select_related("live"), slug=slug))
         self.posted = dict(request.POST.lists())
         self.etag = request.POST.get("etag", "")  # of the draft that the user was looking at
         self.open_keys = set(request.POST.getlist("open"))
@@ -118,14 +118,14 @@ class Workspace:
         try:
             self.adopt(drafts.edit(self.pipeline.slug, self.etag, operation, str(self.request.user), label))
         except drafts.StaleDraft as stale:
-            self.status = Status(stale.pipeline)
+            self.status = SharedStatus(stale.pipeline)
             raise
 
     def adopt(self, pipeline: Pipeline) -> None:
         """Goes on with the draft as the user's own change has left it."""
         if pipeline.live_id == self.pipeline.live_id:
             pipeline.live = self.pipeline.live
-        self.status, self.etag = Status(pipeline), pipeline.etag
+        self.status, self.etag = SharedStatus(pipeline), pipeline.etag
 
     def deploy(self) -> None:
         require_role(self.request, Role.EDITOR)
@@ -137,7 +137,7 @@ class Workspace:
             errors = "an error" if count == 1 else f"{count} errors"
             messages.error(self.request, f"Not deployed: the draft has {errors}, listed under Problems.{live}")
             return
-        self.status = Status(deployment.release.pipeline)
+        self.status = SharedStatus(deployment.release.pipeline)
         state = "Saved. Release {} is live." if deployment.created else "Nothing has changed. Release {} is live."
         messages.success(self.request, state.format(deployment.release.number))
 

@@ -64,11 +64,12 @@ def test_steps_are_inserted_renamed_moved_and_removed_with_their_references(edit
     document = pipeline(tool("t", transform("x", "a"), transform("{{ steps.a + workflow.step(0).value }}", "b")))
     editor = edit(document)
     editor.press("Insert a step before a")
-    editor.press("Wait", editor.inspector, exact=False)
-    editor.press("Move later")
-    editor.press("Move earlier")
+    editor.pick("Wait")
+    editor.from_menu("Move later")
+    expect(editor.cards("t")).to_have_text(["a", "wait", "b"])
+    editor.from_menu("Move earlier")
     editor.add_step("t", "Log", "OnException")
-    editor.press("Remove step")
+    editor.from_menu("Delete")
     editor.select("t", "a")
     editor.inspector.get_by_label("Name").fill("first")
     editor.page.keyboard.press("Enter")
@@ -97,6 +98,8 @@ def test_responds_form_builds_text_and_an_image(edit, toolrail):
 def test_an_edit_on_a_stale_draft_is_refused_and_can_be_made_again(edit, toolrail):
     document = pipeline(tool("t", step("throw", "a", code="old", message="old")))
     editor = edit(document)
+    # As when the edit is made before the news of the other one has arrived.
+    editor.page.route("**/sync", lambda route: route.fulfill(status=204))
     editor.select("t", "a")
     editor.inspector.get_by_label("Code").fill("mine")
     theirs = pipeline(tool("t", step("throw", "a", code="old", message="theirs")), slug=document["slug"])
@@ -108,7 +111,7 @@ def test_an_edit_on_a_stale_draft_is_refused_and_can_be_made_again(edit, toolrai
     assert text_of(call_tool(url_of(toolrail, document), "t")) == "mine: theirs"
 
     toolrail.put(document)
-    editor.press("Remove step")
+    editor.from_menu("Delete")
     expect(editor.page.get_by_role("alert")).to_contain_text("That was not done")
     assert toolrail.draft(document["slug"]) == document
 

@@ -1,5 +1,6 @@
 """The user goes on clicking and typing while the server has not yet answered."""
 
+import re
 from contextlib import contextmanager
 
 from playwright.sync_api import expect
@@ -10,7 +11,7 @@ from tests.support.documents import ECHO, pipeline, schema, tool, transform
 @contextmanager
 def reply_held(page):
     held = []
-    page.route("**/pipelines/*/*", lambda route: held.append(route), times=1)
+    page.route(re.compile(r"/(edit|trigger)$"), lambda route: held.append(route), times=1)
     yield
     while not held:
         page.wait_for_timeout(10)
@@ -47,3 +48,13 @@ def test_typing_tags_and_a_click_on_save_all_count(edit, toolrail):
     expect(editor.toast).to_contain_text("Release 2 is live")
     expected = ECHO | {"scopes": ["read:web"], "inputSchema": schema(limit={"type": "integer", "default": 5})}
     assert toolrail.draft(document["slug"])["tools"] == [expected]
+
+
+def test_keys_pressed_ahead_of_the_replies_take_effect_in_order(edit):
+    editor = edit(pipeline(tool("t", transform(1, "a"), transform(2, "b"))))
+    keyboard = editor.page.keyboard
+    editor.card("t", "a").focus()
+    with reply_held(editor.page):
+        for key in ("Shift+ArrowRight", "Control+d", "a", *"waix", "Backspace", "Enter"):
+            keyboard.press(key)
+    expect(editor.cards("t")).to_have_text(["b", "a", "a_2", "wait"])

@@ -10,7 +10,7 @@ def log_in(page, installation, username="admin"):
     page.get_by_label("Username").fill(username)
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Log in").click()
-    expect(page.get_by_role("heading", name="Pipelines")).to_be_visible()
+    expect(page.get_by_role("heading", name="Pipelines", exact=True)).to_be_visible()
     return page
 
 
@@ -80,6 +80,30 @@ class Editor:
 
     def select(self, block, name):
         self.cards(block).get_by_text(name, exact=True).click()
+        self.settle()
+
+    def card(self, block, name):
+        return self.block(block).locator(f"[data-step={name}]")
+
+    def from_menu(self, item):
+        """For the step that the inspector shows."""
+        self.press("Step menu")
+        self.page.get_by_role("menuitem", name=item, exact=True).click()
+        self.settle()
+
+    def drag(self, source, target):
+        # The left end, which on a container is its name.
+        source.hover(position={"x": 12, "y": 12})
+        self.page.mouse.down()
+        box = target.bounding_box()
+        self.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=5)
+        expect(self.page.locator(".in-hand")).to_be_visible()
+        self.page.mouse.up()
+        self.settle()
+
+    def keys(self, *presses):
+        for press in presses:
+            self.page.keyboard.press(press)
         self.settle()
 
     def save(self):

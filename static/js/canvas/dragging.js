@@ -80,6 +80,11 @@ canvas.addEventListener(
       draggable: ">.placed",
       handle: ".step-card",
       sort: false,
+      // Tabler has styles of its own for Sortable's usual class names.
+      chosenClass: "pressed",
+      ghostClass: "left-behind",
+      dragClass: "in-hand",
+      fallbackClass: "in-hand",
       forceFallback: true,
       fallbackOnBody: true,
       fallbackTolerance: 5,

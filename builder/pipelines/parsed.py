@@ -1,0 +1,41 @@
+"""The documents that were read or written last, by their text.
+
+Parsing a large draft anew for each click makes so many objects that Python's collector stops the process for longer
+than the edit takes. These documents are shared between requests, so never change one in place.
+"""
+
+import json
+from collections import OrderedDict
+from functools import cached_property
+from threading import Lock
+
+from builder.pipelines.status import Status
+from runtime.document.jsontext import JsonObject
+
+_KEPT = 8
+_documents: OrderedDict[str, JsonObject] = OrderedDict()
+_lock = Lock()
+
+
+def document_in(text: str) -> JsonObject:
+    document: JsonObject = _documents.get(text) or json.loads(text)
+    keep(text, document)
+    return document
+
+
+def keep(text: str, document: JsonObject) -> None:
+    with _lock:
+        _documents[text] = document
+        _documents.move_to_end(text)
+        if len(_documents) > _KEPT:
+            _documents.popitem(last=False)
+
+
+class SharedStatus(Status):
+    @cached_property
+    def document(self) -> JsonObject:
+        return document_in(self.pipeline.draft)
+
+    @cached_property
+    def live_document(self) -> JsonObject | None:
+        return document_in(self.pipeline.live.text) if self.pipeline.live else None
