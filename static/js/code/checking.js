@@ -66,11 +66,12 @@ function showProblems({ problems, severity, list }) {
 }
 
 function markCard(severity) {
+  restoreCard?.();
   const card = document.querySelector(".step-card[aria-current=true]");
   if (!card) return;
   const mark = (worst) => ["error", "warning"].forEach((each) => card.classList.toggle(`has-${each}`, each === worst));
   const drawn = card.className.match(/has-(error|warning)/)?.[1];
-  restoreCard ??= () => mark(drawn);
+  restoreCard = () => mark(drawn);
   mark(severity);
 }
 

@@ -4,7 +4,7 @@
 import { ask } from "./asking.js";
 
 const MOST_SHOWN = 100;
-const list = Object.assign(document.createElement("ul"), { id: "completions", role: "listbox", ariaLabel: "Completions" });
+const list = Object.assign(document.createElement("ul"), { id: "completions", role: "listbox", ariaLabel: "Completions", tabIndex: 0 });
 
 let shown = null; // the editor, the options, which is chosen, and the word that they complete
 let answer = {}; // the last question and its reply, which holds for as long as the same word is typed

@@ -63,5 +63,5 @@ function catchUp() {
 }
 
 document.addEventListener("editor:mounting", mountAll);
-document.addEventListener("editor:drawn", () => queueMicrotask(catchUp));
+for (const name of ["editor:drawn", "htmx:finally:request"]) document.addEventListener(name, () => queueMicrotask(catchUp));
 mountAll();
