@@ -62,9 +62,13 @@ def _limits(old: Trigger, new: Trigger) -> Iterator[str]:
 def _tools(before: JsonObject, after: JsonObject) -> Iterator[str]:
     # By every name that a client can call, since an alias is a way in too.
     needed = {name: tool.get("scopes", []) for tool in before.get("tools", []) for name in _names_of(tool)}
+    still_there = {name for tool in after.get("tools", []) for name in _names_of(tool)}
+    gone = {_flows_of(tool): tool["name"] for tool in before.get("tools", []) if tool["name"] not in still_there}
     for tool in after.get("tools", []):
         name, scopes = tool["name"], tool.get("scopes", [])
         known = [each for each in _names_of(tool) if each in needed]
+        if not known and (former_name := gone.get(_flows_of(tool))):
+            known = [former_name]
         if not known:
             yield f"The tool {name} becomes callable, {f'with {_scopes(scopes)}' if scopes else 'with no scope'}."
         elif dropped := [scope for each in known for scope in needed[each] if scope not in scopes]:
@@ -75,6 +79,10 @@ def _tools(before: JsonObject, after: JsonObject) -> Iterator[str]:
 
 def _names_of(tool: JsonObject) -> list[str]:
     return [tool["name"], *tool.get("aliases", [])]
+
+
+def _flows_of(tool: JsonObject) -> str:
+    return compact_json(tool.get("flows", {}))
 
 
 def _default_flow(document: JsonObject) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from builder.differences.pairing import origins_of, out_of_order
-from builder.differences.settings import SettingChange, setting_changes
+from builder.differences.settings import SettingChange, is_same, setting_changes
 from builder.differences.steps import StepChange, step_changes
 from runtime.document.blocks import Block, blocks_of
 from runtime.document.jsontext import JsonObject, compact_json
@@ -76,13 +76,13 @@ def difference(before: JsonObject, after: JsonObject) -> list[PartChange]:
     """Empty only if the two are the same text. {} stands for a pipeline with nothing in it."""
     changes: list[PartChange] = []
     old, new = (document.get("trigger") for document in (before, after))
-    if compact_json(old) != compact_json(new):
+    if not is_same(old, new):
         versions = (None if trigger is None else Version("MCP Server Trigger", trigger) for trigger in (old, new))
         changes.append(PartChange("trigger", next(versions), next(versions)))
     old_blocks, new_blocks = _versions_in(before), _versions_in(after)
     for kind in _BLOCK_KINDS:
         changes += _block_changes(kind, old_blocks[kind], new_blocks[kind])
-    if not changes and compact_json(before) != compact_json(after):
+    if not changes and not is_same(before, after):
         whole = Version("The document", {})
         changes.append(PartChange("document", whole if before else None, whole if after else None))
     return changes
@@ -115,7 +115,7 @@ def _block_changes(kind: str, before: list[Version], after: list[Version]) -> It
         old = before[origins[position]] if position in origins else None
         if old is None:
             yield PartChange(kind, None, new)
-        elif old.position in moved or (old.name, compact_json(old.source)) != (new.name, compact_json(new.source)):
+        elif old.position in moved or old.name != new.name or not is_same(old.source, new.source):
             yield PartChange(kind, old, new, old.position in moved)
     kept = set(origins.values())
     yield from (PartChange(kind, old, None) for old in before if old.position not in kept)

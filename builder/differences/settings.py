@@ -1,5 +1,6 @@
 """The settings that differ, each under the label that its form gives it."""
 
+import marshal
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -46,7 +47,7 @@ def setting_changes(
         field = fields.get(key)
         default = _default_of(field)
         old, new = (_value_in(side or {}, key, default) for side in (before, after))
-        if not _is_same(old, new):
+        if not is_same(old, new):
             old, new = _ABSENT if before is None else old, _ABSENT if after is None else new
             changes += _changes((field and field.title) or _label_for(key), field, old, new)
     return changes
@@ -72,7 +73,7 @@ def _member_changes(label: str, old: JsonObject, new: JsonObject, is_schema: boo
             # The wizard shows a schema's properties directly under it.
             inner = label if is_schema and key == "properties" else label + WITHIN + key
             yield from _member_changes(inner, was, now, is_schema)
-        elif not _is_same(was, now):
+        elif not is_same(was, now):
             yield _change(label + WITHIN + key, None, was, now)
     if (was := [key for key in old if key in new]) != (now := [key for key in new if key in old]):
         yield _change(f"{label} (order)", None, was, now)
@@ -111,9 +112,10 @@ def _default_of(field: FieldInfo | None) -> Json:
     return {} if isinstance(default, BaseModel) else to_jsonable_python(default, fallback=str)
 
 
-def _is_same(old: Json, new: Json) -> bool:
-    # As text, because Python takes true for 1 and ignores the order of keys.
-    return old is new or (_ABSENT not in (old, new) and compact_json(old) == compact_json(new))
+def is_same(old: Json, new: Json) -> bool:
+    # == alone takes true for 1 and ignores the order of keys. This runs on every tool after every edit, and marshal
+    # is quicker than writing JSON. Its version 2 is the last whose bytes do not depend on which objects are shared.
+    return old is new or (old == new and marshal.dumps(old, 2) == marshal.dumps(new, 2))
 
 
 def _label_for(key: str) -> str:

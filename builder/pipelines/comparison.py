@@ -7,6 +7,7 @@ from functools import cached_property
 from builder.differences.access import loosenings
 from builder.differences.parts import PartChange, difference
 from builder.differences.summary import summary_of
+from builder.pipelines.parsed import document_in
 from runtime.document.jsontext import JsonObject
 from runtime.store.models import Pipeline, Release
 
@@ -50,12 +51,12 @@ def compare(pipeline: Pipeline, before: str | None, after: str | None) -> Compar
 def _side(pipeline: Pipeline, version: str) -> Side:
     version = version.strip().lower()
     if version == DRAFT:
-        return Side(DRAFT, pipeline.document)
+        return Side(DRAFT, document_in(pipeline.draft))
     if version == NOTHING or (version == LIVE and pipeline.live is None):
         return Side(NOTHING, {})
     if version == LIVE and pipeline.live:
-        return Side(str(pipeline.live.number), pipeline.live.document)
+        return Side(str(pipeline.live.number), document_in(pipeline.live.text))
     if not re.fullmatch(r"[0-9]{1,9}", version):
         raise Release.DoesNotExist
     release = pipeline.releases.get(number=int(version))
-    return Side(str(release.number), release.document)
+    return Side(str(release.number), document_in(release.text))

@@ -1,6 +1,7 @@
 """New pipelines that start from a document: a duplicate, or an import."""
 
 import codecs
+import re
 from itertools import count
 
 from django.utils.text import slugify
@@ -13,6 +14,7 @@ from runtime.document.shape import TOO_LARGE
 from runtime.store.models import Pipeline
 
 _STEM_LENGTH = 59  # leaves room for a number within a slug's 64 characters
+_FENCED = re.compile(rb"```\w*(.*)```", re.DOTALL)  # as copied from a chat or a README
 
 
 def slug_from(name: str) -> str:
@@ -35,16 +37,18 @@ def duplicate(slug: str, author: str, new_slug: str | None = None) -> Pipeline:
     return drafts.create(document, author)
 
 
-def import_document(content: bytes, slug: str, author: str) -> Pipeline:
-    """A `slug` that is not empty takes the place of the document's own."""
+def read_import(content: bytes, slug: str) -> Json:
+    """A `slug` that is not empty takes the place of the document's own. Creating the pipeline checks the rest."""
     if len(content) > limits.DOCUMENT_FILE_BYTES:
         raise InvalidDocument([Problem((), TOO_LARGE)])
-    if not content.removeprefix(codecs.BOM_UTF8).strip():
+    if not (bare := content.removeprefix(codecs.BOM_UTF8).strip()):
         raise InvalidDocument([Problem((), "There is nothing to import. Choose a file, or paste a document.")])
     try:
-        document: Json = parse_json(content, limits.DOCUMENT_DEPTH)
+        document: Json = parse_json(
+            fenced[1] if (fenced := _FENCED.fullmatch(bare)) else content, limits.DOCUMENT_DEPTH
+        )
     except BadJson as error:
         raise InvalidDocument([Problem((), str(error))]) from error
     if slug and isinstance(document, dict):
         document["slug"] = slug
-    return drafts.create(document, author)
+    return document

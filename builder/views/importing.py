@@ -31,11 +31,12 @@ def page(request: HttpRequest) -> HttpResponse:
             text = content.decode(json.detect_encoding(content))
     slug = copies.slug_from(typed_slug) or typed_slug
     try:
-        pipeline = copies.import_document(content, slug, str(request.user))
+        document = copies.read_import(content, slug)
+        pipeline = drafts.create(document, str(request.user))
     except InvalidDocument as invalid:
         context["problems"] = [(format_path(problem.path), problem.message) for problem in invalid.problems]
     except drafts.SlugTaken as taken:
-        context["taken"], typed_slug = str(taken), copies.free_slug(slug or json.loads(content)["slug"])
+        context["taken"], typed_slug = str(taken), copies.free_slug(document["slug"])
     else:
         count = len(errors_in(check(pipeline.document).problems))
         errors = f"It has {'an error' if count == 1 else f'{count} errors'} to fix first, listed under Problems."

@@ -13,6 +13,7 @@ from builder.models import Role
 from builder.pipelines import pausing, releases
 from builder.pipelines.comparison import LIVE, compare
 from builder.pipelines.drafts import StaleDraft
+from builder.pipelines.parsed import SharedStatus
 from builder.pipelines.status import Status
 from builder.views.access import needs
 from runtime.document.problems import InvalidDocument
@@ -91,7 +92,7 @@ def set_paused(request: HttpRequest, slug: str, paused: bool) -> HttpResponse:
 
 
 def _status_of(slug: str) -> Status:
-    return Status(get_object_or_404(Pipeline.objects.select_related("live"), slug=slug))
+    return SharedStatus(get_object_or_404(Pipeline.objects.select_related("live"), slug=slug))
 
 
 def _difference(

@@ -6,7 +6,8 @@ from typing import Literal
 import mcp_types as types
 from starlette.datastructures import Headers
 
-from runtime.access.authentication import Authenticator, NotAuthenticated
+from runtime.access.authentication import Authenticator, NotAuthenticated, without_credentials
+from runtime.access.caller import Caller
 from runtime.access.key_sets import KeySets
 from runtime.engine.surroundings import Surroundings
 from runtime.gateway.catalog import Catalog, LiveRelease, Snapshot
@@ -49,7 +50,7 @@ class Entrance:
     def resource(self, slug: str, release: LiveRelease) -> ProtectedResource:
         return ProtectedResource(f"{self.public_url}/mcp/{slug}", release.trigger)
 
-    async def admit(self, slug: str, headers: Headers) -> Admission:
+    async def admit(self, slug: str, headers: Headers, stand_in: Caller | None = None) -> Admission:
         """Runs for each request, and again for an open stream whenever anything changes."""
         snapshot = await self.catalog.ready()
         release = self.release(slug, snapshot)
@@ -61,6 +62,9 @@ class Entrance:
         if release.server is None:
             raise Refusal(503, "This server's release could not be loaded. The cause is in Toolrail's log.")
         resource = self.resource(slug, release)
+        if stand_in:
+            caller = replace(stand_in, gateway=self.name, headers=without_credentials(_joined(headers)))
+            return Admission(release, release.server, resource, replace(snapshot.surroundings, caller=caller))
         authenticator = Authenticator(snapshot.keys, snapshot.surroundings.signer, self.key_sets)
         try:
             caller, key = await authenticator.authenticate(slug, release.trigger, self.name, _joined(headers))

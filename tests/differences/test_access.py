@@ -42,7 +42,8 @@ def test_a_looser_trigger_is_named(trigger, said):
     [
         (tool("refund", scopes=["read", "other"]), "The tool refund no longer needs the scope write."),
         (tool("repay"), "The tool repay no longer needs the scopes read, write."),
-        (tool("wipe", scopes=["admin"]), "The tool wipe becomes callable, with the scope admin."),
+        (tool("wipe", transform(1), scopes=["admin"]), "The tool wipe becomes callable, with the scope admin."),
+        (tool("renamed", scopes=["write"]), "The tool renamed no longer needs the scope read."),
     ],
 )
 def test_a_tool_that_comes_back_or_needs_less_is_named(changed, said):

@@ -90,7 +90,7 @@ def test_a_duplicate_opens_in_the_editor(toolrail, person):
     assert opened == [f"/pipelines/{'d' * 59}-copy", f"/pipelines/{'d' * 59}-2"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "pasted"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "pasted", "fenced"])
 def test_an_export_is_imported_to_the_same_bytes_however_it_was_saved(toolrail, person, encoding):
     document = pipeline(ECHO, serverName="Café ☕")
     page = f"/pipelines/{document['slug']}"
@@ -100,6 +100,8 @@ def test_an_export_is_imported_to_the_same_bytes_however_it_was_saved(toolrail, 
     saved = exported.replace("\n", "\r\n")
     if encoding == "pasted":
         imported = submit(person, "/import", document=f"\ufeff\r\n  {saved}")
+    elif encoding == "fenced":
+        imported = submit(person, "/import", document=f"```json\r\n{saved}```\r\n")
     else:
         imported = upload(person, saved.encode(encoding))
     assert imported.url.path == page

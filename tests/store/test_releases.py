@@ -35,6 +35,7 @@ def test_a_paused_pipeline_refuses_everyone_through_a_deploy_until_it_is_resumed
 
     store.put(saying("two", apiKey=True, slug=document["slug"]))
     assert store.api.post(f"{path}/deploy").json()["paused"] is True
+    assert store.run("apply", store.file(store.draft(document["slug"]))).stdout.endswith("release 2, still paused\n")
     assert call_tool(url, "say", headers=key).status_code == 503
     assert store.api.post(f"{path}/resume").json()["paused"] is False
     with official_client(url, headers=key) as client:

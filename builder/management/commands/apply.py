@@ -36,4 +36,5 @@ class Command(DatabaseCommand):
             # Again, because a warning may be about a pipeline that a later file has made.
             for warning in deployment.warnings and check(deployment.release.document).problems:
                 self.stderr.write(report_line(name, warning))
-            self.stdout.write(f"{slug}: {'deployed' if deployment.created else 'unchanged'}, {deployment.release}")
+            outcome = "deployed" if deployment.created else "unchanged"
+            self.stdout.write(f"{slug}: {outcome}, {deployment.release}{', still paused' if deployment.paused else ''}")
