@@ -11,25 +11,12 @@ _django = get_asgi_application()
 
 from builder.environment import environment  # noqa: E402
 from builder.live import live_pages  # noqa: E402
-from builder.process import catalog, history, outside  # noqa: E402
-from runtime.access.key_sets import KeySets  # noqa: E402
-from runtime.gateway.admission import Entrance  # noqa: E402
-from runtime.gateway.app import Gateway  # noqa: E402
+from builder.process import external, internal  # noqa: E402
 from runtime.gateway.peers import client_address  # noqa: E402
-from runtime.gateway.rate_limits import RateLimits  # noqa: E402
+
+__all__ = ["application", "external", "internal"]
 
 _settings = environment()
-_key_sets, _rate_limits = KeySets(outside.http), RateLimits()
-external = Gateway(
-    Entrance("external", _settings.external.url, catalog, _key_sets), _rate_limits, history, _settings.trusted_proxies
-)
-internal = Gateway(
-    Entrance("internal", _settings.internal.url, catalog, _key_sets),
-    _rate_limits,
-    history,
-    _settings.trusted_proxies,
-    peers=_settings.internal_networks,
-)
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:

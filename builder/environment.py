@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from runtime.document.origins import origin_of
 from runtime.outbound.addresses import EgressPolicy, Networks
+from runtime.outbound.mcp.addresses import Reach
 
 SHORTEST_SECRET_KEY = 32
 _PRIVATE_NETWORKS = "127.0.0.0/8, ::1/128, 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, fc00::/7"
@@ -44,6 +45,10 @@ class Environment:
     egress_proxy: str
     history_days: float
     history_gigabytes: float
+
+    @property
+    def reach(self) -> Reach:
+        return Reach(self.egress, self.external.url)
 
 
 @cache

@@ -5,6 +5,7 @@ from rest_framework import serializers
 from runtime.history.entry import STATUSES
 
 _CUT = "The names of the values here that were shortened, or left out, to fit the limits."
+_CAUSED = "The run that it caused, if it called one of this installation's pipelines."
 
 
 class RunSerializer(serializers.Serializer[Any]):
@@ -32,6 +33,20 @@ class RunPageSerializer(serializers.Serializer[Any]):
 # The rest only describe the API: a run's detail is stored in this shape.
 
 
+class RunCallSerializer(serializers.Serializer[Any]):
+    kind = serializers.CharField(help_text="model or tool.")
+    name = serializers.CharField(help_text="The model, or `<connect step>.<tool>`.")
+    status = serializers.CharField(help_text="running, completed, failed or cancelled.")
+    startMs = serializers.FloatField()
+    durationMs = serializers.FloatField()
+    usage = serializers.JSONField(required=False, help_text="A model call's inputTokens and outputTokens.")
+    runId = serializers.UUIDField(required=False, help_text=_CAUSED)
+    input = serializers.JSONField(required=False)
+    output = serializers.JSONField(required=False)
+    error = serializers.JSONField(required=False)
+    cut = serializers.ListField(child=serializers.CharField(), required=False, help_text=_CUT)
+
+
 class RunStepSerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
     type = serializers.CharField()
@@ -42,6 +57,8 @@ class RunStepSerializer(serializers.Serializer[Any]):
     parent = serializers.IntegerField(allow_null=True, help_text="Its container's place in `steps`.")  # type: ignore[assignment]
     status = serializers.CharField(help_text="running, completed, failed, skipped or cancelled.")
     pinned = serializers.BooleanField(required=False, help_text="In a test: it gave its pinned output.")
+    calls = RunCallSerializer(many=True, required=False, help_text="An agent's calls to its model and its tools.")
+    runId = serializers.UUIDField(required=False, help_text=_CAUSED)
     startMs = serializers.FloatField()
     durationMs = serializers.FloatField()
     input = serializers.JSONField(required=False)

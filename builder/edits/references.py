@@ -40,6 +40,20 @@ def rewrite_references(step: JsonObject, names: Mapping[str, str], numbers: Mapp
         return f"{match.string[match.start() : match.start(group)]}{new}{match.string[match.end(group) : match.end()]}"
 
     rewrite_code(step, _REFERENCE, _IN_SCRIPT, replace)
+    _rename_servers(step, names)
+
+
+def _rename_servers(step: JsonObject, names: Mapping[str, str]) -> None:
+    def renamed(value: Json) -> Json:
+        if isinstance(value, str):
+            name, dot, tool = value.partition(".")
+            return names.get(name, name) + dot + tool
+        return list(map(renamed, value)) if isinstance(value, list) else value
+
+    if step_type := step_types().get(step["type"]):
+        for key, value in step.get("with", {}).items():
+            if Hint.SERVER in hints_at(step_type.settings, (key,)):
+                step["with"][key] = renamed(value)
 
 
 def numbers_read(step: JsonObject) -> set[int]:

@@ -1,5 +1,6 @@
 """The problems of a document in this installation."""
 
+from builder.environment import environment
 from runtime.document.jsontext import JsonObject
 from runtime.engine.compile import Compiled, compile_document
 from runtime.engine.installation import Installation
@@ -9,4 +10,4 @@ from runtime.store.models import Pipeline, Secret, Variable
 def check(document: JsonObject) -> Compiled:
     variables, secrets = (set(model.objects.values_list("name", flat=True)) for model in (Variable, Secret))
     slugs = set(Pipeline.objects.values_list("slug", flat=True))
-    return compile_document(document, Installation(variables, secrets, slugs))
+    return compile_document(document, Installation(variables, secrets, slugs), environment().reach)

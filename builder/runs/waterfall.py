@@ -13,6 +13,16 @@ _TURNS = {"forEach": "item", "loop": "pass", "retry": "attempt"}
 
 
 @dataclass(frozen=True)
+class CallRow:
+    """One of an agent's calls. It is no step, so it has no card and cannot be pinned."""
+
+    call: JsonObject
+    depth: int
+    x: float
+    width: float
+
+
+@dataclass(frozen=True)
 class Row:
     position: int  # in the run's list of steps
     step: JsonObject
@@ -21,6 +31,7 @@ class Row:
     is_container: bool
     x: float  # this and `width` are percentages of the run's length
     width: float
+    calls: list[CallRow]
 
     @property
     def type(self) -> StepType | None:
@@ -42,15 +53,19 @@ def waterfall(steps: list[JsonObject]) -> list[Row]:
     for position, step in enumerate(steps):
         inside[step["parent"]].append(position)
 
+    def bar_of(timed: JsonObject) -> tuple[float, float]:
+        width = max(_LEAST_WIDTH, 100 * timed["durationMs"] / length)
+        return min(100 * timed["startMs"] / length, 100 - width), width
+
     def rows_in(parent: int | None, depth: int) -> Iterator[Row]:
         # Concurrent items and branches begin their steps in turns, and are easier to read apart.
         flows = list(dict.fromkeys(steps[position]["flow"] for position in inside[parent]))
         order = {flow: rank for rank, flow in enumerate(flows)}
         for position in sorted(inside[parent], key=lambda at: (steps[at]["turn"] or 0, order[steps[at]["flow"]])):
             step = steps[position]
-            width = max(_LEAST_WIDTH, 100 * step["durationMs"] / length)
-            x = min(100 * step["startMs"] / length, 100 - width)
-            yield Row(position, step, None if parent is None else steps[parent], depth, position in inside, x, width)
+            calls = [CallRow(call, depth + 1, *bar_of(call)) for call in step.get("calls", ())]
+            container = None if parent is None else steps[parent]
+            yield Row(position, step, container, depth, position in inside or bool(calls), *bar_of(step), calls)
             if position in inside:
                 yield from rows_in(position, depth + 1)
 

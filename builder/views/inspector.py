@@ -1,5 +1,7 @@
 """Writes what was typed in the inspector to the draft, and serves the buttons inside its forms."""
 
+from dataclasses import replace
+
 from asgiref.sync import async_to_sync
 
 from builder import process
@@ -8,11 +10,13 @@ from builder.forms.fields import Rows
 from builder.forms.step_form import StepForm, outline_of
 from builder.models import Role
 from builder.pipelines.drafts import StaleDraft
+from builder.pipelines.pins import pins_of
 from builder.views.access import require_role
 from builder.views.workspace import Notice, SubflowPane, Workspace
-from runtime.document.blocks import find_block, subflow_key
+from runtime.document.blocks import PlacedStep, find_block, subflow_key
 from runtime.document.jsontext import pretty_json
 from runtime.document.problems import InvalidDocument, Problem
+from runtime.engine import rehearsal
 from runtime.steps.base import StepError
 
 
@@ -46,16 +50,19 @@ def raise_row(workspace: Workspace, name: str, row_id: str) -> None:
 
 def probe(workspace: Workspace) -> None:
     require_role(workspace.request, Role.EDITOR)
-    if (form := workspace.step_form) and (step_type := form.step_type):
+    form = workspace.step_form
+    if form and form.step_type and (block := find_block(workspace.document, form.block_key)):
+        slug, pins, written = workspace.pipeline.slug, pins_of(workspace.pipeline), form.outline.get("with", {})
 
-        async def attempt() -> None:
-            around = (await process.catalog.ready()).surroundings
+        async def attempt(step: PlacedStep) -> None:
+            around = replace((await process.catalog.ready()).surroundings, pins=pins)
             try:
-                form.probe = await step_type.probe(form.outline.get("with", {}), around.secrets, around.outside)
+                form.probe = await rehearsal.probe(slug, block, step, written, around)
             except StepError as error:
-                form.probe = Problem((), around.masker.message(error.message))
+                form.probe = Problem((), error.message)
 
-        async_to_sync(attempt)()
+        if step := block.step(form.name):
+            async_to_sync(attempt)(step)
 
 
 def _apply_subflow_name(workspace: Workspace) -> bool:

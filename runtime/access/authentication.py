@@ -59,7 +59,7 @@ class Authenticator:
         expiries = [claims["exp"] for claims in tokens] + ([key.expires_at] if key and key.expires_at else [])
         caller = Caller(
             gateway=gateway,
-            headers={name: value for name, value in headers.items() if name not in _CREDENTIAL_HEADERS},
+            headers=without_credentials(headers),
             consumer=key.name if key else None,
             claims=tokens[0] if tokens else {},
             scopes=frozenset.intersection(*held) if held else None,
@@ -74,6 +74,10 @@ class Authenticator:
         if key.expires_at is not None and key.expires_at <= time.time():
             raise NotAuthenticated
         return key
+
+
+def without_credentials(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if name not in _CREDENTIAL_HEADERS}
 
 
 def _without_scheme(value: str) -> str:

@@ -18,10 +18,12 @@ class Hint(Enum):
     LITERAL = auto()  # taken as written: `{{` is plain text
     URL = auto()  # a template whose placeholders are percent-encoded
     DEFERRED = auto()  # evaluated only when the step asks for it
+    SERVER_URL = auto()  # of an MCP server, so a private address is an error on save
     # What a literal holds.
     SECRET = auto()  # a secret's name
     FLOW = auto()  # the name of one of the step's flows
     SUBFLOW = auto()
+    SERVER = auto()  # a Connect MCP Server step's name, alone or before a dot
     PYTHON = auto()
     SQL = auto()
     # How the form shows it.

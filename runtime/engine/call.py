@@ -77,6 +77,7 @@ class Call:
         if self.reply:
             return
         self._context.interruption = error
+        self._context.ends_at = time.monotonic() + CLEAN_UP_SECONDS
         self._fail(error)
         if self._deadline:
             self._deadline.reschedule(asyncio.get_running_loop().time() + self._seconds_after_interruption)
@@ -114,6 +115,7 @@ class Call:
             if not self.reply:
                 cause = f"The call failed unexpectedly. The server's log has the cause, under {self.trace.id}."
                 self._fail(StepError("internal_error", cause))
+            await context.close_connections()
 
     async def _flows(self, arguments: JsonObject) -> tuple[Json, Reply | None, bool]:
         """The last message, the Reply if a step gave one, and whether the result is an error by default."""

@@ -15,7 +15,9 @@ from runtime.engine.compile_steps import compile_block
 from runtime.engine.installation import Installation
 from runtime.engine.plan import BlockPlan, Need, PipelinePlan, ToolPlan
 from runtime.engine.references import References
+from runtime.engine.server_checks import address_problems
 from runtime.engine.subflows import call_problems
+from runtime.outbound.mcp.addresses import Reach
 
 _SCOPES_UNCHECKED = (
     "This server is open, so its tools' scopes are not checked: anyone who can reach it can call them. "
@@ -35,7 +37,9 @@ class Compiled:
         return self.plan
 
 
-def compile_document(source: JsonObject, installation: Installation | None = None) -> Compiled:
+def compile_document(
+    source: JsonObject, installation: Installation | None = None, reach: Reach | None = None
+) -> Compiled:
     """`source` has passed `require_shape`. Disconnected blocks never run, so they are not looked at."""
     trigger = None if source.get("trigger") is None else Trigger.model_validate(source["trigger"])
     if trigger is None:
@@ -60,6 +64,9 @@ def compile_document(source: JsonObject, installation: Installation | None = Non
         needs += subflows[name].needs
     problems += call_problems([need for need in needs if need.kind == "subflows"], subflows)
     audiences = [need for need in needs if need.kind == "pipelines" and need.name != source["slug"]]
+    if reach:
+        slugs = {*installation.pipelines, source["slug"]} if installation else None
+        problems += address_problems([need for need in needs if need.kind == "servers"], reach, slugs)
     needs = [need for need in needs if need.kind in ("vars", "secrets")]
     if installation:
         problems += installation.problems(needs)

@@ -17,6 +17,7 @@ from runtime.engine.expressions.templates import TemplateCompiler
 from runtime.engine.plan import BlockPlan, FlowPlans, Need, StepPlan
 from runtime.engine.references import References
 from runtime.engine.sensitive import parse_path
+from runtime.engine.server_checks import name_problems, server_needs
 from runtime.steps.base import StepType
 from runtime.steps.generate_jwt import GenerateJwt
 from runtime.steps.python_source import read_script
@@ -77,7 +78,9 @@ def _compile_step(
     problems += _setting_problems(step_type, written, compiler.dynamic_paths)
     problems += (problem.under("with") for problem in step_type.check(written))
     problems += references.check(step, compiler)
+    problems += name_problems(step, references.block, compiler.literals)
     needs += dict.fromkeys(_needs(step, compiler))
+    needs += server_needs(step, step_type)
     if isinstance(step_type, GenerateJwt):
         refused = {problem.path for problem in problems}
         slugs = ((path, text) for path, _, text in compiler.literals if path[1] == "audience" and path not in refused)
@@ -90,6 +93,7 @@ def _compile_step(
         block=references.block.key,
         flow=step.flow,
         type=step_type,
+        written=written,
         settings=settings,
         when=when,
         flows=flows,

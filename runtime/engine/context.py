@@ -15,6 +15,7 @@ from runtime.engine.expressions.large_values import CONVERSIONS
 from runtime.engine.masking import SHORTEST, Masker
 from runtime.engine.plan import PipelinePlan
 from runtime.engine.sensitive import OutputPath, values_at
+from runtime.engine.servers import Servers
 from runtime.engine.surroundings import ProgressSink, Surroundings
 from runtime.engine.trace import LogLine, Trace
 from runtime.engine.workers import NeedsWorker, Worker
@@ -39,6 +40,7 @@ class RunContext:
         self.trace = Trace(Masker(base=surroundings.masker))
         self.progress_sink = progress_sink  # None once nobody is listening
         self.interruption: StepError | None = None  # the timeout or the disconnect
+        self.ends_at = time.monotonic() + pipeline.trigger.timeout_ms / 1000
         self.turn_ends = time.monotonic() + _TURN_SECONDS
         self.names: JsonObject = {
             "tool": {"name": tool_name},
@@ -89,6 +91,14 @@ class RunContext:
                     self.trace.short_secrets.add((key, value))
                 else:
                     self.trace.masker.add(text)
+
+    async def close_connections(self) -> None:
+        if "servers" in vars(self):
+            await self.servers.aclose()
+
+    @cached_property
+    def servers(self) -> Servers:
+        return Servers(self.surroundings)
 
     @cached_property
     def caller(self) -> JsonObject:

@@ -6,8 +6,9 @@ import time
 import traceback
 from collections import ChainMap
 from collections.abc import Callable, Collection, Mapping, MutableMapping
+from contextlib import AbstractContextManager
 from functools import partial
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
@@ -19,8 +20,11 @@ from runtime.engine.expressions.values import ABSENT, ExpressionError
 from runtime.engine.plan import FlowPlans
 from runtime.engine.sensitive import OutputPath, paths_inside
 from runtime.engine.trace import NOT_RUN, StepRecord, time_text
+from runtime.outbound.mcp.connection import Connection
+from runtime.outbound.mcp.own import depth_in
+from runtime.outbound.mcp.targets import Target
 from runtime.outbound.outside import Outside
-from runtime.steps.base import LogLevel, Reply, Settings, StepError
+from runtime.steps.base import LogLevel, Outgoing, Reply, Settings, StepError
 
 logger = logging.getLogger(__name__)
 
@@ -237,6 +241,34 @@ class StepRun:
     @property
     def flows(self) -> Collection[str]:
         return self._step.flows
+
+    @property
+    def written(self) -> JsonObject:
+        return self._step.written
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self._run.ends_at - time.monotonic())
+
+    @property
+    def depth(self) -> int:
+        return depth_in(self._run.surroundings.caller.headers)
+
+    @property
+    def servers(self) -> list[tuple[str, Connection]]:
+        return self._run.servers.seen_from(self.record)
+
+    def connection_to(self, target: Target) -> Connection:
+        return self._run.servers.connection_to(target)
+
+    def register_server(self, connection: Connection) -> None:
+        self._run.servers.register(self.record, connection)
+
+    def outgoing(self, kind: Literal["model", "tool"], name: str, sent: Json) -> AbstractContextManager[Outgoing]:
+        return self._run.trace.following(self.record, Outgoing(kind, name, sent, time.time()))
+
+    def link_run(self, run_id: str | None) -> None:
+        self.record.caused_run = run_id
 
     def branch(self, turn: int | None = None, **names: Json) -> Branch:
         return Branch(self._run, self._step.flows, names, self._branch, self, turn)

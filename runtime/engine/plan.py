@@ -21,7 +21,7 @@ class Need:
     """A name that the installation, or the rest of the document, must have."""
 
     path: Path
-    kind: str  # vars, secrets, subflows or pipelines
+    kind: str  # vars, secrets, subflows, pipelines or servers
     name: str
     required: bool = True  # False if the expression allows for its absence
     depth: int = 0  # how many containers the step is inside
@@ -34,6 +34,7 @@ class StepPlan:
     block: str  # its key
     flow: str
     type: StepType
+    written: JsonObject  # its `with`
     settings: Render
     when: Render | None
     flows: FlowPlans

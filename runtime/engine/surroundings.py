@@ -22,3 +22,5 @@ class Surroundings:
     caller: Caller = field(default_factory=Caller)
     bulky: bool = False  # the request is large, so checking its arguments stays off the event loop
     pins: Mapping[tuple[str, str], Json] = field(default_factory=dict)  # in a test: outputs, by block and step
+    # In a test, by slug: who a step that connects to /mcp/<slug> is let in as, with no credentials.
+    stand_ins: Mapping[str, Caller] = field(default_factory=dict)

@@ -1,8 +1,11 @@
 """What happened during one run."""
 
+import asyncio
 import random
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -13,12 +16,13 @@ from runtime.engine.expressions.values import ABSENT, timestamp_text
 from runtime.engine.masking import Masker
 from runtime.engine.plan import StepPlan
 from runtime.engine.sensitive import Keyed
-from runtime.steps.base import LogLevel, StepError
+from runtime.steps.base import LogLevel, Outgoing, StepError
 
 # More than history has room for. Past these a trace only counts, so that a long loop holds no more memory.
 _MOST_REPEATS = 2_000
 _MOST_LATE_FAILURES = 100
 _MOST_LOG_LINES = 1_000
+_MOST_OUTGOING = 1_000
 _HEAVY_REPEATS_BYTES = 4 * 1024 * 1024
 
 LET_GO = object()  # stands for a value that there was no room to hold
@@ -50,6 +54,8 @@ class StepRecord:
     settings: Json = None
     output: Json = ABSENT  # also of a step that ended the call
     error: StepError | None = None
+    outgoing: tuple[Outgoing, ...] = ()
+    caused_run: str | None = None
     pinned: bool = False
     kept: bool = False
     repeats: bool = False  # it is kept, and its step has run before
@@ -97,6 +103,7 @@ class Trace:
         self._seen: set[int] = set()
         self._room = _MOST_REPEATS
         self._room_for_failures = _MOST_LATE_FAILURES
+        self._room_for_outgoing = _MOST_OUTGOING
         self._room_for_heavy = _HEAVY_REPEATS_BYTES
 
     def add(self, record: StepRecord) -> None:
@@ -123,6 +130,26 @@ class Trace:
         if (error := record.error) and self._held(error.details) is LET_GO:
             record.error = StepError(error.code, error.message)
             record.error.step = error.step
+
+    @contextmanager
+    def following(self, record: StepRecord, call: Outgoing) -> Iterator[Outgoing]:
+        if is_kept := record.kept and self._room_for_outgoing > 0:
+            self._room_for_outgoing -= 1
+            record.outgoing += (call,)
+        else:
+            self.steps_dropped += 1
+        try:
+            yield call
+        except StepError as error:
+            call.error = error
+            raise
+        except asyncio.CancelledError:
+            call.error = StepError("cancelled", "The step was stopped before this call had ended.")
+            raise
+        finally:
+            call.finished_at = time.time()
+            if is_kept:
+                call.input, call.output = self._held(call.input), self._held(call.output)
 
     def _held(self, value: Json) -> Json:
         if is_light(value):

@@ -15,15 +15,16 @@ from runtime.gateway.admission import Admission, Entrance
 from runtime.gateway.attempts import Attempt
 from runtime.gateway.body import called_tool, read_message
 from runtime.gateway.catalog import Snapshot
-from runtime.gateway.mcp_server import Visit
+from runtime.gateway.mcp_server import FROM_INSIDE, Visit
 from runtime.gateway.notifications import Listener
 from runtime.gateway.oauth import METADATA_PATH
 from runtime.gateway.peers import client_address, is_own_host
 from runtime.gateway.rate_limits import RateLimits
-from runtime.gateway.refusals import Refusal, not_found, too_large
+from runtime.gateway.refusals import Refusal, not_found, too_deep, too_large
 from runtime.gateway.transport import answer, is_modern
 from runtime.history.recorder import Recorder
 from runtime.outbound.addresses import Networks, is_within
+from runtime.outbound.mcp.own import depth_in
 
 _MCP_PATH = re.compile(r"/mcp/([^/]+)/?")
 
@@ -122,7 +123,7 @@ class Gateway:
             await refusal.response()(request.scope, request.receive, send)
 
     async def _serve_mcp(self, attempt: Attempt, request: Request, send: Send) -> None:
-        admission = await self.entrance.admit(attempt.slug, request.headers)
+        admission = await self.entrance.admit(attempt.slug, request.headers, request.scope.get(FROM_INSIDE))
         attempt.release, attempt.caller = admission.release, admission.surroundings.caller
         modern = is_modern(request.headers)
         if request.method == "POST":
@@ -149,6 +150,8 @@ class Gateway:
             count(message.get("method"))
             # From the body: older revisions do not check that Mcp-Name agrees with it.
             admission.require_scopes_of(called_tool(message) or "")
+            if called_tool(message) is not None and depth_in(request.headers) > limits.SELF_CALL_DEPTH:
+                raise too_deep()
         except Refusal as refusal:
             refusal.request_id = message.get("id")
             raise

@@ -19,9 +19,12 @@ from runtime.document.schemas import NO_ARGUMENTS
 from runtime.engine.call import Call
 from runtime.engine.plan import PipelinePlan
 from runtime.engine.surroundings import Surroundings
+from runtime.engine.warming import warm_up
+from runtime.outbound.mcp.own import RUN_ID
 
 Context = ServerRequestContext[Any, Any]
 VISIT = "toolrail.visit"  # its key in the ASGI scope
+FROM_INSIDE = "toolrail.inside"  # in the scope of a request that a step made: a made-up Caller, or None
 
 
 @dataclass
@@ -48,6 +51,7 @@ class McpServer(Server[Any]):
             on_subscriptions_listen=self._listen,
         )
         self.plan = plan
+        warm_up(plan)
         self._listing = [(tool.definition.scopes, listed(tool.definition)) for tool in plan.tools]
 
     def create_initialization_options(
@@ -83,11 +87,12 @@ class McpServer(Server[Any]):
             # In older revisions a disconnect does not mean that the client wants the call stopped.
             call.client_left(cancels=visit.modern)
             raise
-        return types.CallToolResult.model_validate(
-            {"content": result.content, "structuredContent": result.structured, "isError": result.is_error}
-            if result.structured is not None
-            else {"content": result.content, "isError": result.is_error}
-        )
+        answered: JsonObject = {"content": result.content, "isError": result.is_error}
+        if result.structured is not None:
+            answered["structuredContent"] = result.structured
+        if context.request and FROM_INSIDE in context.request.scope:
+            answered["_meta"] = {RUN_ID: call.trace.id}
+        return types.CallToolResult.model_validate(answered)
 
     async def _listen(
         self, context: Context, params: types.SubscriptionsListenRequestParams

@@ -37,5 +37,10 @@ def not_found() -> Refusal:
     return Refusal(404, "There is no MCP server at this address.")
 
 
+def too_deep() -> Refusal:
+    message = f"Toolrail is calling itself more than {limits.SELF_CALL_DEPTH} deep, which is the limit."
+    return Refusal(508, message, reason="too_deep")
+
+
 def too_large(max_bytes: int) -> Refusal:
     return Refusal(413, f"The request is larger than {max_bytes / limits.MEGABYTE:g} MB, which is the limit.")

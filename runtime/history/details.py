@@ -12,7 +12,7 @@ from runtime.engine.expressions.values import ABSENT
 from runtime.engine.trace import StepRecord, Trace
 from runtime.history.entry import label
 from runtime.history.payloads import Payloads, size_of
-from runtime.steps.base import StepError
+from runtime.steps.base import Outgoing, StepError
 
 _SPARE_BYTES = 1024
 _CUT_MARK_BYTES = len(',"cut":["error","output","input","settings"]')
@@ -86,6 +86,17 @@ def _steps(trace: Trace, payloads: Payloads, room: float, with_payloads: bool) -
         if (used := used + size_of(outline) + _CUT_MARK_BYTES + len(',"parent":0000,')) > room:
             break
         outlines[record] = outline
+    calls: dict[Outgoing, JsonObject] = {}
+    calls_dropped = 0
+    for record, outline in outlines.items():
+        for call in record.outgoing:
+            described = _outgoing(call, trace, now)
+            if used + (size := size_of(described) + _CUT_MARK_BYTES + len(',"calls":[]')) > room:
+                calls_dropped += 1
+            else:
+                used += size
+                outline.setdefault("calls", []).append(described)
+                calls[call] = described
     payloads.room -= used
 
     for record, outline in outlines.items():
@@ -96,12 +107,21 @@ def _steps(trace: Trace, payloads: Payloads, room: float, with_payloads: bool) -
                 payloads.put(outline, "output", record.output)
             payloads.put(outline, "input", record.input)
             if record.settings and not record.step.type.only_passes_values:
-                payloads.put(outline, "settings", record.settings)
+                settings = record.settings
+                shown = record.step.type.as_recorded(settings) if isinstance(settings, dict) else settings
+                payloads.put(outline, "settings", shown)
+    for call, described in calls.items():
+        if call.error:
+            payloads.put(described, "error", _error(call.error, trace, with_payloads))
+        if with_payloads:
+            payloads.put(described, "input", call.input)
+            if call.output is not None:
+                payloads.put(described, "output", call.output)
 
     positions = {record: position for position, record in enumerate(each for each in records if each in outlines)}
     for record in positions:
         outlines[record]["parent"] = positions[record.container] if record.container else None
-    dropped = trace.steps_dropped + len(records) - len(positions)
+    dropped = trace.steps_dropped + calls_dropped + len(records) - len(positions)
     return {"steps": [outlines[record] for record in positions], "stepsDropped": dropped}
 
 
@@ -122,6 +142,19 @@ def _by_importance(records: list[StepRecord]) -> Iterable[StepRecord]:
     return ordered
 
 
+def _outgoing(call: Outgoing, trace: Trace, now: float) -> JsonObject:
+    ended = "completed" if call.error is None else "cancelled" if call.error.code == "cancelled" else "failed"
+    return {
+        "kind": call.kind,
+        "name": label(call.name, trace.masker),
+        "status": ended if call.finished_at else "running",
+        "startMs": milliseconds(trace.started_at, call.started_at),
+        "durationMs": milliseconds(call.started_at, call.finished_at or now),
+        **({"usage": call.usage} if call.usage else {}),
+        **({"runId": call.run_id} if call.run_id else {}),
+    }
+
+
 def _outline(record: StepRecord, run_started_at: float, now: float) -> JsonObject:
     step = record.step
     return {
@@ -133,6 +166,7 @@ def _outline(record: StepRecord, run_started_at: float, now: float) -> JsonObjec
         "turn": record.turn,
         "status": record.status,
         **({"pinned": True} if record.pinned else {}),
+        **({"runId": record.caused_run} if record.caused_run else {}),
         "startMs": milliseconds(run_started_at, record.started_at),
         "durationMs": milliseconds(record.started_at, record.finished_at or now),
     }

@@ -11,7 +11,7 @@ import httpx2
 
 from runtime.document import limits
 from runtime.outbound.addresses import EgressPolicy
-from runtime.outbound.transport import GuardedTransport, OutboundError, Resolver, resolve
+from runtime.outbound.transport import EgressDenied, GuardedTransport, OutboundError, Resolver, resolve
 
 _MOST_REDIRECTS = 5
 _CONNECT_SECONDS = 10
@@ -39,14 +39,18 @@ class Answer:
 
 class GuardedClient:
     def __init__(self, policy: EgressPolicy, resolver: Resolver = resolve, proxy: str = "") -> None:
-        self._policy = policy
+        self.policy = policy
         self._resolver = resolver
         self._proxy = proxy
 
     @cached_property
+    def _transport(self) -> GuardedTransport:
+        return GuardedTransport(self.policy, self._resolver, self._proxy)
+
+    @cached_property
     def _http(self) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
-            transport=GuardedTransport(self._policy, self._resolver, self._proxy),
+            transport=self._transport,
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             headers={"user-agent": "Toolrail"},
             # It would send requests through a proxy from the environment, past the guard.
@@ -72,7 +76,7 @@ class GuardedClient:
         except TimeoutError:
             raise OutboundError(f"There was no complete answer within {(seconds or 0) * 1000:.0f} ms.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, ssl.SSLError, UnicodeError) as error:
-            raise OutboundError(_cause_of(error)) from None
+            raise OutboundError(cause_of(error)) from None
 
     async def fetch(self, url: str, max_bytes: int, seconds: float) -> bytes:
         """The body of a GET that ends in 200."""
@@ -81,9 +85,23 @@ class GuardedClient:
             raise OutboundError(f"The answer was HTTP {answer.status}.")
         return answer.content
 
+    async def open(self, request: httpx2.Request) -> httpx2.Response:
+        """For a request that an SDK has made. The caller reads the answer, within a limit, and closes it."""
+        request.extensions["timeout"] = httpx2.Timeout(None, connect=_CONNECT_SECONDS).as_dict()
+        return await self._transport.handle_async_request(request)
+
+    async def require_allowed(self, host: str, port: int) -> None:
+        """Refuses early what connecting would refuse. A name that does not resolve is left to fail there."""
+        try:
+            addresses = await self._resolver(host, port)
+        except (OSError, UnicodeError):
+            return
+        if not any(self.policy.allows(host, port, address) for address in addresses):
+            raise EgressDenied
+
     async def aclose(self) -> None:
-        if "_http" in vars(self):
-            await self._http.aclose()
+        if "_transport" in vars(self):
+            await self._transport.aclose()
 
     async def _follow(self, request: httpx2.Request, max_bytes: int, follow_redirects: bool) -> Answer:
         # Redirects are followed here, because httpx2 would read each one's body whatever its size.
@@ -114,11 +132,15 @@ async def _body_of(response: httpx2.Response, max_bytes: int) -> bytes:
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > max_bytes:
-            raise OutboundError(f"The answer is larger than {max_bytes / limits.MEGABYTE:g} MB, which is the limit.")
+            raise too_large(max_bytes)
     return bytes(body)
 
 
-def _cause_of(error: Exception) -> str:
+def too_large(max_bytes: int) -> OutboundError:
+    return OutboundError(f"The answer is larger than {max_bytes / limits.MEGABYTE:g} MB, which is the limit.")
+
+
+def cause_of(error: Exception) -> str:
     """In words of our own: the library's may quote the host, a header or a part of the answer."""
     match error:
         case httpx2.InvalidURL() | UnicodeError():

@@ -1,4 +1,6 @@
 from runtime.outbound.client import GuardedClient
+from runtime.outbound.mcp.addresses import Reach
+from runtime.outbound.mcp.own import OwnGateways
 from runtime.outbound.oauth import Tokens
 from runtime.outbound.sandbox import Sandbox
 from runtime.outbound.sql.databases import Databases
@@ -7,8 +9,10 @@ from runtime.outbound.sql.databases import Databases
 class Outside:
     """The connections and workers that all of a process's calls share. They belong to one event loop."""
 
-    def __init__(self, http: GuardedClient) -> None:
+    def __init__(self, http: GuardedClient, external_url: str = "") -> None:
         self.http = http
+        self.reach = Reach(http.policy, external_url)
+        self.own_gateways: OwnGateways | None = None  # set once they exist, because they are made from this
         self.tokens = Tokens(http)
         self.databases = Databases()
         self.sandbox = Sandbox()

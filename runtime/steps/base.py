@@ -1,6 +1,7 @@
 import builtins
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Protocol, TypeVar
 
@@ -10,6 +11,8 @@ from pydantic.alias_generators import to_camel
 from runtime.document.hints import Hint
 from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.document.problems import Problem
+from runtime.outbound.mcp.connection import Connection
+from runtime.outbound.mcp.targets import Target
 from runtime.outbound.outside import Outside
 
 LogLevel = Literal["debug", "info", "warning", "error"]
@@ -49,6 +52,21 @@ class Reply:
     is_error: bool | None = None
 
 
+@dataclass(slots=True, eq=False)
+class Outgoing:
+    """One of the calls that a step makes, as a row of its own in the trace."""
+
+    kind: Literal["model", "tool"]
+    name: str
+    input: Json
+    started_at: float
+    finished_at: float | None = None
+    output: Json = None
+    error: StepError | None = None
+    usage: dict[str, int] | None = None
+    run_id: str | None = None  # of the run that it caused in this installation
+
+
 class Branch(Protocol):
     """Runs a container's flows. It sees the steps before the container, and none of any other branch."""
 
@@ -80,6 +98,33 @@ class StepContext(Protocol):
     @property
     def flows(self) -> Collection[str]:
         """The names of the step's flows, as written."""
+
+    @property
+    def written(self) -> JsonObject:
+        """The step's `with`, before its templates were filled in."""
+
+    @property
+    def seconds_left(self) -> float:
+        """Until the step is cancelled."""
+
+    @property
+    def depth(self) -> int:
+        """How many calls that Toolrail made to itself led to this run."""
+
+    @property
+    def servers(self) -> list[tuple[str, Connection]]:
+        """The MCP servers that earlier steps have connected, each with its step's name, oldest first."""
+
+    def connection_to(self, target: Target) -> Connection:
+        """The run's one connection to that server. It is closed when the run ends."""
+
+    def register_server(self, connection: Connection) -> None: ...
+
+    def outgoing(self, kind: Literal["model", "tool"], name: str, sent: Json) -> AbstractContextManager[Outgoing]:
+        """Times a call, and notes a StepError that ends it."""
+
+    def link_run(self, run_id: str | None) -> None:
+        """Notes the run that the step caused in this installation."""
 
     def branch(self, turn: int | None = None, **names: Json) -> Branch:
         """`turn` counts the items, passes or attempts from 0. `names` are set within the branch."""
@@ -122,6 +167,7 @@ class StepType(ABC):
     # True if it never looks inside its settings' values, so that their size costs it nothing.
     only_passes_values: ClassVar[bool] = False
     probe_label: ClassVar[str] = ""  # of the button in its form that calls `probe`
+    probes_filled_in: ClassVar[bool] = False  # `probe` gets the settings with their templates filled in
 
     # For containers.
     flows: ClassVar[tuple[str, ...]] = ()
@@ -146,6 +192,13 @@ class StepType(ABC):
 
     def flow_names(self, settings: JsonObject, written: Iterable[str]) -> list[str]:
         return list(written if self.names_its_flows else self.flows)
+
+    def warm_up(self, settings: JsonObject) -> None:  # noqa: B027
+        """Called on a thread when a release is loaded, for imports that would delay its first call."""
+
+    def as_recorded(self, settings: JsonObject) -> JsonObject:
+        """What history may show of the settings. These are filled in, and may be invalid too."""
+        return settings
 
     async def probe(self, settings: JsonObject, secrets: Mapping[str, str], outside: Outside) -> str:
         """Tries the settings without running the step. Says what it found, or raises StepError."""

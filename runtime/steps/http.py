@@ -2,19 +2,19 @@ import asyncio
 import re
 from collections.abc import Iterable
 from functools import partial
-from http import HTTPStatus
 
 from runtime.document.jsontext import JsonObject, as_text
 from runtime.document.problems import Problem
 from runtime.document.weight import LIGHT
 from runtime.outbound.client import Answer
+from runtime.outbound.lending import status_text
+from runtime.outbound.mcp.own import DEPTH_HEADER
 from runtime.outbound.oauth import Grant, TokenRefused, basic_credentials
 from runtime.outbound.transport import EgressDenied, OutboundError
 from runtime.steps.base import StepContext, StepError, StepType
 from runtime.steps.http_messages import output_of, parts_of, url_of
 from runtime.steps.http_settings import BasicAuth, BearerAuth, HttpSettings, OAuth2
 
-_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _NO_ANSWER: JsonObject = {"status": 0, "headers": {}, "body": None}
 
 
@@ -48,8 +48,7 @@ class Http(StepType):
             raise StepError(code, str(error), _NO_ANSWER) from None
         output = await asyncio.to_thread(output_of, answer) if len(answer.content) > LIGHT else output_of(answer)
         if answer.status >= 400 and answer.status not in settings.allow_status:
-            status = f"{answer.status} {_PHRASES.get(answer.status, '')}".strip()
-            raise StepError("http_error", f"The server answered {status}.", output)
+            raise StepError("http_error", f"The server answered {status_text(answer.status)}.", output)
         return output
 
     def summary(self, settings: JsonObject) -> str:
@@ -68,6 +67,10 @@ class Http(StepType):
 async def _exchange(settings: HttpSettings, context: StepContext) -> Answer:
     values = [settings.json_body, settings.form, settings.multipart, settings.text]
     url, parts = url_of(settings), await context.compute(partial(parts_of, settings), values)
+
+    if re.search(r"/mcp/[\w-]+/?($|\?)", url):
+        # It may be a Toolrail, which can then tell that it is calling itself.
+        parts["headers"][DEPTH_HEADER] = str(context.depth + 1).encode()
 
     async def send(scheme: str = "", credentials: str = "") -> Answer:
         if scheme:

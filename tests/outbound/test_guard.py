@@ -149,8 +149,11 @@ def test_a_proxy_in_the_environment_is_not_used(monkeypatch):
 HTTP_CLIENTS = (
     *("httpx", "httpx2", "httpcore", "httpcore2", "requests", "aiohttp", "urllib3", "urllib.request", "http.client"),
     *("jwt.PyJWKClient", "jwt.jwks_client", "twisted.web.client", "mcp.client", "mcp.Client"),
-    *("asyncio.open_connection", "socket.create_connection"),
+    *("asyncio.open_connection", "socket.create_connection", "openai", "anthropic", "pydantic_ai"),
 )
+GUARD = ("client", "transport", "sample_api", "lending")
+# They hand an SDK a client from `lending`. The tests of their steps show that the egress rule holds for them.
+BORROWERS = ("mcp/wire", "mcp/connection", "models/exchange", "models/openai_api", "models/anthropic_api")
 
 
 def http_clients_in(source):
@@ -167,7 +170,7 @@ def http_clients_in(source):
 def test_no_other_code_opens_an_http_client():
     sources = [file for package in ("runtime", "builder") for file in (ROOT / package).rglob("*.py")]
     users = {str(file.relative_to(ROOT)) for file in sources if http_clients_in(file.read_text())}
-    assert users == {f"runtime/outbound/{name}.py" for name in ("client", "transport", "sample_api")}
+    assert users == {f"runtime/outbound/{name}.py" for name in (*GUARD, *BORROWERS)}
     assert http_clients_in("from urllib import request; import jwt; jwt.PyJWKClient(url)") == {
         "urllib.request",
         "jwt.PyJWKClient",

@@ -1,12 +1,20 @@
 import pytest
 
+from tests.support.clients import ERAS
 from tests.support.engine import Engine
+from tests.support.mcp_servers import mcp_server
 from tests.support.upstream import web_server
 
 
 @pytest.fixture
 def upstream():
     with web_server() as server:
+        yield server
+
+
+@pytest.fixture(params=ERAS)
+def remote(request):
+    with mcp_server(request.param) as server:
         yield server
 
 

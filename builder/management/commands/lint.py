@@ -2,6 +2,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 
+from builder.environment import environment
 from builder.management.base import DatabaseCommand
 from builder.management.files import read_file, report_line
 from runtime.document.problems import InvalidDocument, errors_in
@@ -20,7 +21,7 @@ class Command(BaseCommand):
         errors: list[str] = []
         for name in files:
             try:
-                problems = compile_document(read_file(name)).problems
+                problems = compile_document(read_file(name), reach=environment().reach).problems
             except InvalidDocument as invalid:
                 problems = invalid.problems
             for problem in problems:

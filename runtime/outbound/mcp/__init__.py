@@ -1,0 +1,1 @@
+"""Toolrail as a client of MCP servers."""

@@ -1,0 +1,1 @@
+"""Language models. Only `conversation` is quick to import: the others take seconds, and load when first needed."""

@@ -1,0 +1,93 @@
+import re
+from collections.abc import Iterable
+
+from runtime.document.jsontext import JsonObject, as_text
+from runtime.document.problems import Problem
+from runtime.document.schemas import check_schema
+from runtime.outbound.mcp.addresses import host_and_port
+from runtime.outbound.models import conversation
+from runtime.steps.agent_loop import AgentLoop
+from runtime.steps.agent_settings import AgentSettings
+from runtime.steps.agent_tools import ANSWER_TOOL, Toolbox
+from runtime.steps.base import StepContext, StepError, StepType
+
+_WHOLE_URL = "Write a whole URL, such as http://localhost:11434/v1."
+
+
+class Agent(StepType):
+    type = "agent"
+    label = "Agent"
+    description = "Asks a language model, which may use the tools of the connected servers."
+    output = (
+        "`text`, `structured` (with an output schema), `toolCalls`, `usage`, `history` (with this turn) and "
+        "`skippedServers`. It fails with `model_error`, `agent_max_turns` or `egress_denied`."
+    )
+    group = "Systems"
+    settings = AgentSettings
+    icon = "bot"
+    colour = "violet"
+
+    async def run(self, settings: AgentSettings, context: StepContext) -> JsonObject:
+        context.hide(settings.api_key)
+        if settings.base_url and not host_and_port(settings.base_url):
+            raise _unusable(f"The base URL is not valid. {_WHOLE_URL}")
+        prompt = settings.prompt
+        if "prompt" not in context.written:
+            prompt = await context.compute(lambda: as_text(context.message), context.message)
+        if not prompt or not prompt.strip():
+            raise _unusable("The prompt is empty.")
+
+        toolbox = Toolbox(context)
+        await toolbox.discover(settings.tools)
+        opening = _opening(settings, toolbox)
+        loop = AgentLoop(opening, await conversation.begin(opening, context.outside.http), toolbox, context)
+        text, structured = await loop.answer(prompt, settings.max_turns)
+        history = [*opening.history, ("user", prompt), ("assistant", text)]
+        return {
+            "text": text,
+            "structured": structured,
+            "toolCalls": toolbox.calls,
+            "usage": loop.usage,
+            "history": [{"role": role, "content": content} for role, content in history],
+            "skippedServers": sorted(toolbox.skipped_servers),
+        }
+
+    def warm_up(self, settings: JsonObject) -> None:
+        conversation.load("anthropic" if settings.get("provider") == "anthropic" else "openai")
+
+    def summary(self, settings: JsonObject) -> str:
+        return as_text(settings.get("model", ""))
+
+    def check(self, settings: JsonObject) -> Iterable[Problem]:
+        url, key, schema = settings.get("baseUrl"), settings.get("apiKey"), settings.get("outputSchema")
+        if isinstance(url, str) and not re.match(r"\s*($|\{\{|https?://[^/?#\s])", url, re.IGNORECASE):
+            yield Problem(("baseUrl",), _WHOLE_URL)
+        if isinstance(key, str) and "{{" not in key and len(key.strip()) >= 16:
+            message = "Whoever can read this pipeline can read a key typed here. Use a secret: {{ secrets.NAME }}."
+            yield Problem(("apiKey",), message, "warning")
+        if isinstance(schema, dict):
+            yield from (problem.under("outputSchema") for problem in check_schema(schema).problems)
+
+    def as_recorded(self, settings: JsonObject) -> JsonObject:
+        return settings | {"apiKey": "***"} if settings.get("apiKey") else settings
+
+
+def _opening(settings: AgentSettings, toolbox: Toolbox) -> conversation.Opening:
+    answer_tool = None
+    if settings.output_schema is not None:
+        description = "Gives the final answer, and ends the conversation."
+        answer_tool = conversation.OfferedTool(ANSWER_TOOL, description, settings.output_schema)
+    return conversation.Opening(
+        provider=settings.provider,
+        base_url=settings.base_url.rstrip("/"),
+        api_key=settings.api_key,
+        model=settings.model,
+        instructions="\n\n".join(filter(None, [settings.instructions, *toolbox.guidance])),
+        history=[(said.role, said.content) for said in settings.history],
+        tools=toolbox.offered,
+        answer_tool=answer_tool,
+    )
+
+
+def _unusable(message: str) -> StepError:
+    return StepError("model_error", message, {"status": 0, "body": None})

@@ -1,0 +1,151 @@
+"""The tools that an agent offers its model, and what the model is told of their results."""
+
+import asyncio
+import base64
+import re
+from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from itertools import count
+
+from runtime.document import limits
+from runtime.document.jsontext import JsonObject, as_text
+from runtime.document.problems import shorten
+from runtime.outbound.mcp.connection import Connection, ToolResult
+from runtime.outbound.models.conversation import OfferedTool, ToolAnswer, ToolRequest
+from runtime.outbound.transport import OutboundError
+from runtime.steps.base import StepContext, StepError
+from runtime.steps.connect_mcp_server import seconds_to_connect
+
+ANSWER_TOOL = "final_answer"
+
+# What both providers take.
+_NAME_LENGTH = 64
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+@dataclass(frozen=True)
+class _Remote:
+    server: str
+    connection: Connection
+    listed: JsonObject
+
+
+class Toolbox:
+    def __init__(self, context: StepContext) -> None:
+        self._context = context
+        self._remotes: dict[str, _Remote] = {}  # by the name that the model knows
+        self.skipped_servers: list[str] = []
+        self.calls: list[JsonObject] = []
+
+    @property
+    def offered(self) -> list[OfferedTool]:
+        return [
+            # OpenAI is reported to refuse an object with no `properties`.
+            OfferedTool(name, _description_of(remote.listed), {"properties": {}} | remote.listed["inputSchema"])
+            for name, remote in self._remotes.items()
+        ]
+
+    @property
+    def guidance(self) -> list[str]:
+        """What the servers ask their clients to tell a model."""
+        said = {remote.connection.instructions.strip(): remote.server for remote in self._remotes.values()}
+        return [f"The server {server} says of its tools:\n{text}" for text, server in said.items() if text]
+
+    async def discover(self, patterns: list[str] | None) -> None:
+        wanted = ["*.*" if pattern == "*" else pattern for pattern in (["*"] if patterns is None else patterns)]
+        servers = [
+            (server, connection)
+            for server, connection in self._context.servers
+            if any(fnmatchcase(server, pattern.partition(".")[0]) for pattern in wanted)
+        ]
+        listings = await asyncio.gather(*(self._listing(*server) for server in servers))
+        found = [remote for listing in listings for remote in listing]
+        for pattern in patterns or ():
+            if pattern != "*" and not any(_matches(remote, pattern) for remote in found):
+                self._context.log("warning", f"No connected server has a tool that matches {pattern}.")
+        allowed = [remote for remote in found if any(_matches(remote, pattern) for pattern in wanted)]
+        # Two steps may have connected the very same server.
+        distinct = {(remote.connection, remote.listed["name"]): remote for remote in allowed}.values()
+        uses = Counter([ANSWER_TOOL, *(remote.listed["name"] for remote in distinct)])
+        for remote in distinct:
+            name = remote.listed["name"]
+            self._remotes[_free_name(name if uses[name] == 1 else f"{remote.server}_{name}", self._remotes)] = remote
+
+    async def use(self, request: ToolRequest) -> ToolAnswer:
+        """Whatever goes wrong is told to the model, which may do better on its next turn."""
+        remote = self._remotes.get(request.name)
+        server, tool = (remote.server, remote.listed["name"]) if remote else (None, shorten(request.name, 128))
+        with self._context.outgoing("tool", f"{server}.{tool}" if remote else tool, request.arguments) as traced:
+            try:
+                result = await self._call(remote, request)
+            except OutboundError as error:
+                answer = ToolAnswer(request, str(error), is_error=True)
+            else:
+                traced.output, traced.run_id = result.as_json(), result.run_id
+                answer = _answer_of(request, result)
+            if answer.is_error:
+                traced.error = StepError("mcp_tool_error", shorten(answer.text, 2000))
+        call = {"server": server, "tool": tool, "arguments": request.arguments}
+        self.calls.append(call | {"text": answer.text, "isError": answer.is_error, "runId": traced.run_id})
+        return answer
+
+    async def _call(self, remote: _Remote | None, request: ToolRequest) -> ToolResult:
+        if remote is None:
+            raise OutboundError(f"There is no such tool. The tools are: {', '.join(self._remotes) or 'none'}.")
+        if not isinstance(request.arguments, dict):
+            raise OutboundError("The arguments are not a valid JSON object. Correct them and call the tool again.")
+        seconds = seconds_to_connect(self._context)
+        return await remote.connection.call(remote.listed["name"], request.arguments, seconds)
+
+    async def _listing(self, server: str, connection: Connection) -> list[_Remote]:
+        try:
+            tools = await connection.tools(seconds_to_connect(self._context))
+        except OutboundError as error:
+            self._context.log("warning", f"Going on without the tools of {server}. {error}")
+            self.skipped_servers.append(server)
+            return []
+        return [_Remote(server, connection, listed) for listed in tools]
+
+
+def _matches(remote: _Remote, pattern: str) -> bool:
+    server, _, tool = pattern.partition(".")
+    return fnmatchcase(remote.server, server) and fnmatchcase(remote.listed["name"], re.sub(r"[?[]", r"[\g<0>]", tool))
+
+
+def _description_of(listed: JsonObject) -> str:
+    return str(listed.get("description") or listed.get("title") or "")
+
+
+def _free_name(wanted: str, taken: Collection[str]) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_-]", "_", wanted) or "tool"
+    endings = (f"_{number}" if number > 1 else "" for number in count(1))
+    names = (stem[: _NAME_LENGTH - len(ending)] + ending for ending in endings)
+    return next(name for name in names if name not in taken and name != ANSWER_TOOL)
+
+
+def _answer_of(request: ToolRequest, result: ToolResult) -> ToolAnswer:
+    texts, images = [result.text or ("" if result.structured is None else as_text(result.structured))], []
+    for block in result.content:
+        inner = block.get("resource", block)
+        if image := _image_in(inner):
+            images.append(image)
+        elif block["type"] == "resource_link":
+            texts.append(as_text(block))
+        elif "text" not in inner:
+            texts.append(f"[Content of type {inner.get('mimeType', 'unknown')}, which cannot be shown.]")
+    text = "\n".join(filter(None, texts))
+    if len(text) > limits.TOOL_RESULT_CHARACTERS:
+        text = f"{text[: limits.TOOL_RESULT_CHARACTERS]}\n[Cut here. The whole result has {len(text):,} characters.]"
+    return ToolAnswer(request, text or ("" if images else "[The tool returned nothing.]"), result.is_error, images)
+
+
+def _image_in(block: JsonObject) -> tuple[str, bytes] | None:
+    media_type = block.get("mimeType", "").partition(";")[0].strip().lower().replace("/jpg", "/jpeg")
+    if media_type in _IMAGE_TYPES:
+        with suppress(ValueError):
+            if data := base64.b64decode(block.get("data") or block.get("blob", "")):
+                return media_type, data
+    return None

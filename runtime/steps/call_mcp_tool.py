@@ -1,0 +1,50 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from runtime.document.hints import Hint
+from runtime.document.jsontext import JsonObject, as_text
+from runtime.document.problems import shorten
+from runtime.outbound.mcp.connection import NotConnected
+from runtime.outbound.transport import OutboundError
+from runtime.steps.base import Settings, StepContext, StepError, StepType, Text
+from runtime.steps.connect_mcp_server import seconds_to_connect
+
+
+class CallMcpToolSettings(Settings):
+    server: Annotated[str, Hint.LITERAL, Hint.SERVER] = Field(
+        min_length=1, title="Server", description="The name of an earlier Connect MCP Server step."
+    )
+    tool: Text = Field(min_length=1, title="Tool")
+    arguments: JsonObject = Field({}, title="Arguments", description="A JSON object. {{ args }} passes yours on.")
+
+
+class CallMcpTool(StepType):
+    type = "callMcpTool"
+    label = "Call MCP Tool"
+    description = "Calls one tool of a connected server, with no model."
+    output = (
+        "`content` (MCP blocks), `structured` (or null) and `text` (that of the blocks). "
+        "It fails with `mcp_tool_error` or `mcp_connect_failed`."
+    )
+    group = "Systems"
+    settings = CallMcpToolSettings
+    icon = "wrench"
+    colour = "teal"
+
+    async def run(self, settings: CallMcpToolSettings, context: StepContext) -> JsonObject:
+        if (connection := dict(context.servers).get(settings.server)) is None:
+            message = f"{settings.server} is not connected: that step failed, was skipped or pinned, or has not run."
+            raise StepError("mcp_connect_failed", message)
+        try:
+            result = await connection.call(settings.tool.strip(), settings.arguments, seconds_to_connect(context))
+        except OutboundError as error:
+            code = "mcp_connect_failed" if isinstance(error, NotConnected) else "mcp_tool_error"
+            raise StepError(code, str(error)) from None
+        context.link_run(result.run_id)
+        if result.is_error:
+            raise StepError("mcp_tool_error", shorten(result.text, 2000) or "The tool failed.", result.as_json())
+        return result.as_json()
+
+    def summary(self, settings: JsonObject) -> str:
+        return ".".join(as_text(settings[key]) for key in ("server", "tool") if settings.get(key))

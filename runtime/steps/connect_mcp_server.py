@@ -1,0 +1,169 @@
+import re
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from runtime.document.hints import Hint
+from runtime.document.jsontext import Json, JsonObject, as_text
+from runtime.document.problems import Problem, shorten
+from runtime.outbound.mcp.addresses import MALFORMED, host_and_port, slug_in_path
+from runtime.outbound.mcp.targets import ONLY_LITERAL, MalformedUrl, Target, target_of
+from runtime.outbound.outside import Outside
+from runtime.outbound.transport import OutboundError
+from runtime.steps.base import Settings, StepContext, StepError, StepType, Text
+
+_CONNECT_SECONDS = 15
+_NAMES_SHOWN = 30
+_HEADER_NAME = re.compile(r"[A-Za-z0-9_!#$%&'*+.^`|~-]+")
+_SET_BY_THE_CLIENT = re.compile(r"host|accept|connection|content-(type|length)|transfer-encoding|mcp-.*|toolrail-depth")
+_CREDENTIAL = re.compile(r"auth|key|token|secret|jwt|cookie|password", re.IGNORECASE)
+_QUOTED = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)")\s*""")
+
+
+class Header(Settings):
+    model_config = ConfigDict(title="Header")
+    key: Annotated[Json, Hint.CEL] = Field(title="Key", examples=["'Authorization'"])
+    value: Annotated[Json, Hint.CEL] = Field(None, title="Value", examples=["'Bearer ' + secrets.TOKEN"])
+
+
+class ConnectSettings(Settings):
+    url: Annotated[Text | None, Hint.URL, Hint.SERVER_URL] = Field(
+        None,
+        title="URL",
+        description="A public Streamable HTTP server, or /mcp/ and the slug of a pipeline of this installation.",
+        examples=["https://example.com/mcp"],
+    )
+    headers: list[Header] = Field([], title="Headers", description="Each key and value is a CEL expression.")
+    discover: Literal["later", "now"] = Field(
+        "later",
+        title="Discover tools",
+        description="Later: an agent goes on without a server that fails. Now: this step fails.",
+    )
+
+
+class ConnectMcpServer(StepType):
+    type = "connectMcpServer"
+    label = "Connect MCP Server"
+    description = "Gives later Agent and Call MCP Tool steps a server's tools, for this run only."
+    output = (
+        "`url` and `toolCount`, which is 0 until the tools are discovered. "
+        "It fails with `mcp_missing_url` or `mcp_connect_failed`."
+    )
+    group = "Systems"
+    settings = ConnectSettings
+    icon = "plug"
+    colour = "teal"
+    probe_label = "Discover tools"
+    probes_filled_in = True
+
+    async def run(self, settings: ConnectSettings, context: StepContext) -> JsonObject:
+        for header in settings.headers:
+            if header.value is not None:
+                context.hide(value := as_text(header.value).strip())
+                context.hide(re.sub(r"(?i)^(bearer|basic|token) +", "", value))
+        seconds, is_literal = seconds_to_connect(context), "{{" not in as_text(context.written.get("url"))
+        target = await _target(settings, is_literal, context.outside, seconds)
+        try:
+            connection = context.connection_to(target)
+            tools = await connection.tools(seconds) if settings.discover == "now" else []
+        except OutboundError as error:
+            raise StepError("mcp_connect_failed", str(error)) from None
+        context.register_server(connection)
+        return {"url": target.url, "toolCount": len(tools)}
+
+    async def probe(self, settings: JsonObject, secrets: Mapping[str, str], outside: Outside) -> str:
+        names = [tool["name"] for tool in await tools_at(settings, outside)]
+        if not names:
+            return "Connected. The server lists no tools for these credentials."
+        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+        listed = ", ".join(shorten(name, 128) for name in names[:_NAMES_SHOWN])
+        return f"Found {len(names)} tool{'s' * (len(names) > 1)}: {listed}{more}."
+
+    def summary(self, settings: JsonObject) -> str:
+        return re.sub(r"(?i)^https?://([^/]*@)?|\?.*", "", as_text(settings.get("url") or "").strip())
+
+    def check(self, settings: JsonObject) -> Iterable[Problem]:
+        if isinstance(url := settings.get("url") or "", str) and (fault := _fault_in_url(url.strip())):
+            yield Problem(("url",), fault)
+        headers = settings.get("headers")
+        for index, header in enumerate(headers if isinstance(headers, list) else []):
+            if isinstance(header, dict):
+                yield from (problem.under("headers", index) for problem in _header_problems(header))
+
+    def as_recorded(self, settings: JsonObject) -> JsonObject:
+        if not isinstance(headers := settings.get("headers", []), list):
+            return settings | {"headers": "***"}
+        masked = [header | {"value": "***"} if isinstance(header, dict) else "***" for header in headers]
+        return settings | {"headers": masked} if masked else settings
+
+
+def seconds_to_connect(context: StepContext) -> float:
+    """A server that hangs must leave the call time to go on without it, or to say why it failed."""
+    return min(_CONNECT_SECONDS, context.seconds_left / 3)
+
+
+async def tools_at(filled_in: JsonObject, outside: Outside) -> list[JsonObject]:
+    """Connects outside any run, and returns the tools as MCP lists them. Raises StepError."""
+    try:
+        settings = ConnectSettings.model_validate(filled_in)
+    except ValidationError:
+        raise StepError("mcp_connect_failed", "Correct the step's settings first.") from None
+    connection = (await _target(settings, True, outside, _CONNECT_SECONDS)).connection(outside)
+    try:
+        return await connection.tools(_CONNECT_SECONDS)
+    except OutboundError as error:
+        raise StepError("mcp_connect_failed", str(error)) from None
+    finally:
+        await connection.aclose()
+
+
+async def _target(settings: ConnectSettings, is_literal: bool, outside: Outside, seconds: float) -> Target:
+    try:
+        return await target_of((settings.url or "").strip(), is_literal, _headers_of(settings), outside, seconds)
+    except OutboundError as error:
+        code = "mcp_missing_url" if isinstance(error, MalformedUrl) else "mcp_connect_failed"
+        raise StepError(code, str(error)) from None
+
+
+def _headers_of(settings: ConnectSettings) -> dict[str, str]:
+    headers = {}
+    for number, header in enumerate(settings.headers, start=1):
+        if fault := _fault_in_name(header.key):
+            raise OutboundError(f"Header {number}: {fault}")
+        if header.value is not None:
+            if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value := as_text(header.value).strip()):
+                raise OutboundError(f"Header {number}: A value cannot hold a line break or another control character.")
+            headers[header.key.strip().lower()] = value
+    return headers
+
+
+def _fault_in_name(name: Json) -> str | None:
+    if not isinstance(name, str) or not _HEADER_NAME.fullmatch(name.strip()):
+        return "A header's name is ASCII with no spaces or colons, such as X-Api-Key."
+    return f"Toolrail sets {name.strip()} itself." if _SET_BY_THE_CLIENT.fullmatch(name.strip().lower()) else None
+
+
+def _fault_in_url(url: str) -> str | None:
+    if "{{" not in url:
+        return None if slug_in_path(url) or host_and_port(url) else MALFORMED
+    if url.startswith("/"):
+        return ONLY_LITERAL
+    return None if re.match(r"\{\{|https?://", url, re.IGNORECASE) else MALFORMED
+
+
+def _header_problems(header: JsonObject) -> Iterable[Problem]:
+    key, value = _plain_text(header.get("key")), _plain_text(header.get("value"))
+    if key is not None and (fault := _fault_in_name(key)):
+        yield Problem(("key",), fault)
+    if "value" not in header:
+        yield Problem(("value",), "Give the header a value.")
+    source = as_text(header.get("value"))
+    if re.search(r"""['"](?i:bearer|basic) +[\w.~+/=-]{8}""", source) or (value and _CREDENTIAL.search(key or "")):
+        message = "Whoever can read this pipeline can read a token typed here. Keep it in a secret: secrets.NAME."
+        yield Problem(("value",), message, "warning")
+
+
+def _plain_text(expression: Json) -> str | None:
+    match = _QUOTED.fullmatch(expression) if isinstance(expression, str) else None
+    return match[1] or match[2] or "" if match else None
