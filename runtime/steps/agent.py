@@ -73,16 +73,17 @@ class Agent(StepType):
 
 
 def _opening(settings: AgentSettings, toolbox: Toolbox) -> conversation.Opening:
-    answer_tool = None
+    answer_tool, instructions = None, [settings.instructions, *toolbox.guidance]
     if settings.output_schema is not None:
         description = "Gives the final answer, and ends the conversation."
         answer_tool = conversation.OfferedTool(ANSWER_TOOL, description, settings.output_schema)
+        instructions.append(f"When you have the answer, give it by calling {ANSWER_TOOL}.")
     return conversation.Opening(
         provider=settings.provider,
         base_url=settings.base_url.rstrip("/"),
         api_key=settings.api_key,
         model=settings.model,
-        instructions="\n\n".join(filter(None, [settings.instructions, *toolbox.guidance])),
+        instructions="\n\n".join(filter(None, instructions)),
         history=[(said.role, said.content) for said in settings.history],
         tools=toolbox.offered,
         answer_tool=answer_tool,

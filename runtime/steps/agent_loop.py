@@ -85,7 +85,7 @@ class AgentLoop:
                 return await self._ask_once(said)
             except StepError as error:
                 wait = error.details.get("retryAfter", usual_wait)
-                if error.details["status"] not in _PASSING_STATUSES or not 0 <= wait < self._context.seconds_left / 3:
+                if error.details["status"] not in _PASSING_STATUSES or wait >= self._context.seconds_left / 3:
                     raise
             await asyncio.sleep(wait)
         return await self._ask_once(said)

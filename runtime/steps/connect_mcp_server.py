@@ -37,7 +37,7 @@ class ConnectSettings(Settings):
     headers: list[Header] = Field([], title="Headers", description="Each key and value is a CEL expression.")
     discover: Literal["later", "now"] = Field(
         "later",
-        title="Discover tools",
+        title="Discovery",
         description="Later: an agent goes on without a server that fails. Now: this step fails.",
     )
 
@@ -62,6 +62,8 @@ class ConnectMcpServer(StepType):
             if header.value is not None:
                 context.hide(value := as_text(header.value).strip())
                 context.hide(re.sub(r"(?i)^(bearer|basic|token) +", "", value))
+        if signed_in := re.search(r"//[^/:@]*:([^/]*)@", settings.url or ""):
+            context.hide(signed_in[1])
         seconds, is_literal = seconds_to_connect(context), "{{" not in as_text(context.written.get("url"))
         target = await _target(settings, is_literal, context.outside, seconds)
         try:

@@ -62,6 +62,12 @@ def test_a_faulty_answer_to_the_call_is_named(engine, upstream, answer, expected
     assert (error.code, expected in error.message) == ("mcp_tool_error", True), error.message
 
 
+def test_a_result_that_is_not_quite_json_cannot_spoil_the_reply(engine, upstream):
+    structured = {"ratio": float("nan"), "none": None, "id": 2**70}
+    upstream.pages["/"] = scripted(tools_call=lambda _: {"content": [], "structuredContent": structured})
+    assert engine.output(connect(f"{upstream.url}/"), use("any"))["structured"] == structured | {"ratio": None}
+
+
 def test_a_retry_connects_afresh_after_a_failure_to_connect(engine, upstream):
     working = scripted(tools_call=lambda _: {"content": []})
     upstream.pages["/"] = lambda request: working(request) if len(upstream.requests) > 2 else (503, {}, b"")

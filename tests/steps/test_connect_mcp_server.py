@@ -61,6 +61,12 @@ def test_header_keys_and_values_are_expressions_and_no_value_is_in_history(engin
     assert {row["value"] for row in detail["steps"][1]["settings"]["headers"]} == {"***"}
 
 
+def test_a_password_in_the_url_is_sent_and_is_not_in_history(engine, remote):
+    done = engine.call(connect(remote.url.replace("//", "//ann:open-sesame@"), discover="now"))
+    assert remote.requests[-1].headers["authorization"] == "Basic YW5uOm9wZW4tc2VzYW1l"
+    assert "sesame" not in json.dumps(detail_of(done, Caller(), with_payloads=True))
+
+
 @pytest.mark.parametrize(
     ("url", "code"),
     [

@@ -76,12 +76,14 @@ class Connection:
         try:
             result = await client.call_tool(name, arguments)
             content = [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
+            # The SDK reads NaN, which is not JSON. This makes it null.
+            structured = result.model_dump(mode="json", include={"structured_content"}).get("structured_content")
         except Exception as error:
             raise _described(error) from None
-        if nested_deeper_than([content, result.structured_content], limits.JSON_DEPTH + 1):
+        if nested_deeper_than([content, structured], limits.JSON_DEPTH + 1):
             raise OutboundError(f"The result is nested more than {limits.JSON_DEPTH} levels deep, which is the limit.")
         run_id = (result.meta or {}).get(RUN_ID) if isinstance(self._send, InProcess) else None
-        return ToolResult(content, result.structured_content, result.is_error, run_id)
+        return ToolResult(content, structured, result.is_error, run_id)
 
     async def aclose(self) -> None:
         for session in self._sessions:

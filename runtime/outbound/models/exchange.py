@@ -1,6 +1,8 @@
 """A conversation, held through pydantic-ai."""
 
+import json
 import logging
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -113,19 +115,19 @@ def _returned(answer: ToolAnswer) -> messages.ToolReturnPart:
 
 
 def _arguments(call: messages.ToolCallPart) -> Json:
-    if not isinstance(call.args, str):
-        return call.args or {}
+    # Through text even if the API sent an object, which the library has not held to our limits on JSON.
+    text = call.args if isinstance(call.args, str) else json.dumps(call.args or {})
     with suppress(BadJson):
-        if isinstance(parsed := parse_json(call.args.strip() or "{}", repeated_keys=True), dict):
+        if isinstance(parsed := parse_json(text.strip() or "{}", repeated_keys=True), dict):
             return parsed
-    return call.args
+    return text
 
 
 def _refusal(response: httpx2.Response) -> ModelRefused:
     status, body, retry_after = response.status_code, response.text, None
     with suppress(BadJson):
         body = parse_json(body, repeated_keys=True)
-    with suppress(ValueError):
-        retry_after = float(response.headers.get("retry-after", ""))
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", named := response.headers.get("retry-after", "")):
+        retry_after = float(named)
     message = f"The model API answered {status_text(status)}. {_ADVICE.get(status, '')}".strip()
     return ModelRefused(message, status, body, retry_after)
