@@ -1,4 +1,4 @@
-"""How soon is an edit on the screen? Run: .venv/bin/python -m benchmarks.editor
+"""How soon is an edit on the screen? Run: .venv/bin/python -m benchmarks.editor [--postgresql]
 
 The clock starts at the browser's own time stamp of the click or the key. It stops once the frame that holds the
 server's reply has been painted. The browser and the server share the machine.
@@ -7,6 +7,7 @@ server's reply has been painted. The browser and the server share the machine.
 import os
 import shutil
 import statistics
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -19,13 +20,14 @@ from tests.support.editor import Editor, log_in
 from tests.support.installation import Installation
 from tests.support.services import running_postgres
 
-ROUNDS = 20
+ROUNDS = 10
 SIZES = (40, 400)
 
 # A message posted from an animation frame is handled after that frame's paint.
 STOPWATCH = """() => {
   let began;
-  for (const name of ["click", "keydown"]) addEventListener(name, (event) => event.isTrusted && (began = event.timeStamp), true);
+  const start = (event) => event.isTrusted && (began = event.timeStamp);
+  for (const name of ["click", "keydown"]) addEventListener(name, start, true);
   document.addEventListener("editor:drawn", () => requestAnimationFrame(() => {
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = () => window.stopped?.(performance.now() - began);
@@ -91,7 +93,7 @@ def measure(page, toolrail, tool_count):
     return {label: measured[1:] for label, measured in times.items()}
 
 
-def report(database, browser, **settings):
+def report(browser, **settings):
     with (
         tempfile.TemporaryDirectory() as folder,
         Installation(Path(folder), **settings).serving_with_admin() as toolrail,
@@ -99,19 +101,22 @@ def report(database, browser, **settings):
         page = log_in(browser.new_page(viewport={"width": 1440, "height": 900}), toolrail)
         columns = [measure(page, toolrail, tool_count) for tool_count in SIZES]
         page.close()
-    for label in columns[0]:
-        cells = (f"{statistics.median(column[label]):.0f} / {max(column[label]):.0f}" for column in columns)
-        print(f"| {database} | {label} | {' | '.join(cells)} |", flush=True)
+        for label in columns[0]:
+            cells = (f"{statistics.median(column[label]):.0f} / {max(column[label]):.0f}" for column in columns)
+            print(f"| {label} | {' | '.join(cells)} |", flush=True)
 
 
 def main():
-    with sync_playwright() as playwright, running_postgres() as postgres:
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"))
         print(f"{machine()}, Chromium {browser.version}; median / slowest of {ROUNDS}, in ms\n")
-        print(f"| Database | Action | {' | '.join(f'{size} tools, {10 * size:,} steps' for size in SIZES)} |")
-        print("|---|---|---|---|")
-        report("SQLite", browser)
-        report("PostgreSQL", browser, DATABASE_URL=postgres.new_database())
+        print(f"| Action | {' | '.join(f'{size} tools, {10 * size:,} steps' for size in SIZES)} |")
+        print("|---|---|---|")
+        if "--postgresql" in sys.argv:
+            with running_postgres() as postgres:
+                report(browser, DATABASE_URL=postgres.new_database())
+        else:
+            report(browser)
         print(f"\nLoad average at the end: {os.getloadavg()[0]:.1f}")
 
 

@@ -79,9 +79,11 @@ def sync(request: HttpRequest, slug: str) -> HttpResponse:
     if gap := request.POST.get("gap"):
         with suppress(EditRefused):
             step_actions.choose_type(workspace, *gap.split("|", 2))
-    response = workspace.render()
-    if form and (workspace.step_form is None or workspace.step_form.base != form.base):
-        response.headers["Toolrail-Step-Changed"] = "true"
+    # The toasts that wait in the session are for the page that the user's own request leads to.
+    response = workspace.render(messages=())
+    same_step = form and workspace.step_form and workspace.step_form.base == form.base
+    if workspace.etag != etag and not (same_step or workspace.gap or workspace.subflow):
+        response.headers["Toolrail-Inspector-Stale"] = "true"
     return response
 
 

@@ -138,8 +138,7 @@ class Workspace:
             messages.error(self.request, f"Not deployed: the draft has {errors}, listed under Problems.{live}")
             return
         self.status = SharedStatus(deployment.release.pipeline)
-        state = "Saved. Release {} is live." if deployment.created else "Nothing has changed. Release {} is live."
-        messages.success(self.request, state.format(deployment.release.number))
+        messages.success(self.request, deployment.outcome)
 
     def select_step(self, block_key: str, name: str) -> None:
         self.open_step_form(block_key, name)
@@ -181,7 +180,7 @@ class Workspace:
     def refuse(self, notice: Notice | None, http_status: int) -> None:
         self.notice, self.http_status = notice, http_status
 
-    def render(self, template: str = "editor/workspace.html") -> HttpResponse:
+    def render(self, template: str = "editor/workspace.html", **extra: object) -> HttpResponse:
         canvas = self.canvas()
         context = {"workspace": self, "status": self.status, "canvas": canvas, "step_types": step_types_in_order()}
         context["editable"] = user_of(self.request).can_edit
@@ -203,7 +202,7 @@ class Workspace:
                 for problem in canvas.flags.problems:
                     if step_at(block, problem.path) is step:
                         form.attach(Problem(problem.path[len(step.path) :], problem.message, problem.severity))
-        response = render(self.request, template, context, status=self.http_status)
+        response = render(self.request, template, context | extra, status=self.http_status)
         selected = (self.step_form.block_key, self.step_form.name) if self.step_form else ("", "")
         view_memory.remember(response, self.pipeline.slug, selected, self.open_keys)
         return response

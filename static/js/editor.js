@@ -150,11 +150,11 @@ function redraw(fresh, spared) {
 }
 
 // Draws someone else's change. A form with typing in it stays, and meets that change when it is applied.
-export function showLatest(fresh, stepChanged) {
+export function showLatest(fresh, inspectorIsStale) {
   const spared = "#toasts, .notice";
   const hadFocus = document.activeElement !== document.body;
   requestBegan();
-  if (stepChanged && !form.hasAttribute("data-dirty")) {
+  if (inspectorIsStale && !form.hasAttribute("data-dirty")) {
     redraw(fresh, spared);
   } else {
     const restore = rememberPlace();

@@ -1,6 +1,18 @@
 // Puts the server's drawing of the editor on the page. The canvas stays where it is, and only the
 // blocks that changed are replaced: laying out hundreds of them again would take longer than the edit.
 
+// With Tabler's selectors, a new element makes the browser restyle all that follows it, so these keep their own element.
+const FRAMES = ["#editor", ".stage", ".canvas-frame", "#canvas", ".drawing", ".routes", ".wired", ".loose"];
+const REFILLED = "#unseen, #topbar, #trigger-card, .route";
+const FIXTURES = [".canvas-controls", "#finder", "#news"];
+
+function refill(old, fresh) {
+  if (old.className !== fresh.className) old.className = fresh.className;
+  Object.assign(old.dataset, fresh.dataset);
+  old.replaceChildren(...fresh.childNodes);
+  return old;
+}
+
 const stamped = () => [...document.querySelectorAll("#canvas [data-stamp]")];
 
 // Sent with each request, so that the server can leave those blocks out.
@@ -16,14 +28,15 @@ export function parse(html) {
 export function redrawWorkspace(fresh, spared = ":not(*)") {
   const workspace = document.getElementById("workspace");
   const blocks = new Map(stamped().map((block) => [block.dataset.stamp, block]));
-  const frames = ["#editor", ".stage", ".canvas-frame", "#canvas", ".drawing", ".routes", ".wired", ".loose"];
-  const fixtures = [".canvas-controls", "#finder", "#news", ...spared.split(", ")];
+  const fixtures = [...FIXTURES, ...spared.split(", ")];
 
   function counterpart(child, parent) {
-    if (child.dataset.stamp) return blocks.get(child.dataset.stamp) ?? child;
-    const selector = [...frames, ...fixtures].find((each) => child.matches(each));
+    if (blocks.has(child.dataset.stamp)) return blocks.get(child.dataset.stamp);
+    const refilled = child.matches(REFILLED) && parent.querySelector(`:scope > #${CSS.escape(child.id)}`);
+    if (refilled) return refill(refilled, child);
+    const selector = [...FRAMES, ...fixtures].find((each) => child.matches(each));
     const old = selector && parent.querySelector(`:scope > ${selector}`);
-    if (old && frames.includes(selector)) takeChildren(old, child);
+    if (old && FRAMES.includes(selector)) takeChildren(old, child);
     return old ?? child;
   }
 

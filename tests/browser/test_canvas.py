@@ -45,7 +45,7 @@ def test_a_broken_expression_stays_in_the_draft_and_its_problem_leads_to_the_fie
 
 def test_a_schemas_problem_opens_it_in_the_trigger_form(edit):
     editor = edit(pipeline(ECHO | {"outputSchema": schema(a="strng")}), deploy=False)
-    editor.press("echo / outputSchema", editor.problems, exact=False)
+    editor.press("echo / Output Schema", editor.problems, exact=False)
     expect(editor.page.get_by_label("Output Schema as JSON Schema")).to_be_focused()
 
 
@@ -146,6 +146,8 @@ def test_a_release_is_restored_and_the_pipeline_deleted_from_their_pages(edit, t
     page = edit(document | {"tools": []}).page
     page.get_by_role("link", name="Releases").click()
     page.get_by_role("button", name="Restore release 1").click()
+    # It brings back a tool that anyone can call.
+    page.get_by_role("button", name="Restore release 1 anyway").click()
     expect(page.get_by_role("status")).to_contain_text("as release 3")
     assert text_of(call_tool(url, "t")) == "one"
     page.get_by_role("link", name="Pipelines").click()

@@ -17,7 +17,8 @@ let pointerIsDown = false;
 // A redraw would take the element from under the user's hand.
 const isBusy = () => isWaiting() || isDragging() || pointerIsDown || document.querySelector("#dialog, #step-menu:popover-open");
 
-function askSoon(delay = 0) {
+// Not at once: most notices are of the user's own edit, which should be painted first.
+function askSoon(delay = 150) {
   clearTimeout(due);
   due = setTimeout(ask, delay);
 }
@@ -37,7 +38,7 @@ async function ask() {
     if (response.status !== 200) return;
     if (isBusy() || countThen !== requestCount) return askSoon(RETRY_MS);
     const fresh = parse(html);
-    showLatest(fresh, response.headers.has("Toolrail-Step-Changed"));
+    showLatest(fresh, response.headers.has("Toolrail-Inspector-Stale"));
     tell(fresh.dataset.news);
   } catch (error) {
     // The server is out of reach. The user hears of that when they next act.
