@@ -2,6 +2,7 @@
 
 import unicodedata
 from typing import Any, ClassVar
+from urllib.parse import urlsplit
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
@@ -131,3 +132,37 @@ class DraftChange(models.Model):
 
     def __str__(self) -> str:
         return self.label
+
+
+class ChatModel(models.Model):
+    """A language model that the Chat tab offers. Its fields are those of an Agent step."""
+
+    provider = models.CharField(max_length=16, choices=[("openai", "OpenAI or compatible"), ("anthropic", "Anthropic")])
+    model = models.CharField(max_length=200)
+    base_url = models.CharField(max_length=2000, blank=True)
+    secret = models.CharField(max_length=128, blank=True)  # the name of the one that holds its API key
+
+    class Meta:
+        ordering = ["model", "pk"]
+        verbose_name = "model"
+
+    def __str__(self) -> str:
+        return f"{self.model} at {urlsplit(self.base_url).netloc or self.provider}"
+
+
+class Conversation(models.Model):
+    """One person's chat with an agent that has a pipeline's tools."""
+
+    pipeline = models.ForeignKey("store.Pipeline", on_delete=models.CASCADE, related_name="+")
+    user = models.ForeignKey(User, on_delete=models.CASCADE, related_name="+")
+    model = models.ForeignKey(ChatModel, null=True, on_delete=models.SET_NULL, related_name="+")
+    # These are JSON.
+    claims = models.TextField(default="{}")
+    servers = models.TextField(default="[]")
+    turns = models.TextField(default="[]")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["pipeline", "user"], name="one_conversation_each")]
+
+    def __str__(self) -> str:
+        return f"conversation {self.pk}"

@@ -32,7 +32,7 @@ class PinSerializer(serializers.Serializer[Any]):
     output = serializers.JSONField(allow_null=True)
 
 
-def _read(kind: type[serializers.Serializer[Any]], request: Request) -> JsonObject:
+def read_body(kind: type[serializers.Serializer[Any]], request: Request) -> JsonObject:
     """By the gateway's own JSON rules, so that a test takes what a call would."""
     try:
         sent = kind(data=parse_json(request.body or b"{}"))
@@ -48,7 +48,7 @@ class Trial(APIView):
     )
     def post(self, request: Request, slug: str) -> Response:
         """Runs a tool of the draft, with its pins. Answers `status`, `reply`, `steps` and `logs`, as a run has."""
-        pipeline, sent = Pipeline.objects.get(slug=slug), _read(TrialSerializer, request)
+        pipeline, sent = Pipeline.objects.get(slug=slug), read_body(TrialSerializer, request)
         *tools, fallback = testable_blocks(pipeline.document)
         block = next(
             (tool for tool in tools if sent["tool"] in (tool.label, *tool.source.get("aliases", ()))), fallback
@@ -71,7 +71,7 @@ class StepPin(APIView):
     @extend_schema(operation_id="pin_step", request=PinSerializer, responses={204: None})
     def put(self, request: Request, slug: str, block: str, step: str) -> Response:
         """In test runs, the step then gives this output and does nothing else."""
-        pins.pin(Pipeline.objects.get(slug=slug), block, step, _read(PinSerializer, request)["output"])
+        pins.pin(Pipeline.objects.get(slug=slug), block, step, read_body(PinSerializer, request)["output"])
         return Response(status=204)
 
     @extend_schema(operation_id="unpin_step", responses={204: None})

@@ -1,7 +1,7 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from builder.api import administration, pipelines, runs, trials
+from builder.api import administration, chat, pipelines, runs, trials
 
 app_name = "api"
 urlpatterns = [
@@ -22,6 +22,9 @@ urlpatterns = [
     path("pipelines/<slug:slug>/test", trials.Trial.as_view(), name="test"),
     path("pipelines/<slug:slug>/pins", trials.PinList.as_view(), name="pins"),
     path("pipelines/<slug:slug>/pins/<str:block>/<str:step>", trials.StepPin.as_view(), name="pin"),
+    path("pipelines/<slug:slug>/chat", chat.Chat.as_view(), name="chat"),
+    path("models", chat.ChatModelList.as_view(), name="models"),
+    path("models/<int:model_id>", chat.OneChatModel.as_view(), name="model"),
     path("runs", runs.RunList.as_view(), name="runs"),
     path("runs/<str:run_id>", runs.RunRecord.as_view(), name="run"),
     path("keys", administration.KeyList.as_view(), name="keys"),

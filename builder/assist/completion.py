@@ -11,7 +11,7 @@ from builder.assist.functions import FUNCTIONS, METHODS
 from builder.assist.scope import Scope
 from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
 from runtime.document.problems import Path, shorten
-from runtime.engine.arguments import _applying
+from runtime.engine.arguments import applying_schemas
 from runtime.engine.expressions.values import ABSENT
 from runtime.steps.python_source import NAMES as SCRIPT_NAMES
 
@@ -45,7 +45,7 @@ class _Known:
     optional: bool = False
 
     def keyword(self, name: str) -> Iterator[Json]:
-        return (part[name] for part in _applying(self.schema, self.root, set(), {}) if name in part)
+        return (part[name] for part in applying_schemas(self.schema, self.root, set(), {}) if name in part)
 
     @property
     def keys(self) -> list[str]:

@@ -1,19 +1,18 @@
 """Runs one block of a draft in the engine that serves releases, as a caller that the user makes up."""
 
-import asyncio
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import mcp_types as types
 from asgiref.sync import async_to_sync
 
-from builder import process
 from builder.edits import EditRefused
 from builder.environment import environment
 from builder.models import User
 from builder.pipelines.pins import pins_of
 from builder.runs.paths import path_of
 from builder.trials.excerpts import MAIN_TOOL, Excerpt, excerpt_of, trigger_of
+from builder.trials.following import follow, surroundings_for
 from builder.trials.records import keep_trial
 from runtime.access.caller import Caller
 from runtime.document.jsontext import Json, JsonObject
@@ -23,11 +22,9 @@ from runtime.gateway.mcp_server import listed, unknown_tool
 from runtime.gateway.oauth import ProtectedResource
 from runtime.history.details import detail_of, milliseconds
 from runtime.history.entry import Origin
-from runtime.store import notices
 from runtime.store.models import Pipeline
 
 TEST_GATEWAY = "test"
-_PROGRESS_SECONDS = 0.06
 _ROOM = 4  # times history's, since only the last test of a block is kept
 
 
@@ -99,18 +96,9 @@ async def _run(
     excerpt: Excerpt, user: User, request: TrialRequest, caller: Caller, pins: dict[tuple[str, str], Json]
 ) -> Call:
     name = {"default": request.name, "main": MAIN_TOOL}.get(excerpt.block.kind, excerpt.block.label)
-    surroundings = replace((await process.catalog.ready()).surroundings, caller=caller, pins=pins, bulky=True)
-    call = Call(excerpt.plan, name, request.arguments, surroundings)
-    # A test reaches real systems, so it belongs in the record.
-    process.history.follow(call, Origin(excerpt.plan.slug, 0, TEST_GATEWAY, "", f"Test by {user}", ""), caller)
-    try:
-        while not (await asyncio.wait([call.task], timeout=_PROGRESS_SECONDS))[0]:
-            if request.ticket:
-                progress = {"ticket": request.ticket, "path": _path_so_far(call, excerpt)}
-                await notices.tell_person(user.pk, excerpt.plan.slug, {"trial": progress})
-    except asyncio.CancelledError:
-        call.client_left()
-        raise
+    call = Call(excerpt.plan, name, request.arguments, await surroundings_for(caller, pins=pins))
+    origin = Origin(excerpt.plan.slug, 0, TEST_GATEWAY, "", f"Test by {user}", "")
+    await follow(call, origin, caller, user.pk, request.ticket, lambda: {"path": _path_so_far(call, excerpt)})
     return call
 
 

@@ -4,6 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
@@ -12,11 +13,14 @@ from builder.pipelines.status import Status
 from builder.runs import traffic
 from builder.runs.charts import Chart
 from builder.runs.filters import RunFilters
+from builder.runs.paths import path_of
 from builder.runs.search import detail_of
 from builder.runs.waterfall import waterfall
+from builder.views.canvas import Canvas
+from runtime.document.blocks import find_block, tool_key
 from runtime.history.entry import STATUSES
 from runtime.history.refusals import KEPT_PER_MINUTE
-from runtime.store.models import Pipeline, Run
+from runtime.store.models import Pipeline, Release, Run
 
 _RUNS_PER_PAGE = 50
 _CHARTS_PER_PAGE = 10
@@ -42,11 +46,30 @@ def index(request: HttpRequest, slug: str = "") -> HttpResponse:
 
 @require_safe
 def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    return render(request, "runs/run.html", _about(get_object_or_404(Run, id=run_id)))
+
+
+@require_safe
+def on_canvas(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = get_object_or_404(Run, id=run_id)
+    document, context = get_object_or_404(_release_of(run)).document, _about(run)
+    path = path_of(context["detail"].get("steps", []))
+    own = tool_key(run.tool) if find_block(document, tool_key(run.tool)) else "default"
+    context |= {"canvas": Canvas(document, [], {own, *path}), "path": {own: {}} | path}
+    return render(request, "runs/canvas.html", context)
+
+
+def _release_of(run: Run) -> QuerySet[Release]:
+    """A later pipeline of the same slug numbers its releases from 1 again."""
+    return Release.objects.filter(pipeline__slug=run.slug, number=run.release, created_at__lte=run.started_at)
+
+
+def _about(run: Run) -> dict[str, Any]:
     detail, pipeline = detail_of(run), Pipeline.objects.select_related("live").filter(slug=run.slug).first()
     rows, failed_name = waterfall(detail.get("steps", [])), detail.get("error", {}).get("step")
     failed = [row for row in rows if row.step["status"] == "failed" and row.step["name"] == failed_name]
-    context = {
+    return {
+        "has_canvas": _release_of(run).exists(),
         "failed_row": failed[-1] if failed else None,
         "run": run,
         "detail": detail,
@@ -54,7 +77,6 @@ def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
         "status": pipeline and Status(pipeline),
         "kept_per_minute": KEPT_PER_MINUTE,
     }
-    return render(request, "runs/run.html", context)
 
 
 @require_safe

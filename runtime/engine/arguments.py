@@ -112,7 +112,7 @@ def _lossless(text: str) -> list[Json]:
 def _with_defaults(value: Json, schema: Json, root: JsonObject) -> Json:
     if not isinstance(value, dict | list):
         return value
-    for part in _applying(schema, root, set(), value):
+    for part in applying_schemas(schema, root, set(), value):
         if isinstance(value, list) and isinstance(items := part.get("items"), dict) and "prefixItems" not in part:
             if items.keys() & {"properties", "items", "$ref", "allOf", "anyOf", "oneOf"}:
                 value = [_with_defaults(item, items, root) for item in value]
@@ -121,12 +121,14 @@ def _with_defaults(value: Json, schema: Json, root: JsonObject) -> Json:
             for name, member in part["properties"].items():
                 if name in value:
                     value[name] = _with_defaults(value[name], member, root)
-                elif source := next((each for each in _applying(member, root, set()) if "default" in each), None):
+                elif source := next(
+                    (each for each in applying_schemas(member, root, set()) if "default" in each), None
+                ):
                     value[name] = deepcopy(source["default"])
     return value
 
 
-def _applying(schema: Json, root: JsonObject, seen: set[int], value: Json = None) -> Iterator[JsonObject]:
+def applying_schemas(schema: Json, root: JsonObject, seen: set[int], value: Json = None) -> Iterator[JsonObject]:
     """The schema and those that surely apply with it: its `$ref`, its `allOf`, and the X of "X or null"."""
     if not isinstance(schema, dict) or id(schema) in seen:
         return
@@ -138,7 +140,7 @@ def _applying(schema: Json, root: JsonObject, seen: set[int], value: Json = None
         branches = [branch for branch in schema.get(keyword, []) if branch != {"type": "null"}]
         members += branches if len(branches) == 1 else []
     for member in members:
-        yield from _applying(member, root, seen, value)
+        yield from applying_schemas(member, root, seen, value)
 
 
 def _resolve(reference: str, root: Json) -> Json:

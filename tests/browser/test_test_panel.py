@@ -94,3 +94,27 @@ def test_steps_light_up_as_they_run_and_a_test_can_be_stopped(edit, page, toolra
     panel.get_by_role("button", name="Stop").click()
     expect(panel.get_by_text("Stopped.")).to_be_visible()
     assert only_run(toolrail, document)["status"] == "cancelled"
+
+
+def test_a_past_run_opens_on_its_own_release_and_is_tried_again_on_the_draft(page, toolrail):
+    inputs = schema(name="string")
+    flow = [transform("Hi {{ args.name }}", "greet"), throw("closed", "stop"), transform(1, "never")]
+    document = pipeline(tool("t", *flow, inputSchema=inputs))
+    call_tool(toolrail.deploy(document), "t", {"name": "Ada"})
+    run = only_run(toolrail, document)
+    toolrail.deploy(document | {"tools": [tool("t", transform("Hello {{ args.name }}", "newer"), inputSchema=inputs)]})
+
+    page.goto(f"{toolrail.builder}/runs/{run['id']}")
+    page.get_by_role("link", name="Show on the canvas").click()
+    for name, ran in {"greet": "completed", "stop": "failed", "never": "no"}.items():
+        expect(card(page, name)).to_have_attribute("data-ran", ran)
+    card(page, "greet").click()
+    expect(page.locator("details[open]")).to_contain_text("Hi Ada")
+    page.get_by_role("link", name="Try again on the draft").click()
+    expect(page.get_by_label("name", exact=True)).to_have_value("Ada")
+    page.get_by_role("button", name="Run draft").click()
+    expect(page.locator("#test-reply > pre")).to_have_text("Hello Ada")
+
+    toolrail.api.delete(f"pipelines/{document['slug']}").raise_for_status()
+    toolrail.deploy(document)
+    assert page.request.get(f"{toolrail.builder}/runs/{run['id']}/canvas").status == 404

@@ -27,6 +27,7 @@ class Installation:
             **{name: value for name, value in os.environ.items() if not name.startswith(ours)},
             **{f"TOOLRAIL_{name.upper()}_BIND": f"127.0.0.1:{port}" for name, port in self.ports.items()},
             "TOOLRAIL_DATA_DIR": str(folder / "data"),
+            "PYTHONFAULTHANDLER": "1",
             "DJANGO_SUPERUSER_PASSWORD": PASSWORD,
             **settings,
         }

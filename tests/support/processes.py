@@ -1,6 +1,7 @@
 """Starting and stopping the programs that tests talk to, all on loopback."""
 
 import os
+import signal
 import socket
 import subprocess
 import time
@@ -39,7 +40,7 @@ def stop(process):
     try:
         process.wait(20)
     except subprocess.TimeoutExpired:
-        process.kill()
+        process.send_signal(signal.SIGABRT)  # Python then logs where each of its threads is stuck.
         process.wait()
         raise
 

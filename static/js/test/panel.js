@@ -138,14 +138,15 @@ panel.addEventListener("click", (event) => BUTTONS[event.target.closest("button"
 
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || document.querySelector("#dialog, dialog[open]")) return;
+  if (event.target.closest("#chat")) return;
   event.preventDefault();
   event.stopPropagation();
   run();
 }, { capture: true });
 
 document.addEventListener("htmx:ws:after:message:incoming", async (event) => {
-  const { trial } = await event.detail.message.json();
-  if (trial && trial.ticket === ticket && panel.hasAttribute("data-running")) showPath(trial.path);
+  const { progress } = await event.detail.message.json();
+  if (progress && progress.ticket === ticket && panel.hasAttribute("data-running")) showPath(progress.path);
 });
 
 document.addEventListener("editor:drawn", () => {

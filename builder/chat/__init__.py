@@ -1,0 +1,1 @@
+"""The Chat tab: a conversation with an agent that has a pipeline's tools."""

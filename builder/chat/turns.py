@@ -1,0 +1,127 @@
+"""One message and its answer. It runs as a flow of ordinary steps: connect to each server, then Agent."""
+
+import json
+from urllib.parse import urlsplit
+
+from asgiref.sync import async_to_sync
+from django.db import transaction
+
+from builder.edits import EditRefused
+from builder.models import ChatModel, Conversation
+from builder.pipelines.checks import check
+from builder.pipelines.status import Status
+from builder.trials.following import follow, surroundings_for
+from runtime.access.caller import Caller
+from runtime.document.blocks import ON_PROCESS, Names
+from runtime.document.jsontext import JsonObject, compact_json, encodable
+from runtime.document.problems import errors_in
+from runtime.engine.call import Call
+from runtime.engine.plan import PipelinePlan
+from runtime.history.details import detail_of
+from runtime.history.entry import Origin
+from runtime.outbound.mcp.addresses import slug_in_path
+
+CHAT_GATEWAY = "chat"
+LONGEST_MESSAGE = 20_000
+_TIMEOUT_MS = 300_000
+_MOST_TURNS = 50
+_MOST_CHARACTERS = 2_000_000
+
+
+def say(conversation: Conversation, message: str, ticket: str = "") -> JsonObject:
+    """Returns the new turn. One that failed is kept too, but the model is not reminded of it."""
+    model, message = conversation.model, message.replace("\r\n", "\n").strip()
+    if model is None:
+        raise EditRefused("Choose a model first.")
+    if not 0 < len(message) <= LONGEST_MESSAGE:
+        raise EditRefused(f"A message has 1 to {LONGEST_MESSAGE:,} characters.")
+    history = [
+        {"role": role, "content": turn[key]}
+        for turn in json.loads(conversation.turns)
+        if turn["text"]
+        for role, key in (("user", "message"), ("assistant", "text"))
+    ]
+    # As arguments, so that nothing that was typed is read as an expression.
+    arguments = {"message": message, "model": model.model, "baseUrl": model.base_url, "history": history}
+    caller = Caller(claims=json.loads(conversation.claims), is_test=True)
+    origin = Origin(conversation.pipeline.slug, 0, CHAT_GATEWAY, "", f"Chat by {conversation.user}", "")
+    call = async_to_sync(_run)(_plan(conversation, model), arguments, caller, origin, conversation.user_id, ticket)
+    turn = _turn_of(call, caller, message)
+    _remember(conversation, turn)
+    return turn
+
+
+def _plan(conversation: Conversation, model: ChatModel) -> PipelinePlan:
+    slug, trigger = conversation.pipeline.slug, Status(conversation.pipeline).live_trigger
+    if trigger is None:
+        raise EditRefused("The agent uses the live release, and there is none yet. Press Save first.")
+    taken = {"agent"}
+    steps = []
+    for server in [{"url": f"/mcp/{slug}"}, *json.loads(conversation.servers)]:
+        name = Names(taken).new(slug_in_path(server["url"]) or urlsplit(server["url"]).hostname or "")
+        taken.add(name)
+        settings = {"url": server["url"], "headers": _headers(server)}
+        steps.append({"type": "connectMcpServer", "name": name, "with": settings, "continueOnError": True})
+    agent = {key: f"{{{{ args.{key} }}}}" for key in ("model", "baseUrl", "history")}
+    agent |= {"provider": model.provider, "prompt": "{{ args.message }}"}
+    if model.secret:
+        agent["apiKey"] = f"{{{{ secrets.{model.secret} }}}}"
+    steps.append({"type": "agent", "name": "agent", "with": agent})
+    tool = {"name": "chat", "inputSchema": {"type": "object"}, "flows": {ON_PROCESS: steps}}
+    own = {"timeoutMs": _TIMEOUT_MS, "recordPayloads": trigger.record_payloads}
+    compiled = check({"slug": slug, "trigger": own, "tools": [tool]})
+    for problem in errors_in(compiled.problems):
+        raise EditRefused(f"{steps[int(problem.path[4])]['name']}: {problem.message}")
+    return compiled.require_plan()
+
+
+def _headers(server: JsonObject) -> list[JsonObject]:
+    if not server.get("secret"):
+        return []
+    value = f"secrets.{server['secret']}"
+    if server["header"].lower() == "authorization":
+        value = f"{value}.contains(' ') ? {value} : 'Bearer ' + {value}"
+    return [{"key": f"'{server['header']}'", "value": value}]
+
+
+async def _run(
+    plan: PipelinePlan, arguments: JsonObject, caller: Caller, origin: Origin, user_id: int, ticket: str
+) -> Call:
+    call = Call(plan, "chat", arguments, await surroundings_for(caller, stand_ins={plan.slug: caller}))
+
+    def progress() -> JsonObject:
+        under_way = [each for record in call.trace.steps for each in record.outgoing if not each.finished_at]
+        return {"waitingFor": [call.trace.masker.text(each.name) for each in under_way]}
+
+    await follow(call, origin, caller, user_id, ticket, progress)
+    return call
+
+
+def _turn_of(call: Call, caller: Caller, message: str) -> JsonObject:
+    detail, masker = detail_of(call, caller, with_payloads=True), call.trace.masker
+    calls = [each for step in detail["steps"] for each in step.get("calls", [])]
+    unconnected = [step for step in detail["steps"] if step["status"] == "failed" and step["name"] != "agent"]
+    answer = call.reply.structured if call.reply else None
+    return {
+        "runId": call.trace.id,
+        "message": masker.text(message),
+        "text": masker.text(answer["text"]) if answer else "",
+        "error": masker.message(str(call.failure)) if call.failure else None,
+        "warnings": [f"Going on without {step['name']}. {step['error'].get('message')}" for step in unconnected]
+        + [line["text"] for line in detail["logs"]],
+        "toolCalls": [each for each in calls if each["kind"] == "tool"],
+        "tokens": sum(
+            each["usage"]["inputTokens"] + each["usage"]["outputTokens"] for each in calls if "usage" in each
+        ),
+    }
+
+
+@transaction.atomic
+def _remember(conversation: Conversation, turn: JsonObject) -> None:
+    # Read again, since another tab may have added a turn while the model was answering.
+    stored = Conversation.objects.select_for_update().filter(pk=conversation.pk)
+    turns = [*json.loads(stored.values_list("turns", flat=True).first() or "[]"), turn][-_MOST_TURNS:]
+    while len(text := compact_json(turns)) > _MOST_CHARACTERS and len(turns) > 1:
+        del turns[0]
+    conversation.turns = encodable(text)
+    stored.update(turns=conversation.turns)

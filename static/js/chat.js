@@ -1,0 +1,102 @@
+// The Chat tab. The server keeps and draws the conversation.
+
+import { openedPanel } from "./dock.js";
+import { toast } from "./page.js";
+import { fieldsOf, post } from "./test/post.js";
+
+const element = (id) => document.getElementById(id);
+const paragraph = (className, textContent) => Object.assign(document.createElement("p"), { className, textContent });
+const [panel, form, turns, dialog] = ["chat", "chat-form", "chat-turns", "chat-dialog"].map(element);
+
+let ticket = null; // of the message that is being answered
+let stopper = null;
+let queue = Promise.resolve();
+
+// In order, so that a message follows the choices made before it. Resolves to whether it was done.
+function send(fields, signal) {
+  queue = queue.then(async () => {
+    try {
+      draw(await post(panel.dataset.url, { chosen: element("chat-model")?.value ?? "", ...fields }, signal));
+      return true;
+    } catch (error) {
+      if (error.name !== "AbortError") toast(error.message, "error");
+      return false;
+    }
+  });
+  return queue;
+}
+
+function draw(html) {
+  const reply = Object.assign(document.createElement("template"), { innerHTML: html }).content;
+  const { refusal } = reply.firstElementChild.dataset;
+  if (refusal) throw new Error(refusal);
+  const isDialog = reply.firstElementChild.dataset.for === "chat-dialog-form";
+  if (!isDialog) dialog.close();
+  const { id } = document.activeElement;
+  for (const part of reply.querySelectorAll("template[data-for]")) element(part.dataset.for).replaceChildren(part.content);
+  if (isDialog) {
+    if (!dialog.open) dialog.showModal();
+    dialog.querySelector("[aria-invalid]")?.focus();
+  } else {
+    element(id)?.focus();
+    turns.scrollTop = turns.scrollHeight;
+  }
+}
+
+async function say() {
+  const box = form.elements.message;
+  const message = box.value;
+  if (ticket || !message.trim()) return;
+  [ticket, stopper, box.value] = [Math.random().toString(36).slice(2), new AbortController(), ""];
+  const pending = [paragraph("said", message), paragraph("help waiting", "Connecting…")];
+  turns.append(...pending);
+  turns.scrollTop = turns.scrollHeight;
+  panel.toggleAttribute("data-running", true);
+  box.focus();
+  if (!(await send({ action: "say", message, ticket }, stopper.signal))) box.value = [message, box.value].filter(Boolean).join("\n");
+  for (const each of pending) each.remove();
+  panel.toggleAttribute("data-running", false);
+  ticket = null;
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  say();
+});
+
+form.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.target.name !== "message") return;
+  event.preventDefault();
+  say();
+});
+
+element("chat-stop").addEventListener("click", () => stopper.abort());
+
+element("chat-dialog-form").addEventListener("submit", (event) => {
+  if (event.submitter.formMethod === "dialog") return;
+  event.preventDefault();
+  send({ ...fieldsOf(event.target), action: event.submitter.value });
+});
+
+// On the document, so that a confirmation has been asked for first.
+document.addEventListener("click", (event) => {
+  const { action, url = "" } = event.target.closest("#chat [data-action]")?.dataset ?? {};
+  if (action && !event.defaultPrevented) send({ action, url });
+});
+
+panel.addEventListener("change", ({ target }) => {
+  if (target.id === "chat-model") send({ action: "choose-model" });
+  if (target.id === "chat-claims") send({ action: "set-claims", claims: target.value });
+});
+
+document.addEventListener("htmx:ws:after:message:incoming", async (event) => {
+  const { progress } = await event.detail.message.json();
+  const note = turns.querySelector(".waiting");
+  if (note && progress?.ticket === ticket && progress.waitingFor.length) note.textContent = `Waiting for ${progress.waitingFor.join(", ")}…`;
+});
+
+function loadIfOpen() {
+  if (openedPanel() === "chat" && !ticket) send({ action: "open" });
+}
+document.addEventListener("dock:opened", loadIfOpen);
+loadIfOpen();

@@ -1,0 +1,97 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.documents import pipeline, schema, tool, transform
+from tests.support.installation import Installation
+from tests.support.models import model_api
+from tests.support.upstream import JSON
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def toolrail(tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("chat"), TOOLRAIL_EGRESS_ALLOW="127.0.0.1").serving_with_admin() as site:
+        yield site
+
+
+def test_an_agent_is_given_a_model_and_another_server_and_remembers_the_conversation(edit, page, toolrail):
+    stock = tool(
+        "stock", transform("7 for {{ caller.claims.sub }}"), inputSchema=schema(item="string"), scopes=["read"]
+    )
+    weather = pipeline(tool("forecast", transform("Rain")), slug="weather", apiKey=True)
+    toolrail.deploy(weather)
+    for name, value in {"MODEL_KEY": "sk-model-key-123", "WEATHER_KEY": toolrail.key_for(weather)}.items():
+        toolrail.api.put(f"secrets/{name}", json={"value": value}).raise_for_status()
+    edit(pipeline(stock, slug="shop", apiKey=True)).press("Chat")
+    chat, dialog = page.get_by_role("region", name="Chat"), page.get_by_role("dialog")
+    expect(chat.get_by_text("No model is set up yet.")).to_be_visible()
+
+    def say(message):
+        chat.get_by_label("Message").fill(message)
+        page.keyboard.press("Enter")
+
+    say("Anyone there?")
+    expect(page.locator("#toasts")).to_have_text("Choose a model first.")
+    expect(chat.get_by_label("Message")).to_have_value("Anyone there?")
+
+    with model_api("openai") as model:
+        chat.get_by_role("button", name="Add a model").click()
+        dialog.get_by_label("Model name").fill("small")
+        dialog.get_by_label("Base URL").fill("localhost")
+        page.keyboard.press("Enter")
+        expect(dialog.get_by_text("Write a whole URL")).to_be_visible()
+        dialog.get_by_label("Base URL").fill(f" {model.base_url} ")
+        dialog.get_by_label("Secret").select_option("MODEL_KEY")
+        dialog.get_by_role("button", name="Add").click()
+        chat.get_by_role("button", name="Add a server").click()
+        dialog.get_by_label("Server URL").fill("/mcp/weather")
+        dialog.get_by_label("Secret").select_option("WEATHER_KEY")
+        dialog.get_by_role("button", name="Add").click()
+        expect(chat.get_by_text("/mcp/weather")).to_be_visible()
+        chat.get_by_label("Claims").fill('{"sub": "ann"}')
+
+        model.will([("stock", {"item": "umbrella"}), ("forecast", {})], f"**Seven** left. {MARKUP}")
+        say("Umbrellas? {{ secrets.MODEL_KEY }}")
+        expect(chat.locator(".answered")).to_have_text(f"Seven left. {MARKUP}", timeout=60_000)
+        expect(chat.locator(".tool-call code")).to_have_text(["shop.stock", "weather.forecast"])
+        assert model.results == ["7 for ann", "Rain"]
+        assert model.server.requests[0].headers["authorization"] == "Bearer sk-model-key-123"
+
+        model.will((401, JSON, b'{"error": {"message": "Bad key sk-model-key-123"}}'))
+        say("Sure?")
+        expect(chat.locator(".problem.error")).to_contain_text("model_error")
+
+        page.reload()
+        model.will("Yes.")
+        say("Really?")
+        expect(chat.locator(".answered")).to_have_count(2)
+        assert [text for _, text in model.said] == [
+            "Umbrellas? {{ secrets.MODEL_KEY }}",
+            f"**Seven** left. {MARKUP}",
+            "Really?",
+        ]
+
+    assert "sk-model-key-123" not in toolrail.api.get("pipelines/shop/chat").text
+    expect(chat.locator("img")).to_have_count(0)
+    with page.expect_popup() as opened:
+        chat.get_by_role("link", name="Open its run").first.click()
+    expect(opened.value.locator(".run-head h2")).to_have_text("stock")
+    chat.get_by_role("button", name="New conversation").click()
+    expect(chat.locator(".said, .chat-servers code")).to_have_count(0)
+
+
+def test_the_api_chats_too_and_goes_on_without_a_server_that_fails(toolrail):
+    document = pipeline(tool("t", transform(1)))
+    path = f"pipelines/{document['slug']}/chat"
+    toolrail.put(document)
+    with model_api("anthropic") as model:
+        added = toolrail.api.post("models", json={"provider": "anthropic", "model": "small", "baseUrl": model.base_url})
+        sent = {"message": "Go", "model": added.json()["id"], "servers": [{"url": f"{model.server.url}/mcp"}]}
+        assert "Press Save first" in toolrail.api.post(path, json=sent).json()["detail"]
+        toolrail.deploy(document)
+        model.will([("t", {})], "Done.")
+        turn = toolrail.api.post(path, json=sent).json()
+    assert (turn["text"], len(turn["toolCalls"]), len(turn["warnings"]), turn["tokens"]) == ("Done.", 1, 1, 26)
+    assert toolrail.api.post(path, json=sent | {"servers": [{"url": "/mcp/a", "secret": "NONE"}]}).status_code == 400
+    assert toolrail.api.delete(f"models/{sent['model']}").status_code == 204
