@@ -8,6 +8,7 @@ from builder.assist.scope import Around, Scope
 from builder.assist.values import Value, values_in
 from builder.edits import EditRefused, steps
 from builder.edits.lookup import require_block, require_step
+from builder.forms.inputs import Input
 from builder.forms.step_form import StepForm
 from builder.models import User
 from builder.pipelines.checks import check
@@ -70,7 +71,8 @@ class Rehearsal:
         by_field = defaultdict(list)
         for value in values_in(self.step, self.scope):
             field, rest = self.form.find(value.path)
-            if field not in unreadable:
+            is_plain = isinstance(field, Input) and not field.language
+            if field not in unreadable and not is_plain:
                 by_field[field.name].append((format_path(rest), value))
         return by_field
 

@@ -4,7 +4,7 @@ Only what the user changed is written back. So keys that a form does not show su
 and opening a form and applying it changes nothing.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
@@ -12,12 +12,14 @@ from pydantic.fields import FieldInfo
 
 from builder.forms.inputs import Input, Labelled, Posted
 from builder.forms.pairs import Pairs
+from builder.forms.switchable import Switchable
 from runtime.document.hints import Hint, alternatives, has_hint, is_model
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import Path
 from runtime.engine.expressions.values import ABSENT
 
 Models = dict[str, type[BaseModel]]  # by their `type`; a model that has none is under ""
+Derive = Callable[[str, FieldInfo, Json, Posted | None], Labelled]
 
 
 class Group(Labelled):
@@ -33,12 +35,13 @@ class Group(Labelled):
         posted: Posted | None,
         only: Collection[str] | None = None,
         info: FieldInfo | None = None,
+        tailored: Mapping[str, Derive] | None = None,
     ) -> None:
         super().__init__(name, info or FieldInfo(title=model.model_config.get("title")))
         self._original = value
         members: JsonObject = {} if value is ABSENT else value
         self.fields = {
-            key: _derive(f"{name}.{key}", field, members.get(key, ABSENT), posted)
+            key: (tailored or {}).get(key, derive)(f"{name}.{key}", field, members.get(key, ABSENT), posted)
             for attribute, field in model.model_fields.items()
             if (key := field.alias or attribute) and (field.title if only is None else key in only)
         }
@@ -178,10 +181,12 @@ class OneOf(Labelled):
             yield from ((part, (self.label, *labels)) for part, labels in option.captions())
 
 
-def _derive(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> Labelled:
+def derive(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> Labelled:
     """A value that the usual input cannot show, such as a template in place of a list, gets a JSON box."""
     [kind, *others] = alternatives(info.annotation)
     is_object = value is ABSENT or isinstance(value, dict)
+    if has_hint(info, Hint.PAIRS) and not has_hint(info, Hint.CEL):
+        return _pairs_or_json(name, info, value, posted)
     if is_object and has_hint(info, Hint.PAIRS):
         return Pairs(name, info, value, posted)
     if is_object and not others and is_model(kind):
@@ -198,6 +203,13 @@ def _derive(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> L
         if isinstance(items, list) and all(_fits(item, models) for item in items):
             return Rows(name, info, models, value, posted)
     return Input(name, info, value, posted)
+
+
+def _pairs_or_json(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> Switchable:
+    def pairs(value: Json, posted: Posted | None, _: Json) -> Pairs | None:
+        return Pairs(name, info, value, posted) if value is ABSENT or isinstance(value, dict) else None
+
+    return Switchable(name, info, value, posted, pairs)
 
 
 def _models_in(annotation: Any) -> Models:

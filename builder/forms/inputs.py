@@ -15,7 +15,7 @@ from runtime.engine.expressions.values import ABSENT
 Posted = Mapping[str, Typed]
 
 _LANGUAGES = {Hint.CEL: "cel", Hint.PYTHON: "python", Hint.SQL: "sql", Hint.LITERAL: ""}
-_PICKED_FROM = {Hint.SECRET: "secrets", Hint.SUBFLOW: "subflows"}
+_PICKED_FROM = {Hint.SECRET: "secrets", Hint.SUBFLOW: "subflows", Hint.SERVER: "servers"}
 
 
 class Labelled:
@@ -56,6 +56,7 @@ class Input(Labelled):
     ) -> None:
         super().__init__(name, info)
         self.required = info.is_required()
+        self.remark = ""  # beside the label
         self.example = str(info.examples[0]) if info.examples else ""
         self.language = next((name for hint, name in _LANGUAGES.items() if has_hint(info, hint)), "template")
         self.deferred = has_hint(info, Hint.DEFERRED)

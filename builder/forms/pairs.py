@@ -27,16 +27,11 @@ class Pairs(Labelled):
         super().__init__(name, info)
         self._info = info
         self._original = value
-        entries = [] if value is ABSENT else list(value.items())
+        entries = self._entries()
         self.rows: dict[str, Pair] = {}
-        names = set()
         for row_id in map(str, range(len(entries))) if posted is None else posted.get(name, []):
-            key, member = self._row(row_id, entries[int(row_id)] if row_id.isdecimal() else (ABSENT, ABSENT), posted)
-            if key.value is ABSENT and member.text.strip():
-                key.problems.append(Problem((), "Give this value a name."))
-            elif key.value is not ABSENT and key.value in names:
-                key.problems.append(Problem((), f"{key.value} is already in the list."))
-            names.add(key.value)
+            self._row(row_id, entries[int(row_id)] if row_id.isdecimal() else (ABSENT, ABSENT), posted)
+        self._check_names()
 
     @property
     def value(self) -> Json:
@@ -62,16 +57,31 @@ class Pairs(Labelled):
         for number, row in enumerate(self.rows.values(), start=1):
             yield from ((part, (self.label, row.key.text or f"Row {number}")) for part in row)
 
+    def _entries(self) -> list[tuple[Json, Json]]:
+        return [] if self._original is ABSENT else list(self._original.items())
+
+    def _check_names(self) -> None:
+        names = set()
+        for key, member in self.rows.values():
+            if key.value is ABSENT and member.text.strip():
+                key.problems.append(Problem((), "Give this value a name."))
+            elif key.value is not ABSENT and key.value in names:
+                key.problems.append(Problem((), f"{key.value} is already in the list."))
+            names.add(key.value)
+
     def _row(self, row_id: str, entry: tuple[Json, Json], posted: Posted | None) -> Pair:
+        self.rows[row_id] = self._inputs(f"{self.name}.{row_id}", entry, posted)
+        return self.rows[row_id]
+
+    def _inputs(self, name: str, entry: tuple[Json, Json], posted: Posted | None) -> Pair:
         is_cel = has_hint(self._info, Hint.CEL)
-        key = Input(f"{self.name}.{row_id}.name", FieldInfo(title="Name"), entry[0], posted, Line())
+        key = Input(f"{name}.name", FieldInfo(title="Name"), entry[0], posted, Line())
         member = Input(
-            f"{self.name}.{row_id}.value",
+            f"{name}.value",
             FieldInfo(title="Value"),
             entry[1],
             posted,
             Expression() if is_cel else Member(),
         )
         key.language, member.language = "", "cel" if is_cel else "template"
-        self.rows[row_id] = Pair(key, member)
-        return self.rows[row_id]
+        return Pair(key, member)

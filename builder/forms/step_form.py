@@ -10,6 +10,8 @@ from builder.forms.fields import Group, Rows
 from builder.forms.inputs import Input, Labelled, Posted
 from builder.forms.pairs import Pairs
 from builder.forms.state import pack, unpack
+from builder.forms.switchable import Switchable
+from builder.forms.tailored import TAILORED
 from runtime.document.blocks import PlacedStep
 from runtime.document.hints import Hint, keys_of
 from runtime.document.jsontext import JsonObject, compact_json
@@ -63,8 +65,8 @@ class StepForm:
                 plain.language = ""
         self.settings = None
         if self.step_type:
-            model = self.step_type.settings
-            self.settings = Group("with", model, shown.get("with", ABSENT), posted, only=keys_of(model))
+            model, tailored = self.step_type.settings, TAILORED.get(shown["type"])
+            self.settings = Group("with", model, shown.get("with", ABSENT), posted, keys_of(model), tailored=tailored)
         self.probe: Problem | str = ""  # what the step type's own test button found
 
     @classmethod
@@ -161,6 +163,15 @@ class StepForm:
 
     def rows(self, name: str) -> Rows | Pairs | None:
         return next((part for part in self.parts() if isinstance(part, Rows | Pairs) and part.name == name), None)
+
+    @property
+    def switchables(self) -> dict[str, Switchable]:
+        return {part.name: part for part in self.parts() if isinstance(part, Switchable)}
+
+    def keep_views_of(self, earlier: "StepForm") -> None:
+        for name, before in earlier.switchables.items():
+            if now := self.switchables.get(name):
+                now.show(before.as_json, before.tool)
 
     def rebased_on(self, theirs: PlacedStep) -> tuple["StepForm", list[Conflict]]:
         merged, conflicts = merge(self.base, self.outline, outline_of(theirs))

@@ -1,6 +1,8 @@
 from django import template
 
 from builder.assist.problem_list import listed
+from builder.assist.servers import servers_for
 
 register = template.Library()
 register.filter("with_labels", lambda problems: list(listed(problems)))
+register.filter("servers_for", lambda document, form: servers_for(document, form.block_key, form.name))

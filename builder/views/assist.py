@@ -11,14 +11,18 @@ from django.views.decorators.http import require_POST
 
 from builder.assist.completion import complete
 from builder.assist.rehearsal import Rehearsal
+from builder.assist.servers import servers_for, tools_of
 from builder.edits import EditRefused
 from builder.forms.inputs import Input
+from builder.forms.remote_tools import offer
+from builder.forms.state import unpack
 from builder.forms.step_form import StepForm
 from builder.models import Role
 from builder.views.access import needs, user_of
 from builder.views.canvas import Canvas
 from runtime.document.jsontext import JsonObject, pretty_json
 from runtime.document.problems import shorten
+from runtime.steps.base import StepError
 from runtime.store.models import Pipeline
 
 _OUTPUT_LENGTH = 20_000
@@ -48,13 +52,47 @@ def completions(request: HttpRequest, slug: str) -> HttpResponse:
     return JsonResponse(asdict(found))
 
 
-def _rehearse(request: HttpRequest, slug: str) -> Rehearsal | None:
+@require_POST
+@needs(Role.EDITOR)
+def tools(request: HttpRequest, slug: str) -> HttpResponse:
+    pipeline, form = get_object_or_404(Pipeline, slug=slug), _form_in(request)
+    name = request.POST.get("with.server", "").strip()
+    if (connect := servers_for(pipeline.document, form.block_key, form.name).by_name.get(name)) is None:
+        return JsonResponse({"error": f"No earlier Connect MCP Server step is named {name}."})
+    try:
+        return JsonResponse({"tools": [offer(tool) for tool in tools_of(pipeline, *connect)]})
+    except StepError as error:
+        return JsonResponse({"error": error.message})
+
+
+@require_POST
+@needs(Role.EDITOR)
+def arguments(request: HttpRequest, slug: str) -> HttpResponse:
+    """The Arguments as typed, drawn again for one of the tools that `tools` gave, or for none."""
+    form = _form_in(request)
+    try:
+        tool = unpack(dict(request.POST.lists()), "tool") if "tool" in request.POST else None
+    except BadSignature:
+        raise BadRequest("That is not a discovered tool.") from None
+    field = form.switchables.get("with.arguments.view")
+    if not (field and field.show(field.as_json, tool) and (rehearsal := _rehearse(request, slug, form))):
+        return HttpResponse(status=204)
+    rehearsal.check()
+    return JsonResponse({"html": render_to_string("forms/field.html", {"field": field, "is_step": True})})
+
+
+def _form_in(request: HttpRequest) -> StepForm:
+    try:
+        return StepForm.from_post(dict(request.POST.lists()))
+    except BadSignature:
+        raise BadRequest("That is not a step's form.") from None
+
+
+def _rehearse(request: HttpRequest, slug: str, form: StepForm | None = None) -> Rehearsal | None:
     """None if someone else has removed the step, which applying the form explains."""
     pipeline = get_object_or_404(Pipeline, slug=slug)
     try:
-        return Rehearsal(pipeline, user_of(request), StepForm.from_post(dict(request.POST.lists())))
-    except BadSignature:
-        raise BadRequest("That is not a step's form.") from None
+        return Rehearsal(pipeline, user_of(request), form or _form_in(request))
     except EditRefused:
         return None
 

@@ -222,5 +222,6 @@ _FORM_ACTIONS: dict[str, Callable[..., None]] = {
     "add-row": inspector.add_row,
     "raise-row": inspector.raise_row,
     "remove-row": inspector.remove_row,
+    "switch-view": inspector.switch_view,
     "probe": inspector.probe,
 }

@@ -48,6 +48,12 @@ def raise_row(workspace: Workspace, name: str, row_id: str) -> None:
         rows.move_up(row_id)
 
 
+def switch_view(workspace: Workspace, name: str) -> None:
+    if workspace.step_form and (field := workspace.step_form.switchables.get(name)):
+        field.switch()
+        workspace.focus = f"{name}-switch"
+
+
 def probe(workspace: Workspace) -> None:
     require_role(workspace.request, Role.EDITOR)
     form = workspace.step_form
@@ -100,6 +106,8 @@ def _apply_step_form(workspace: Workspace) -> bool:
             return False
         workspace.follow_step_form(form)
     workspace.open_step_form(form.block_key, form.outline["name"])
+    if workspace.step_form:
+        workspace.step_form.keep_views_of(form)
     return True
 
 

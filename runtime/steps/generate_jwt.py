@@ -17,7 +17,7 @@ class GenerateJwtSettings(Settings):
     audience: Annotated[list[Slug], Hint.TAGS, Hint.LITERAL] = Field(
         [], title="Audience", description="The slugs of the pipelines that it opens. With none, this one."
     )
-    claims: JsonObject = Field({}, title="Claims", description="A JSON object of your own claims.")
+    claims: Annotated[JsonObject, Hint.PAIRS] = Field({}, title="Claims", description="Claims of your own.")
     expires_in_seconds: int = Field(300, ge=1, le=86_400, title="Expires in (seconds)")
 
     @field_validator("subject", mode="before")

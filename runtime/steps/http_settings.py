@@ -70,8 +70,8 @@ class HttpSettings(Settings):
     headers: Annotated[dict[HeaderName, HeaderValue], Hint.PAIRS] = Field({}, title="Headers")
     json_body: Json = Field(None, alias="json", title="JSON")
     form: Annotated[JsonObject | None, Hint.PAIRS] = Field(None, title="Form")
-    multipart: JsonObject | None = Field(
-        None, title="Multipart", description="An object of parts. A file has data (base64), mimeType and filename."
+    multipart: Annotated[JsonObject | None, Hint.PAIRS] = Field(
+        None, title="Multipart", description="A file is an object with data (base64), mimeType and filename."
     )
     text: Annotated[Text | None, Hint.MULTILINE] = Field(None, title="Text")
     auth: Annotated[BasicAuth | BearerAuth | OAuth2, Field(discriminator="type")] | None = Field(

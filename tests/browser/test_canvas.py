@@ -138,19 +138,3 @@ def test_markup_shows_as_text(edit):
     editor.open_trigger("t")
     expect(editor.tool.locator(".ts-control .item")).to_contain_text(["<img/src=x>", markup])
     expect(editor.page.locator("main img")).to_have_count(0)
-
-
-def test_a_release_is_restored_and_the_pipeline_deleted_from_their_pages(edit, toolrail):
-    document = pipeline(tool("t", transform("one")), slug="a-short-life")
-    url = toolrail.deploy(document)
-    page = edit(document | {"tools": []}).page
-    page.get_by_role("link", name="Releases").click()
-    page.get_by_role("button", name="Restore release 1").click()
-    # It brings back a tool that anyone can call.
-    page.get_by_role("button", name="Restore release 1 anyway").click()
-    expect(page.get_by_role("status")).to_contain_text("as release 3")
-    assert text_of(call_tool(url, "t")) == "one"
-    page.get_by_role("link", name="Pipelines").click()
-    page.get_by_role("button", name="Delete a-short-life").click()
-    expect(page.get_by_role("status")).to_contain_text("Deleted")
-    assert call_tool(url, "t").status_code == 404

@@ -27,6 +27,10 @@ EVERY_SETTING = [
     step("script", code="if True:\n\tx = 1\n\nx\n"),
     step("resolveVariables", values={"a": "'text'", "b": 1, "": "x"}),
     step("generateJwt", subject="s", scopes=["a", "a"], audience=[], claims={}, expiresInSeconds=300),
+    step("generateJwt", claims="{{ args.claims }}"),
+    step("generateJwt", claims=AWKWARD),
+    step("http", multipart="{{ args.parts }}"),
+    step("http", multipart={"file": {"data": "{{ args.data }}", "filename": "a"}, **AWKWARD}),
     step("call", subflow="missing", input=None),
     step("sql", connection="UNSET", query=" SELECT :a\n", params=AWKWARD, readOnly=True, maxRows=1000, timeoutMs=None),
     step("http", url="{{ vars.a }}", method="post", query=AWKWARD, headers={}, json=None, auth=OAUTH2),
@@ -166,7 +170,7 @@ def test_the_plain_forms_write_what_is_typed_with_its_type(edit, toolrail):
         ("Wait", {"Milliseconds": "{{ 2 * 5 }}"}, {"ms": "{{ 2 * 5 }}"}),
         ("Log", {"Text": "Olá", "Level": "warning"}, {"text": "Olá", "level": "warning"}),
         ("Progress", {"Progress": "0.5", "Total": "", "Text": "Half"}, {"progress": 0.5, "text": "Half"}),
-        ("Generate JWT", {"Subject": "7", "Claims": '{"a": 1}'}, {"subject": "7", "claims": {"a": 1}}),
+        ("Generate JWT", {"Subject": "7", "Expires in (seconds)": "60"}, {"subject": "7", "expiresInSeconds": 60}),
         ("SQL", {"Query": "SELECT 1", "Most rows": "05"}, {"query": "SELECT 1", "maxRows": 5}),
     ]
     document = pipeline(tool("t"))

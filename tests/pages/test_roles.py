@@ -36,6 +36,8 @@ TABLE = [
     ("trigger", "POST", "/pipelines/s/trigger", "admin", {"action": "make-key"}),
     ("check_step", "POST", "/pipelines/s/assist/check", "editor"),
     ("complete", "POST", "/pipelines/s/assist/complete", "editor"),
+    ("remote_tools", "POST", "/pipelines/s/assist/tools", "editor"),
+    ("remote_arguments", "POST", "/pipelines/s/assist/arguments", "editor"),
     ("export_pipeline", "GET", "/pipelines/s/export", "viewer"),
     ("delete_pipeline", "POST", "/pipelines/none/delete", "editor"),
     ("releases", "GET", "/pipelines/s/releases", "viewer"),

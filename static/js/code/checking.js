@@ -79,7 +79,7 @@ for (const name of ["input", "change"]) {
   document.addEventListener(name, ({ target }) => target.closest("[data-check]") && checkAfter(PAUSE_MS));
 }
 document.addEventListener("completion:closed", () => checkAfter(PAUSE_MS));
-document.addEventListener("trial:finished", () => checkAfter(0));
+for (const name of ["trial:finished", "arguments:drawn"]) document.addEventListener(name, () => checkAfter(0));
 document.addEventListener("editor:redrawing", () => {
   restoreCard?.();
   restoreCard = null;

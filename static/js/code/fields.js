@@ -50,7 +50,7 @@ function pressEnter(event, { textarea, value }, language) {
   return type(`\n${line.match(/^[ \t]*/)[0]}${opens || ""}`);
 }
 
-function mountAll() {
+export function mountAll() {
   for (const field of document.querySelectorAll("textarea[data-code]")) mount(field);
 }
 

@@ -1,0 +1,79 @@
+"""Reduces a tool that another server lists to what its form shows. The schema may be anything at all."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import islice
+from urllib.parse import unquote
+
+from builder.forms.state import pack
+from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
+from runtime.document.problems import shorten
+
+_MOST_FIELDS = 100
+_MOST_CHOICES = 20
+_MOST_SCHEMAS = 30  # that are read for one property, which also ends a cycle of $refs
+_TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+
+
+def offer(tool: JsonObject) -> JsonObject:
+    """The browser sends `signed` back when the tool is chosen, and tells by `key` whose fields are showing."""
+    fields = fields_of(tool.get("inputSchema"))
+    key = hashlib.sha256(ascii(fields).encode()).hexdigest()[:16]
+    return {
+        "name": tool["name"],
+        "description": shorten(tool.get("description") or tool.get("title") or "", 2000),
+        "key": key,
+        "signed": pack({"key": key, "fields": fields}),
+    }
+
+
+def fields_of(root: Json) -> list[JsonObject]:
+    """The required ones first."""
+    properties: JsonObject = {}
+    required: set[str] = set()
+    for schema in islice(_expanded(root, root, ("allOf",)), _MOST_SCHEMAS):
+        properties = _member(schema, "properties", dict) | properties
+        required |= {name for name in _member(schema, "required", list) if isinstance(name, str)}
+    names = sorted(properties, key=lambda name: name not in required)[:_MOST_FIELDS]
+    return [{"name": name, "required": name in required} | _facts(properties[name], root) for name in names]
+
+
+def _facts(schema: Json, root: Json) -> JsonObject:
+    schemas = list(islice(_expanded(schema, root, ("allOf", "anyOf", "oneOf")), _MOST_SCHEMAS))
+    choices = [
+        value for each in schemas for value in ([each["const"]] if "const" in each else _member(each, "enum", list))
+    ]
+    named = [name for each in schemas for name in _member(each, "type", list) or [each.get("type")]]
+    types = [name for name in named if name in (*_TYPES.values(), "null")]
+    types += [_TYPES.get(type(value), "null") for value in choices]
+    description = next(filter(None, (_member(each, "description", str) for each in schemas)), "")
+    default = next((compact_json(each["default"]) for each in schemas if "default" in each), "")
+    return {
+        "types": list(dict.fromkeys(types)),
+        "description": shorten(description, 500),
+        "choices": [shorten(as_text(value), 60) for value in choices[:_MOST_CHOICES]]
+        + ["…"] * (len(choices) > _MOST_CHOICES),
+        "default": shorten(default, 60),
+    }
+
+
+def _expanded(schema: Json, root: Json, keywords: tuple[str, ...]) -> Iterator[JsonObject]:
+    """The schema, and those that it refers to or combines. A $ref to another document is never followed."""
+    waiting = [schema]
+    for each in waiting:
+        if isinstance(each, dict):
+            yield each
+            waiting.append(_referred(_member(each, "$ref", str), root))
+            waiting += [member for keyword in keywords for member in _member(each, keyword, list)[:_MOST_SCHEMAS]]
+
+
+def _referred(reference: str, root: Json) -> Json:
+    start, *keys = unquote(reference).split("/")
+    found = root if start == "#" else None
+    for key in keys:
+        found = found.get(key.replace("~1", "/").replace("~0", "~")) if isinstance(found, dict) else None
+    return found
+
+
+def _member(schema: JsonObject, key: str, kind: type) -> Json:
+    return value if isinstance(value := schema.get(key), kind) else kind()
