@@ -58,3 +58,17 @@ def test_keys_pressed_ahead_of_the_replies_take_effect_in_order(edit):
         for key in ("Shift+ArrowRight", "Control+d", "a", *"waix", "Backspace", "Enter"):
             keyboard.press(key)
     expect(editor.cards("t")).to_have_text(["b", "a", "a_2", "wait"])
+
+
+def test_a_press_before_the_editors_scripts_have_arrived_takes_effect_once_they_have(page, toolrail):
+    document = pipeline(tool("t"))
+    toolrail.put(document)
+    held = []
+    page.route("**/htmx.min.js*", lambda route: held.append(route))
+    url = f"{toolrail.builder}/pipelines/{document['slug']}"
+    page.goto(url, wait_until="commit")
+    page.locator("#trigger-card").click()
+    [script] = held
+    script.continue_()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    assert page.url == url
