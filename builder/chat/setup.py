@@ -1,11 +1,15 @@
-"""The models on offer, and the other servers of a conversation. A credential is only ever a secret's name."""
+"""The models on offer, and the other servers of a conversation. Credentials are given by their secrets' names."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
 from django import forms
 
 from builder import audit
+from builder.environment import environment
 from builder.models import ChatModel
+from runtime.engine.plan import Need
+from runtime.engine.server_checks import address_problems
 from runtime.outbound.mcp.addresses import host_and_port, slug_in_path
 from runtime.store.models import Secret
 
@@ -57,6 +61,10 @@ class ServerForm(forms.Form):
         url: str = self.cleaned_data["url"]
         if "{{" in url or not (slug_in_path(url) or host_and_port(url)):
             raise forms.ValidationError("Write a whole URL, or /mcp/ and the slug of a pipeline.")
+        if "@" in urlsplit(url).netloc:
+            raise forms.ValidationError("Leave the password out of the URL, and choose a secret for its header.")
+        for problem in address_problems([Need((), "servers", url)], environment().reach, None):
+            raise forms.ValidationError(problem.message)
         return url
 
     def clean_header(self) -> str:

@@ -1,6 +1,8 @@
 """One message and its answer. It runs as a flow of ordinary steps: connect to each server, then Agent."""
 
+import asyncio
 import json
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from asgiref.sync import async_to_sync
@@ -14,12 +16,13 @@ from builder.trials.following import follow, surroundings_for
 from runtime.access.caller import Caller
 from runtime.document.blocks import ON_PROCESS, Names
 from runtime.document.jsontext import JsonObject, compact_json, encodable
-from runtime.document.problems import errors_in
+from runtime.document.problems import errors_in, shorten
 from runtime.engine.call import Call
 from runtime.engine.plan import PipelinePlan
 from runtime.history.details import detail_of
 from runtime.history.entry import Origin
 from runtime.outbound.mcp.addresses import slug_in_path
+from runtime.store import notices
 
 CHAT_GATEWAY = "chat"
 LONGEST_MESSAGE = 20_000
@@ -29,7 +32,7 @@ _MOST_CHARACTERS = 2_000_000
 
 
 def say(conversation: Conversation, message: str, ticket: str = "") -> JsonObject:
-    """Returns the new turn. One that failed is kept too, but the model is not reminded of it."""
+    """Returns the new turn. One that failed or was stopped is kept too, but the model is not reminded of it."""
     model, message = conversation.model, message.replace("\r\n", "\n").strip()
     if model is None:
         raise EditRefused("Choose a model first.")
@@ -48,6 +51,8 @@ def say(conversation: Conversation, message: str, ticket: str = "") -> JsonObjec
     call = async_to_sync(_run)(_plan(conversation, model), arguments, caller, origin, conversation.user_id, ticket)
     turn = _turn_of(call, caller, message)
     _remember(conversation, turn)
+    if call.was_cancelled:
+        async_to_sync(notices.tell_person)(conversation.user_id, origin.slug, {"progress": {"chatStopped": True}})
     return turn
 
 
@@ -58,7 +63,8 @@ def _plan(conversation: Conversation, model: ChatModel) -> PipelinePlan:
     taken = {"agent"}
     steps = []
     for server in [{"url": f"/mcp/{slug}"}, *json.loads(conversation.servers)]:
-        name = Names(taken).new(slug_in_path(server["url"]) or urlsplit(server["url"]).hostname or "")
+        host = urlsplit(server["url"]).hostname or ""
+        name = Names(taken).new(slug_in_path(server["url"]) or (host if host[:1].isalpha() else "server"))
         taken.add(name)
         settings = {"url": server["url"], "headers": _headers(server)}
         steps.append({"type": "connectMcpServer", "name": name, "with": settings, "continueOnError": True})
@@ -93,7 +99,11 @@ async def _run(
         under_way = [each for record in call.trace.steps for each in record.outgoing if not each.finished_at]
         return {"waitingFor": [call.trace.masker.text(each.name) for each in under_way]}
 
-    await follow(call, origin, caller, user_id, ticket, progress)
+    try:
+        await follow(call, origin, caller, user_id, ticket, progress)
+    except asyncio.CancelledError:
+        # Its tool calls were real, and whoever did not see them would ask for them again.
+        await call.task
     return call
 
 
@@ -106,7 +116,7 @@ def _turn_of(call: Call, caller: Caller, message: str) -> JsonObject:
         "runId": call.trace.id,
         "message": masker.text(message),
         "text": masker.text(answer["text"]) if answer else "",
-        "error": masker.message(str(call.failure)) if call.failure else None,
+        "error": masker.message(_error_of(call)) or None,
         "warnings": [f"Going on without {step['name']}. {step['error'].get('message')}" for step in unconnected]
         + [line["text"] for line in detail["logs"]],
         "toolCalls": [each for each in calls if each["kind"] == "tool"],
@@ -114,6 +124,16 @@ def _turn_of(call: Call, caller: Caller, message: str) -> JsonObject:
             each["usage"]["inputTokens"] + each["usage"]["outputTokens"] for each in calls if "usage" in each
         ),
     }
+
+
+def _error_of(call: Call) -> str:
+    if call.was_cancelled or call.failure is None:
+        return "Stopped." if call.was_cancelled else ""
+    with suppress(LookupError, TypeError):
+        said = call.failure.details["body"]["error"]
+        reason = call.trace.masker.text(str(said if isinstance(said, str) else said["message"]))
+        return f"{call.failure} It said: {shorten(reason, 500)}"
+    return str(call.failure)
 
 
 @transaction.atomic

@@ -10,6 +10,7 @@ from builder.forms.inputs import Input, Labelled, Posted
 from builder.forms.pairs import Pairs
 from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
 from runtime.document.problems import Path, Problem, shorten
+from runtime.document.schemas import check_any_schema
 from runtime.engine.expressions.values import ABSENT
 
 _WORDS = {"true": ("boolean", True), "false": ("boolean", False), "null": ("null", None)}
@@ -109,11 +110,16 @@ class Arguments(Labelled):
 
 def _input(name: str, facts: JsonObject, value: Json, posted: Posted | None) -> Input:
     choices = f"One of: {', '.join(facts['choices'])}." if facts["choices"] else ""
+    bounds = f"{', '.join(facts['bounds']).capitalize()}." if facts["bounds"] else ""
     info = FieldInfo(
         title=shorten(facts["name"], 100) or '""',
-        description=f"{facts['description']} {choices}".strip(),
+        description=" ".join(filter(None, [facts["description"], choices, bounds])),
         examples=[f"Default: {facts['default']}"] if facts["default"] else None,
     )
     field = Input(name, info, value, posted, Argument(frozenset(facts["types"])))
     field.remark = (" or ".join(facts["types"]) or "any value") + ", required" * facts["required"]
+    is_literal = field.value is not ABSENT and "{{" not in as_text(field.value)
+    validator = check_any_schema(facts["rules"]).validator
+    if is_literal and not field.problems and validator and not validator.is_valid(field.value):
+        field.problems.append(Problem((), "The tool's schema does not allow this value.", "warning"))
     return field

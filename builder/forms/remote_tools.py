@@ -12,6 +12,14 @@ from runtime.document.problems import shorten
 _MOST_FIELDS = 100
 _MOST_CHOICES = 20
 _MOST_SCHEMAS = 30  # that are read for one property, which also ends a cycle of $refs
+_BOUNDS = {
+    "minimum": "at least {}",
+    "exclusiveMinimum": "over {}",
+    "maximum": "at most {}",
+    "exclusiveMaximum": "under {}",
+    "minLength": "at least {} characters",
+    "maxLength": "at most {} characters",
+}
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
@@ -54,7 +62,18 @@ def _facts(schema: Json, root: Json) -> JsonObject:
         "choices": [shorten(as_text(value), 60) for value in choices[:_MOST_CHOICES]]
         + ["…"] * (len(choices) > _MOST_CHOICES),
         "default": shorten(default, 60),
+        "rules": (rules := _rules(schemas)),
+        "bounds": [words.format(rules[key]) for key, words in _BOUNDS.items() if key in rules],
     }
+
+
+def _rules(schemas: list[JsonObject]) -> JsonObject:
+    """A schema of the bounds and choices that surely hold. It is small, since the form carries it."""
+    if any(keyword in each for each in schemas for keyword in ("anyOf", "oneOf")):
+        return {}
+    bounds = {key: each[key] for each in schemas for key in _BOUNDS if type(each.get(key)) in (int, float)}
+    choices = next(filter(None, (_member(each, "enum", list) for each in schemas)), None)
+    return bounds | ({"enum": choices} if choices and len(compact_json(choices)) <= 1000 else {})
 
 
 def _expanded(schema: Json, root: Json, keywords: tuple[str, ...]) -> Iterator[JsonObject]:

@@ -1,4 +1,4 @@
-"""The trigger's Documentation, as HTML that can run nothing and load nothing."""
+"""The trigger's Documentation or a model's answer, as HTML that can run nothing and load nothing."""
 
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -32,7 +32,7 @@ def as_html(markdown: str) -> SafeString:
         if token.type in ("heading_open", "heading_close"):
             token.tag = f"h{min(int(token.tag[1]) + _HEADINGS_ABOVE, 6)}"
         elif token.type == "link_open":
-            token.attrSet("rel", "noopener noreferrer")
+            token.attrs |= {"rel": "noopener noreferrer", "target": "_blank"}
         elif style := token.attrs.pop("style", None):  # a column's alignment; the policy forbids the attribute
             token.attrSet("class", f"to-{str(style).removeprefix('text-align:')}")
     return SafeString(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))

@@ -17,7 +17,7 @@ from runtime.engine.expressions.templates import TemplateCompiler
 from runtime.engine.plan import BlockPlan, FlowPlans, Need, StepPlan
 from runtime.engine.references import References
 from runtime.engine.sensitive import parse_path
-from runtime.engine.server_checks import name_problems, server_needs
+from runtime.engine.server_checks import name_problems, prompt_problems, server_needs
 from runtime.steps.base import StepType
 from runtime.steps.generate_jwt import GenerateJwt
 from runtime.steps.python_source import read_script
@@ -79,6 +79,7 @@ def _compile_step(
     problems += (problem.under("with") for problem in step_type.check(written))
     problems += references.check(step, compiler)
     problems += name_problems(step, references.block, compiler.literals)
+    problems += prompt_problems(step, references.block)
     needs += dict.fromkeys(_needs(step, compiler))
     needs += server_needs(step, step_type)
     if isinstance(step_type, GenerateJwt):

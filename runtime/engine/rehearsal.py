@@ -16,7 +16,10 @@ from runtime.steps.registry import step_types
 
 _HARMLESS = ("generateJwt", "resolveVariables", "transform")
 _TOOL = "rehearsal"
-_HINT = "Only Generate JWT, Resolve Variables and Transform steps run for this. Pin the output of any other."
+_HINT = (
+    "This has no arguments or caller, and runs only Generate JWT, Resolve Variables and Transform steps. "
+    "Pin the output of a step that gives the value."
+)
 
 Outcome = TypeVar("Outcome")
 

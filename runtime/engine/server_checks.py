@@ -1,4 +1,4 @@
-"""Checks on save where steps connect, and that the servers which they name are connected."""
+"""Checks on save where steps connect, that the servers which they name are connected, and what an agent is asked."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -9,9 +9,11 @@ from runtime.document.problems import Path, Problem
 from runtime.document.wording import suggestion
 from runtime.engine.plan import Need
 from runtime.outbound.mcp.addresses import Reach, host_and_port, slug_in_path
+from runtime.steps.agent import Agent
 from runtime.steps.base import StepType
 from runtime.steps.call import CallSubflow
 from runtime.steps.connect_mcp_server import ConnectMcpServer
+from runtime.steps.generate_jwt import GenerateJwt
 
 _NOT_PUBLIC = (
     "This address is not public. Use /mcp/<slug> for a pipeline of this installation, "
@@ -53,3 +55,12 @@ def name_problems(
         may_be_elsewhere = block.kind == "subflow" or any(each.source["type"] == CallSubflow.type for each in earlier)
         if name not in connected and not may_be_elsewhere:
             yield Problem(path, f"No earlier Connect MCP Server step is named {name}.{suggestion(name, connected)}")
+
+
+def prompt_problems(step: PlacedStep, block: Block) -> Iterator[Problem]:
+    if step.source["type"] != Agent.type or "prompt" in step.source.get("with", {}):
+        return
+    earlier = [each for each in block.steps[: step.number] if each.lane == step.lane]
+    if earlier and earlier[-1].source["type"] in (ConnectMcpServer.type, GenerateJwt.type):
+        message = f"With no prompt, the model is sent the output of {earlier[-1].name}. Write what to ask it."
+        yield Problem(("with", "prompt"), message, "warning")

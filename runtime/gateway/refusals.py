@@ -4,6 +4,7 @@ from starlette.responses import JSONResponse, Response
 
 from runtime.document import limits
 from runtime.document.jsontext import JsonObject
+from runtime.outbound.mcp.own import TOO_DEEP
 
 _SERVER_ERROR = -32000
 _REASONS = {401: "unauthorized", 403: "forbidden", 406: "not_acceptable", 413: "too_large", 429: "rate_limited"}
@@ -38,8 +39,7 @@ def not_found() -> Refusal:
 
 
 def too_deep() -> Refusal:
-    message = f"Toolrail is calling itself more than {limits.SELF_CALL_DEPTH} deep, which is the limit."
-    return Refusal(508, message, reason="too_deep")
+    return Refusal(508, TOO_DEEP, reason="too_deep")
 
 
 def too_large(max_bytes: int) -> Refusal:

@@ -85,6 +85,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         )
         pool = httpx2.Limits(max_keepalive_connections=_IDLE_CONNECTIONS, keepalive_expiry=_IDLE_SECONDS)
         self._proxied = httpx2.AsyncHTTPTransport(tls, proxy=proxy, limits=pool) if proxy else None
+        self._sweeper: asyncio.Task[None] | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         if request.url.scheme not in ("http", "https") or not request.url.host:
@@ -93,14 +94,27 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             raise OutboundError("The URL's port is not valid.")
         if request.url.host == sample_api.HOST:
             return await sample_api.answer(request)
-        if self._proxied and await self._goes_through_proxy(request.url):
-            return await self._proxied.handle_async_request(request)
-        return await self._direct.handle_async_request(request)
+        route = self._proxied if self._proxied and await self._goes_through_proxy(request.url) else self._direct
+        response = await route.handle_async_request(request)
+        if self._sweeper is None or self._sweeper.done():
+            self._sweeper = asyncio.create_task(self._close_idle_connections())
+        return response
 
     async def aclose(self) -> None:
+        if self._sweeper:
+            self._sweeper.cancel()
         await self._direct.aclose()
         if self._proxied:
             await self._proxied.aclose()
+
+    async def _close_idle_connections(self) -> None:
+        """A pool notices that a connection has expired only at its next request, which may never come."""
+        pools = [route._pool for route in (self._direct, self._proxied) if route]
+        while connections := [each for pool in pools for each in pool.connections if not each.is_closed()]:
+            await asyncio.sleep(1)
+            for connection in connections:
+                if connection.has_expired():
+                    await connection.aclose()
 
     async def _goes_through_proxy(self, url: httpx2.URL) -> bool:
         host, port = url.raw_host.decode(), _port_of(url)

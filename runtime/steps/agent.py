@@ -18,10 +18,19 @@ class Agent(StepType):
     type = "agent"
     label = "Agent"
     description = "Asks a language model, which may use the tools of the connected servers."
+    keywords = ("ai", "llm", "model", "openai", "gpt", "claude", "anthropic", "chat", "prompt")
     output = (
         "`text`, `structured` (with an output schema), `toolCalls`, `usage`, `history` (with this turn) and "
-        "`skippedServers`. It fails with `model_error`, `agent_max_turns` or `egress_denied`."
+        "`skippedServers`. It fails with `model_error`, `agent_max_turns`, `egress_denied` or `too_deep`."
     )
+    output_keys = {
+        "text": "string",
+        "structured": "",
+        "toolCalls": "array",
+        "usage": "object",
+        "history": "array",
+        "skippedServers": "array",
+    }
     group = "Systems"
     settings = AgentSettings
     icon = "bot"
@@ -65,6 +74,8 @@ class Agent(StepType):
         if isinstance(key, str) and "{{" not in key and len(key.strip()) >= 16:
             message = "Whoever can read this pipeline can read a key typed here. Use a secret: {{ secrets.NAME }}."
             yield Problem(("apiKey",), message, "warning")
+        if settings.get("tools") == []:
+            yield Problem(("tools",), "This list is empty, so the model is offered no tools.", "warning")
         if isinstance(schema, dict):
             yield from (problem.under("outputSchema") for problem in check_schema(schema).problems)
 

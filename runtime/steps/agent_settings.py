@@ -53,7 +53,7 @@ class AgentSettings(Settings):
     )
     history: list[Said] = Field([], title="History", description="The conversation so far, oldest first.")
     tools: Annotated[list[ToolPattern] | None, Hint.TAGS, Hint.LITERAL, Hint.SERVER] = Field(
-        None, title="Tools", description="A connect step, a dot and a tool, such as crm.find or crm.*. Empty is all."
+        None, title="Tools", description="A connect step, a dot and a tool, such as crm.find or crm.*. If not set, all."
     )
     output_schema: Annotated[JsonObject | None, Hint.LITERAL] = Field(
         None, title="Output schema", description="With one, the answer is an object that fits it."

@@ -14,6 +14,7 @@ from runtime.document import limits
 from runtime.document.jsontext import JsonObject, as_text
 from runtime.document.problems import shorten
 from runtime.outbound.mcp.connection import Connection, ToolResult
+from runtime.outbound.mcp.own import TOO_DEEP
 from runtime.outbound.models.conversation import OfferedTool, ToolAnswer, ToolRequest
 from runtime.outbound.transport import OutboundError
 from runtime.steps.base import StepContext, StepError
@@ -75,7 +76,7 @@ class Toolbox:
             self._remotes[_free_name(name if uses[name] == 1 else f"{remote.server}_{name}", self._remotes)] = remote
 
     async def use(self, request: ToolRequest) -> ToolAnswer:
-        """Whatever goes wrong is told to the model, which may do better on its next turn."""
+        """What goes wrong is told to the model, which may do better on its next turn."""
         remote = self._remotes.get(request.name)
         server, tool = (remote.server, remote.listed["name"]) if remote else (None, shorten(request.name, 128))
         with self._context.outgoing("tool", f"{server}.{tool}" if remote else tool, request.arguments) as traced:
@@ -88,6 +89,9 @@ class Toolbox:
                 answer = _answer_of(request, result)
             if answer.is_error:
                 traced.error = StepError("mcp_tool_error", shorten(answer.text, 2000))
+        if answer.is_error and TOO_DEEP in answer.text:
+            # Tried again at every level, a loop would cost a number of model calls that is exponential in its depth.
+            raise StepError("too_deep", TOO_DEEP)
         call = {"server": server, "tool": tool, "arguments": request.arguments}
         self.calls.append(call | {"text": answer.text, "isError": answer.is_error, "runId": traced.run_id})
         return answer

@@ -23,10 +23,12 @@ class CallMcpTool(StepType):
     type = "callMcpTool"
     label = "Call MCP Tool"
     description = "Calls one tool of a connected server, with no model."
+    keywords = ("invoke", "remote")
     output = (
         "`content` (MCP blocks), `structured` (or null) and `text` (that of the blocks). "
         "It fails with `mcp_tool_error` or `mcp_connect_failed`."
     )
+    output_keys = {"content": "array", "structured": "", "text": "string"}
     group = "Systems"
     settings = CallMcpToolSettings
     icon = "wrench"
@@ -43,7 +45,8 @@ class CallMcpTool(StepType):
             raise StepError(code, str(error)) from None
         context.link_run(result.run_id)
         if result.is_error:
-            raise StepError("mcp_tool_error", shorten(result.text, 2000) or "The tool failed.", result.as_json())
+            text = shorten(result.text.removeprefix("mcp_tool_error: "), 2000)
+            raise StepError("mcp_tool_error", text or "The tool failed.", result.as_json())
         return result.as_json()
 
     def summary(self, settings: JsonObject) -> str:

@@ -1,6 +1,7 @@
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
 from pydantic import ConfigDict, Field, ValidationError
 
@@ -17,7 +18,9 @@ _CONNECT_SECONDS = 15
 _NAMES_SHOWN = 30
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_!#$%&'*+.^`|~-]+")
 _SET_BY_THE_CLIENT = re.compile(r"host|accept|connection|content-(type|length)|transfer-encoding|mcp-.*|toolrail-depth")
-_CREDENTIAL = re.compile(r"auth|key|token|secret|jwt|cookie|password", re.IGNORECASE)
+_CREDENTIAL = re.compile(r"auth|key|token|secret|jwt|cookie|pass|session|sig|credential", re.IGNORECASE)
+_SCHEME = re.compile(r"^(bearer|basic|token) +", re.IGNORECASE)
+_TYPED_IN_PLACE = "Whoever can read this pipeline can read a token typed here. Keep it in a secret: {}."
 _QUOTED = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)")\s*""")
 
 
@@ -46,10 +49,12 @@ class ConnectMcpServer(StepType):
     type = "connectMcpServer"
     label = "Connect MCP Server"
     description = "Gives later Agent and Call MCP Tool steps a server's tools, for this run only."
+    keywords = ("client", "remote")
     output = (
         "`url` and `toolCount`, which is 0 until the tools are discovered. "
         "It fails with `mcp_missing_url` or `mcp_connect_failed`."
     )
+    output_keys = {"url": "string", "toolCount": "integer"}
     group = "Systems"
     settings = ConnectSettings
     icon = "plug"
@@ -58,12 +63,8 @@ class ConnectMcpServer(StepType):
     probes_filled_in = True
 
     async def run(self, settings: ConnectSettings, context: StepContext) -> JsonObject:
-        for header in settings.headers:
-            if header.value is not None:
-                context.hide(value := as_text(header.value).strip())
-                context.hide(re.sub(r"(?i)^(bearer|basic|token) +", "", value))
-        if signed_in := re.search(r"//[^/:@]*:([^/]*)@", settings.url or ""):
-            context.hide(signed_in[1])
+        for credential in _credentials_in(settings):
+            context.hide(credential)
         seconds, is_literal = seconds_to_connect(context), "{{" not in as_text(context.written.get("url"))
         target = await _target(settings, is_literal, context.outside, seconds)
         try:
@@ -88,6 +89,8 @@ class ConnectMcpServer(StepType):
     def check(self, settings: JsonObject) -> Iterable[Problem]:
         if isinstance(url := settings.get("url") or "", str) and (fault := _fault_in_url(url.strip())):
             yield Problem(("url",), fault)
+        elif isinstance(url, str) and any("{{" not in credential for credential in _credentials_in_url(url)):
+            yield Problem(("url",), _TYPED_IN_PLACE.format("{{ secrets.NAME }}"), "warning")
         headers = settings.get("headers")
         for index, header in enumerate(headers if isinstance(headers, list) else []):
             if isinstance(header, dict):
@@ -128,6 +131,21 @@ async def _target(settings: ConnectSettings, is_literal: bool, outside: Outside,
         raise StepError(code, str(error)) from None
 
 
+def _credentials_in(settings: ConnectSettings) -> Iterator[str]:
+    """Not every header: masking a tenant's name wherever it turns up would garble the run and its errors."""
+    for header in settings.headers:
+        value = as_text(header.value).strip()
+        if header.value is not None and (_CREDENTIAL.search(as_text(header.key)) or _SCHEME.match(value)):
+            yield from (value, _SCHEME.sub("", value))
+    for credential in _credentials_in_url(settings.url or ""):
+        yield from (credential, unquote(credential))
+
+
+def _credentials_in_url(url: str) -> list[str]:
+    parameters = re.findall(r"[?&]([^=&#]*)=([^&#]+)", url.strip())
+    return re.findall(r"//[^/:@]*:([^/]+)@", url) + [value for name, value in parameters if _CREDENTIAL.search(name)]
+
+
 def _headers_of(settings: ConnectSettings) -> dict[str, str]:
     headers = {}
     for number, header in enumerate(settings.headers, start=1):
@@ -162,8 +180,7 @@ def _header_problems(header: JsonObject) -> Iterable[Problem]:
         yield Problem(("value",), "Give the header a value.")
     source = as_text(header.get("value"))
     if re.search(r"""['"](?i:bearer|basic) +[\w.~+/=-]{8}""", source) or (value and _CREDENTIAL.search(key or "")):
-        message = "Whoever can read this pipeline can read a token typed here. Keep it in a secret: secrets.NAME."
-        yield Problem(("value",), message, "warning")
+        yield Problem(("value",), _TYPED_IN_PLACE.format("secrets.NAME"), "warning")
 
 
 def _plain_text(expression: Json) -> str | None:

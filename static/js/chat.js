@@ -53,8 +53,11 @@ async function say() {
   turns.scrollTop = turns.scrollHeight;
   panel.toggleAttribute("data-running", true);
   box.focus();
-  if (!(await send({ action: "say", message, ticket }, stopper.signal))) box.value = [message, box.value].filter(Boolean).join("\n");
-  for (const each of pending) each.remove();
+  const answered = await send({ action: "say", message, ticket }, stopper.signal);
+  // The server keeps a stopped turn, and says when it can be drawn.
+  if (stopper.signal.aborted) Object.assign(pending[1], { className: "help", textContent: "Stopping…" });
+  else for (const each of pending) each.remove();
+  if (!answered && !stopper.signal.aborted) box.value = [message, box.value].filter(Boolean).join("\n");
   panel.toggleAttribute("data-running", false);
   ticket = null;
 }
@@ -91,6 +94,7 @@ panel.addEventListener("change", ({ target }) => {
 
 document.addEventListener("htmx:ws:after:message:incoming", async (event) => {
   const { progress } = await event.detail.message.json();
+  if (progress?.chatStopped) return loadIfOpen();
   const note = turns.querySelector(".waiting");
   if (note && progress?.ticket === ticket && progress.waitingFor.length) note.textContent = `Waiting for ${progress.waitingFor.join(", ")}…`;
 });

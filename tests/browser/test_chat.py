@@ -4,7 +4,8 @@ from playwright.sync_api import expect
 from tests.support.documents import pipeline, schema, tool, transform
 from tests.support.installation import Installation
 from tests.support.models import model_api
-from tests.support.upstream import JSON
+from tests.support.processes import wait_until
+from tests.support.upstream import JSON, never_answering
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -45,6 +46,10 @@ def test_an_agent_is_given_a_model_and_another_server_and_remembers_the_conversa
         dialog.get_by_label("Secret").select_option("MODEL_KEY")
         dialog.get_by_role("button", name="Add").click()
         chat.get_by_role("button", name="Add a server").click()
+        for url, refusal in {"http://ann:sesame@a.test": "password", "http://127.0.0.2:9/": "not public"}.items():
+            dialog.get_by_label("Server URL").fill(url)
+            page.keyboard.press("Enter")
+            expect(dialog.get_by_role("alert")).to_contain_text(refusal)
         dialog.get_by_label("Server URL").fill("/mcp/weather")
         dialog.get_by_label("Secret").select_option("WEATHER_KEY")
         dialog.get_by_role("button", name="Add").click()
@@ -60,7 +65,14 @@ def test_an_agent_is_given_a_model_and_another_server_and_remembers_the_conversa
 
         model.will((401, JSON, b'{"error": {"message": "Bad key sk-model-key-123"}}'))
         say("Sure?")
-        expect(chat.locator(".problem.error")).to_contain_text("model_error")
+        expect(chat.locator(".problem.error")).to_contain_text("It said: Bad key ***")
+
+        model.will([("forecast", {})], lambda model: never_answering(model.server.requests[-1]))
+        say("And tomorrow?")
+        wait_until(lambda: len(model.server.requests) == 2)
+        chat.get_by_role("button", name="Stop").click()
+        expect(chat.locator(".problem.error").last).to_have_text("Stopped.")
+        expect(chat.locator(".tool-call")).to_have_count(3)
 
         page.reload()
         model.will("Yes.")

@@ -9,7 +9,7 @@ from tests.support.documents import pipeline, schema, step, tool, transform
 MARKUP = "<img src=x onerror=alert(1)>"
 REFUND = {
     "type": "object",
-    "$defs": {"cents": {"type": "integer", "description": f"In cents. {MARKUP}"}},
+    "$defs": {"cents": {"type": "integer", "minimum": 1, "description": f"In cents. {MARKUP}"}},
     "properties": {
         "notify": {"type": "boolean", "default": False},
         "order": {"type": "string", "description": "Such as 1042."},
@@ -62,7 +62,7 @@ def test_a_rule_is_put_in_front_of_another_servers_tool_by_the_forms(edit, toolr
         {"key": "'Authorization'", "value": "'Bearer ' + workflow.step(0).jwt"},
     ]
     editor.press(f"refund Pays money back. {MARKUP}")
-    expect(inspector.get_by_text(f"In cents. {MARKUP}")).to_be_visible()
+    expect(inspector.get_by_text(f"In cents. {MARKUP} At least 1.")).to_be_visible()
     expect(inspector.get_by_label("amount")).to_have_accessible_description("integer, required")
     editor.fill({"order": "1042", "notify": "yes", "lines": "[1, 2]"})
     inspector.get_by_label("amount").press_sequentially("{{ args.c")
@@ -81,6 +81,8 @@ def test_a_rule_is_put_in_front_of_another_servers_tool_by_the_forms(edit, toolr
     expect(box).to_have_value("{{ args }}")
     box.fill(json.dumps(typed))
     editor.press("Edit Arguments as fields")
+    inspector.get_by_label("speed").fill("warp")
+    expect(inspector.get_by_text("does not allow this value")).to_be_visible()
     inspector.get_by_label("speed").fill("fast")
     editor.keys("Enter")
     expect(inspector.get_by_label("speed")).to_be_focused()

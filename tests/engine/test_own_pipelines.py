@@ -134,6 +134,14 @@ def test_a_pipeline_that_calls_itself_stops_at_the_depth_limit(site, way):
     assert (len(runs), [run["code"] for run in runs if run["status"] == "refused"]) == (10, ["too_deep"])
 
 
+def test_an_agent_that_calls_its_own_pipeline_asks_the_model_once_at_each_depth(site, models):
+    model = models["openai"]
+    model.will([("t", {})])
+    url = site.deploy(pipeline(tool("t", connect("/mcp/loop-agent"), model.step()), slug="loop-agent"))
+    assert text_of(call_tool(url, "t")).startswith("too_deep: Toolrail is calling itself")
+    assert len(model.bodies) == 9
+
+
 def test_a_timeout_cancels_the_run_that_it_caused(site):
     target = pipeline(tool("slow", step("wait", ms=25_000)))
     site.deploy(target)

@@ -239,3 +239,20 @@ def test_the_model_libraries_are_not_imported_until_they_are_needed():
     code = "import sys, runtime.steps.registry as r; r.step_types(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True).stdout.split()
     assert {"runtime.steps.agent", "pydantic_ai", "openai", "anthropic"}.intersection(loaded) == {"runtime.steps.agent"}
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"), [({"error": {"message": "Busy."}}, "with an error"), ({"choices": []}, "could not be read")]
+)
+def test_an_unusable_answer_is_in_the_errors_details(engine, model, body, expected):
+    model.will(body)
+    error = engine.failure(model.step())
+    assert (expected in error.message, error.details) == (True, {"status": 200, "body": body})
+
+
+def test_a_missing_prompt_after_a_connect_step_and_an_empty_list_of_tools_are_warnings():
+    found = step_problems(connect("https://a.test"), step("agent", model="m", tools=[]), step("agent", model="m"))
+    assert [problem.partition(": ")[0] for problem in found] == [
+        "warning onProcess[1].with.tools",
+        "warning onProcess[1].with.prompt",
+    ]

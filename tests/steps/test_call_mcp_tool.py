@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.documents import container, pipeline, step
@@ -23,9 +25,34 @@ def test_it_gives_the_content_the_structured_result_and_the_text(engine, remote)
 
 def test_a_default_route_can_pass_any_call_on(engine, remote):
     passing = step("callMcpTool", server="remote", tool="{{ tool.name }}", arguments="{{ args }}")
-    responding = step("respond", content="{{ message.content }}", isError=False)
+    responding = step("respond", content="{{ message.content }}", structured="{{ message.structured }}", isError=False)
     document = pipeline(default_route=[connect(remote.url), passing, responding])
-    assert text_of(engine.wait_for(engine.finished(document, "large", {"size": 3})).reply) == "xxx"
+    large, picture, echo = (
+        engine.wait_for(engine.finished(document, name, {"size": 3})).reply for name in ("large", "picture", "echo")
+    )
+    assert (text_of(large), large.is_error, picture.content[1]["data"]) == ("xxx", False, PIXEL)
+    assert echo.structured["arguments"] == {"size": 3}
+
+
+@pytest.mark.parametrize("body", [b"", b'{"jsonrpc": "2.0", "id": null, "error": {"code": -32600, "message": "No."}}'])
+def test_after_the_server_ends_its_session_the_next_call_starts_another(engine, upstream, body):
+    working, sessions = scripted(tools_call=lambda _: {"content": []}), []
+
+    def page(request):
+        if b'"initialize"' in request.body:
+            sessions.append(str(len(sessions)))
+            return 200, JSON | {"Mcp-Session-Id": sessions[-1]}, json.dumps(working(request)).encode()
+        if request.method == "DELETE" or (b"tools/call" in request.body and request.headers["mcp-session-id"] == "0"):
+            return 404, JSON, body
+        return working(request)
+
+    upstream.pages["/"] = page
+    done = engine.call(connect(f"{upstream.url}/"), use("any") | {"continueOnError": True}, use("any"))
+    assert ("ended the session" in done.trace.steps[1].error.message, done.failure, sessions) == (
+        True,
+        None,
+        ["0", "1"],
+    )
 
 
 def test_a_remote_error_fails_the_step_with_its_text(engine, remote):

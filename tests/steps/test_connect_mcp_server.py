@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 import json
 
@@ -61,8 +62,20 @@ def test_header_keys_and_values_are_expressions_and_no_value_is_in_history(engin
     assert {row["value"] for row in detail["steps"][1]["settings"]["headers"]} == {"***"}
 
 
-def test_a_password_in_the_url_is_sent_and_is_not_in_history(engine, remote):
-    done = engine.call(connect(remote.url.replace("//", "//ann:open-sesame@"), discover="now"))
+def test_an_ordinary_header_value_is_not_masked_elsewhere(engine, remote):
+    connecting = connect(remote.url, headers={"X-Shelf": "'stock'", "X-Other": "'Bearer Out of'"})
+    assert engine.call(connecting, use("fail")).reply.content[0]["text"] == "mcp_tool_error: *** stock."
+
+
+def test_a_refused_connection_does_not_stay_open(engine, upstream):
+    upstream.pages["/"] = 401, {}, b""
+    assert engine.failure(connect(f"{upstream.url}/", discover="now")).code == "mcp_connect_failed"
+    assert upstream.open_connections
+    engine.wait_for(asyncio.to_thread(wait_until, lambda: not upstream.open_connections))
+
+
+def test_a_credential_in_the_url_is_sent_and_is_not_in_history(engine, remote):
+    done = engine.call(connect(remote.url.replace("//", "//ann:open-sesame@") + "?api_key=sesame2", discover="now"))
     assert remote.requests[-1].headers["authorization"] == "Basic YW5uOm9wZW4tc2VzYW1l"
     assert "sesame" not in json.dumps(detail_of(done, Caller(), with_payloads=True))
 
@@ -134,6 +147,8 @@ def test_public_listed_and_own_addresses_are_saved(url, allow):
 
 def test_other_mistakes_are_named_on_save():
     assert on_save("/mcp/dusk") == "warning: There is no pipeline dusk. Did you mean desk?"
+    assert all("token typed here" in on_save(url) for url in ("https://a:b@a.test", "https://a.test?x=1&apiKey=k"))
+    assert on_save("https://a.test?team=blue&apiKey={{ args.a }}") == ""
     assert "must be written out" in on_save("/mcp/{{ args.a }}")
     assert all("Write a whole URL" in on_save(url) for url in ("", "example.com/mcp", "/other"))
     headers = {"Authorization": "'Bearer abcdefgh123'", "X-Api-Key": "'abc'", "X-Team": "'blue'", "Host": "'a'"}

@@ -153,6 +153,10 @@ FAULTY = {
     "garbage in a stream": ((200, _STREAM, b"data: {]\n\n"), "not valid MCP"),
     "an empty stream": ((200, _STREAM, b""), "ended before"),
     "a list of the wrong shape": (scripted(tools_list=lambda _: {"tools": [7]}), "not valid MCP"),
+    "a malformed tool": (
+        scripted(tools_list=lambda _: {"tools": [{"name": "a", "inputSchema": {}}]}),
+        "not valid MCP, at tools[0].inputSchema",
+    ),
     "pages for ever": (_listing(1, "more"), "more than 100 pages"),
     "too many tools": (_listing(2001), "more than 2,000 tools"),
     "huge": (scripted(tools_list=lambda _: (200, JSON, _HUGE)), "larger than 10 MB"),

@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -9,11 +11,12 @@ import anyio
 import mcp_types as types
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, MCPError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from pydantic import ValidationError
 
 from runtime.document import limits
 from runtime.document.jsontext import JsonObject, compact_json, nested_deeper_than
-from runtime.document.problems import shorten
+from runtime.document.problems import format_path, shorten
 from runtime.outbound.lending import Send, fault_in, lent_client
 from runtime.outbound.mcp.own import RUN_ID
 from runtime.outbound.mcp.wire import NOT_MCP, InProcess, Wire
@@ -46,7 +49,7 @@ class ToolResult:
 
 
 class Connection:
-    """Opens at its first use, and again after a failure to open. Every failure is an OutboundError."""
+    """Opens at its first use, and again if that failed or the session is lost. Every failure is an OutboundError."""
 
     def __init__(self, url: str, headers: dict[str, bytes], send: Send) -> None:
         self.url = url
@@ -62,7 +65,9 @@ class Connection:
         if self._tools is None:
             try:
                 async with asyncio.timeout(seconds):
-                    self._tools = await _list_tools(await self._client())
+                    client = await self._client()
+                    with self._noting_loss_of(client):
+                        self._tools = await _list_tools(client)
             except Exception as error:
                 raise _described(error, seconds) from None
         return self._tools
@@ -74,7 +79,8 @@ class Connection:
         except Exception as error:
             raise NotConnected(str(_described(error, seconds_to_connect))) from None
         try:
-            result = await client.call_tool(name, arguments)
+            with self._noting_loss_of(client):
+                result = await client.call_tool(name, arguments)
             content = [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
             # The SDK reads NaN, which is not JSON. This makes it null.
             structured = result.model_dump(mode="json", include={"structured_content"}).get("structured_content")
@@ -90,6 +96,16 @@ class Connection:
             session.scope.cancel()
         if self._sessions:
             await asyncio.wait([session.task for session in self._sessions])
+
+    @contextmanager
+    def _noting_loss_of(self, client: Client) -> Iterator[None]:
+        """The request is not made again unasked, since it may rest on state that went with the session."""
+        try:
+            yield
+        except SessionNotFoundError:
+            if self._session and self._session.client is client:
+                self._session = None
+            raise OutboundError("The server has ended the session. The next call starts a new one.") from None
 
     async def _client(self) -> Client:
         if self._session is None or self._session.task.done():
@@ -160,6 +176,8 @@ def _described(error: BaseException, seconds: float = 0) -> OutboundError:
             return OutboundError(f"The server did not answer within {seconds * 1000:.0f} ms.")
         case ConnectionClosedError():
             return OutboundError("The connection ended before the server had answered.")
+        case ValidationError() if len(place := error.errors()[0]["loc"]) > 2 and place[0] == "tools":
+            return OutboundError(f"The server's list of tools is not valid MCP, at {shorten(format_path(place))}.")
         case MCPError() if error.code != types.PARSE_ERROR:
             return OutboundError(f"The server refused: {shorten(error.message, 500)}")
     return OutboundError(NOT_MCP)

@@ -9,6 +9,8 @@ from runtime.outbound.client import Answer
 # Sent with each request, so that a loop ends even if it passes through a proxy or another installation.
 DEPTH_HEADER = "toolrail-depth"
 RUN_ID = "toolrail/runId"  # in a result's _meta, for a call that came from inside
+# Errors quote it on their way up, which is how each agent in the loop knows not to try again.
+TOO_DEEP = f"Toolrail is calling itself more than {limits.SELF_CALL_DEPTH} deep, which is the limit."
 
 
 def depth_in(headers: Mapping[str, str]) -> int:

@@ -50,8 +50,8 @@ async def _require_mcp(request: httpx2.Request, response: httpx2.Response) -> No
     status, media_type = response.status_code, response.headers.get("content-type", "").lower()
     if status >= 400:
         said = _message_in(await response.aread())
-        # The SDK acts on these: they are how a server asks for another revision or for more headers.
-        if not (said and status in (400, 404)):
+        # The SDK acts on these: they are how a server asks for another revision, more headers or a new session.
+        if not (said and status in (400, 404)) and not (status == 404 and "mcp-session-id" in request.headers):
             advice = _ADVICE[401] if status == 401 else said or _ADVICE.get(status, "")
             raise OutboundError(f"The server answered {status_text(status)}. {advice}".strip())
     elif status >= 300:

@@ -6,17 +6,18 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from runtime.outbound.client import GuardedClient
 from runtime.outbound.models.conversation import Opening
-from runtime.outbound.models.exchange import NO_KEY, SCHEMAS_UNTOUCHED, Exchange, client_over
+from runtime.outbound.models.exchange import NO_KEY, SCHEMAS_UNTOUCHED, Exchange, ModelWire
 
 _ANTHROPIC = "https://api.anthropic.com"
 _MOST_OUTPUT_TOKENS = 8192  # the API requires a limit
 
 
 def begin(opening: Opening, http: GuardedClient) -> Exchange:
+    wire = ModelWire(http)
     # The SDK adds /v1/messages itself.
     base_url = opening.base_url.removesuffix("/messages").removesuffix("/v1") or _ANTHROPIC
     client = anthropic.AsyncAnthropic(
-        base_url=base_url, api_key=opening.api_key or NO_KEY, http_client=client_over(http), max_retries=0
+        base_url=base_url, api_key=opening.api_key or NO_KEY, http_client=wire.client, max_retries=0
     )
     model = AnthropicModel(
         opening.model,
@@ -24,4 +25,4 @@ def begin(opening: Opening, http: GuardedClient) -> Exchange:
         profile=SCHEMAS_UNTOUCHED,
         settings={"max_tokens": _MOST_OUTPUT_TOKENS},
     )
-    return Exchange(model, opening)
+    return Exchange(model, opening, wire)

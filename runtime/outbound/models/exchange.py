@@ -40,25 +40,33 @@ _ADVICE = {
 }
 
 
-def client_over(http: GuardedClient) -> httpx2.AsyncClient:
-    async def send(request: httpx2.Request) -> httpx2.Response:
+class ModelWire:
+    """Carries an SDK's requests, and keeps the last answer in case the SDK cannot read it."""
+
+    def __init__(self, http: GuardedClient) -> None:
+        self._http = http
+        self.client = lent_client(self._send)
+        self.last: httpx2.Response | None = None
+
+    async def _send(self, request: httpx2.Request) -> httpx2.Response:
         for name in set(request.headers) - _SENT_HEADERS:
             del request.headers[name]
-        response = bounded(await http.open(request))
-        if response.status_code < 300:
-            return response
+        self.last = None
+        response = bounded(await self._http.open(request))
         try:
             await response.aread()
         finally:
             await response.aclose()
-        raise _refusal(response)
-
-    return lent_client(send)
+        if (status := response.status_code) >= 300:
+            raise _refusal(response, f"The model API answered {status_text(status)}. {_ADVICE.get(status, '')}".strip())
+        self.last = response
+        return httpx2.Response(status, headers=response.headers, content=response.content)
 
 
 class Exchange:
-    def __init__(self, model: Model, opening: Opening) -> None:
+    def __init__(self, model: Model, opening: Opening, wire: ModelWire) -> None:
         self._model = model
+        self._wire = wire
         self._instructions = opening.instructions or None
         self._messages: list[messages.ModelMessage] = [
             messages.ModelRequest([messages.UserPromptPart(content)])
@@ -87,7 +95,7 @@ class Exchange:
                 raise fault from None
             # The libraries raise many kinds of error for an answer that they cannot read, and quote it in them.
             logger.warning("A model's answer could not be read: %s", type(error).__name__)
-            raise OutboundError(_UNREAD) from None
+            raise _unread(self._wire.last) from None
         self._messages += [request, response]
         return Turn(
             text=response.text or "",
@@ -123,11 +131,20 @@ def _arguments(call: messages.ToolCallPart) -> Json:
     return text
 
 
-def _refusal(response: httpx2.Response) -> ModelRefused:
+def _unread(response: httpx2.Response | None) -> OutboundError:
+    if response is None:
+        return OutboundError(_UNREAD)
+    refusal = _refusal(response, _UNREAD)
+    # Gateways in front of other providers report their failures with the status 200.
+    if isinstance(refusal.body, dict) and refusal.body.get("error"):
+        return _refusal(response, f"The model API answered with an error. {_ADVICE[400]}")
+    return refusal
+
+
+def _refusal(response: httpx2.Response, message: str) -> ModelRefused:
     status, body, retry_after = response.status_code, response.text, None
     with suppress(BadJson):
         body = parse_json(body, repeated_keys=True)
     if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", named := response.headers.get("retry-after", "")):
         retry_after = float(named)
-    message = f"The model API answered {status_text(status)}. {_ADVICE.get(status, '')}".strip()
     return ModelRefused(message, status, body, retry_after)
