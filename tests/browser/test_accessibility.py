@@ -1,0 +1,170 @@
+"""Every page, and every state of the editor, under axe-core in both themes and with an eye on the console."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.clients import call_tool
+from tests.support.documents import pipeline, step, tool, transform
+from tests.support.editor import Editor, log_in
+from tests.support.installation import ROOT, Installation
+from tests.support.models import model_api
+from tests.support.processes import require, wait_until
+
+AXE = Path(__file__).parent / "node_modules" / "axe-core" / "axe.min.js"
+DESK = json.loads((ROOT / "examples" / "support-desk.json").read_text())
+SERIOUS = """async (theme) => {
+  document.documentElement.dataset.theme = theme;
+  // A colour on its way from one theme to the other, or a toast that is fading, has no contrast to judge.
+  for (const animation of document.getAnimations()) animation.cancel();
+  const { violations } = await axe.run({ resultTypes: ["violations"] });
+  return violations
+    .filter(({ impact }) => ["serious", "critical"].includes(impact))
+    .flatMap(({ id, nodes }) => nodes.map(({ target, failureSummary }) => `${id} at ${target}: ${failureSummary}`));
+}"""
+
+
+class Audit:
+    def __init__(self, page):
+        self.page = page
+        self.found = []
+        self._axe = require(AXE.exists(), "axe-core") and AXE.read_text()
+        page.set_viewport_size({"width": 1280, "height": 720})
+        page.on("console", lambda line: self.found.append(f"console: {line.text}"))
+
+    def look(self, at):
+        Editor(self.page).settle()
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(self._axe)
+        for theme in ("dark", "light"):
+            self.found += [f"{at}, {theme}: {fault}" for fault in self.page.evaluate(SERIOUS, theme)]
+
+    def visit(self, url):
+        assert self.page.goto(url).ok, url
+        self.look(url)
+
+
+@pytest.fixture(scope="module")
+def toolrail(tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("axe"), TOOLRAIL_EGRESS_ALLOW="127.0.0.1").serving_with_admin() as site:
+        yield site
+
+
+def test_the_audit_sees_a_fault_and_a_line_in_the_console(new_page):
+    audit = Audit(new_page())
+    audit.page.set_content("<html lang=en><title>A</title><button></button><script>console.warn('odd')</script>")
+    audit.look("here")
+    assert {"console:", "here, dark: button-name"} <= {re.sub(r" (odd|at .*)", "", f, flags=re.S) for f in audit.found}
+
+
+def test_the_pages_of_a_new_installation(new_page, tmp_path):
+    audit = Audit(new_page())
+    with Installation(tmp_path).serving() as toolrail:
+        page = audit.page
+        audit.visit(re.search(r"http://\S+/setup/\w+", toolrail.log)[0])
+        for label in ("Username", "Password", "Password confirmation"):
+            page.get_by_label(label, exact=True).fill("owner" if label == "Username" else "a long enough phrase")
+        page.get_by_role("button", name="Create admin").click()
+        expect(page.get_by_label("New pipeline")).to_be_visible()
+        for path in ("", "runs", "keys", "secrets", "import", "tokens", "password"):
+            audit.visit(f"{toolrail.builder}/{path}")
+        page.goto(toolrail.builder)
+        page.get_by_label("New pipeline").fill("New")
+        page.get_by_role("button", name="Create").click()
+        expect(page.get_by_role("region", name="Canvas")).to_be_visible()
+        for path in ("", "/runs", "/charts", "/releases", "/connect"):
+            audit.visit(f"{toolrail.builder}/pipelines/new{path}")
+        page.get_by_role("button", name="Log out").click()
+        audit.visit(f"{toolrail.builder}/login")
+        assert not audit.found, "\n".join(audit.found)
+
+        page.goto(f"{toolrail.builder}/nothing")
+        audit.look("404")
+    assert [fault for fault in audit.found if "404 (Not Found)" not in fault] == []
+
+
+def test_the_pages_with_something_on_them(new_page, toolrail):
+    url = toolrail.deploy(DESK)
+    for order in ("A-1042", "A-1044"):
+        call_tool(url, "refund_order", {"order_id": order})
+    toolrail.deploy(DESK | {"trigger": DESK["trigger"] | {"apiKey": True}})
+    toolrail.put(DESK | {"tools": DESK["tools"][:2]})
+    toolrail.key_for(DESK)
+    toolrail.add_person("viewer")
+    toolrail.api.put("variables/REGION", json={"value": "north"}).raise_for_status()
+    [failed] = wait_until(lambda: toolrail.api.get("runs?pipeline=support-desk&status=error").json()["results"])
+
+    audit = Audit(log_in(new_page(), toolrail))
+    desk, run = "pipelines/support-desk", f"runs/{failed['id']}"
+    of_pipeline = ("runs", "charts", "releases", "releases/1/confirm", "difference", "connect")
+    of_site = ("", "runs", run, f"{run}/canvas", "keys", "secrets", "people", "audit")
+    for path in (*of_site, *(f"{desk}/{tab}" for tab in of_pipeline)):
+        audit.visit(f"{toolrail.builder}/{path}")
+    assert not audit.found, "\n".join(audit.found)
+
+
+def test_the_editor_in_each_of_its_states(edit, page):
+    loose = {"label": "old", "flows": {"onProcess": [transform(1)]}}
+    broken = tool(
+        "broken", transform("{{ steps.nothing }}", "wrong"), step("log", "off", text="a") | {"disabled": True}
+    )
+    audit = Audit(page)
+    editor = edit(DESK | {"slug": "states", "tools": [*DESK["tools"], broken], "disconnected": [loose]}, deploy=False)
+    audit.look("the canvas, with a problem")
+    editor.press("Add a step to OnException", editor.block("refund_order"))
+    audit.look("the palette")
+    editor.select("refund_order", "refund")
+    editor.inspector.get_by_label("URL", exact=True).press_sequentially("{{ ste")
+    expect(page.get_by_role("option", name="steps")).to_be_visible()
+    audit.look("a form, with completion")
+    editor.press("Discard changes")
+    editor.press("Step menu")
+    audit.look("the step menu")
+    editor.keys("Escape")
+    editor.press("Find a step or tool")
+    page.keyboard.type("refund")
+    expect(page.get_by_role("listbox", name="Found").get_by_role("option").first).to_be_visible()
+    audit.look("the finder")
+    editor.keys("Escape")
+    editor.press("Keyboard shortcuts")
+    audit.look("the shortcut sheet")
+    editor.keys("Escape")
+    editor.press("Reconnect…")
+    audit.look("reconnecting")
+    editor.open_trigger("refund_order")
+    editor.tool.get_by_text("More options").click()
+    editor.press("Schema", editor.schema("Output Schema"))
+    editor.press("From an example…")
+    editor.dialog.get_by_role("checkbox", name="External JWT").check()
+    audit.look("the trigger's form")
+    assert not audit.found, "\n".join(audit.found)
+
+
+def test_the_test_panel_and_the_chat(edit, page, toolrail):
+    audit = Audit(page)
+    editor = edit(DESK | {"slug": "panels"})
+    editor.press("Test")
+    page.get_by_label("order_id").fill("A-1044")
+    editor.press("Run draft")
+    page.locator("#test-steps .who").first.click()
+    audit.look("a test run")
+    page.get_by_role("button", name="Pin output").first.click()
+    expect(page.get_by_label("Pinned output")).to_be_visible()
+    audit.look("pinning")
+
+    with model_api("openai") as model:
+        toolrail.api.post("models", json={"model": "small", "baseUrl": model.base_url}).raise_for_status()
+        editor = edit(pipeline(tool("t", transform(1))))
+        editor.press("Chat")
+        model.will([("t", {})], "It is **one**.")
+        page.get_by_label("Message").fill("What is it?")
+        editor.press("Send")
+        expect(page.locator(".answered")).to_be_visible(timeout=60_000)
+    audit.look("a conversation")
+    editor.press("+ Add a server")
+    expect(page.get_by_label("Server URL")).to_be_visible()
+    audit.look("adding a server")
+    assert not audit.found, "\n".join(audit.found)

@@ -1,0 +1,105 @@
+"""Follows docs/tutorial.md. `scripts/screenshots` runs this to make the manual's pictures."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.clients import call_tool
+from tests.support.editor import Editor
+from tests.support.installation import ROOT, Installation
+
+TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text()
+# The pictures show the default address, and not the free port that the server listens on.
+SHOWN_URL = "http://127.0.0.1:8001"
+
+
+def told(text):
+    assert f"`{text}`" in TUTORIAL
+    return text
+
+
+@pytest.fixture(scope="module")
+def toolrail(tmp_path_factory):
+    installation = Installation(tmp_path_factory.mktemp("tutorial"), TOOLRAIL_EXTERNAL_URL=SHOWN_URL)
+    with installation.serving_with_admin():
+        yield installation
+
+
+@pytest.fixture
+def picture(page, tmp_path):
+    def take(name):
+        page.mouse.move(0, 0)
+        page.locator(".note-toast").evaluate_all("toasts => toasts.forEach((toast) => toast.remove())")
+        page.screenshot(path=Path(os.environ.get("SCREENSHOTS", tmp_path)) / f"{name}.png", animations="disabled")
+
+    return take
+
+
+def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture):
+    page.set_viewport_size({"width": 1280, "height": 720})
+    editor = Editor(page)
+    page.get_by_label("New pipeline").fill(told("Shop"))
+    editor.press("Create")
+    editor.open_trigger()
+    editor.tool.get_by_label("Name", exact=True).fill(told("find_products"))
+    editor.tool.get_by_label("Description").fill(told("Lists the products whose name has the given text."))
+    editor.add_property(editor.schema("Input Schema"), told("text")).get_by_label("Required").check()
+    page.get_by_role("checkbox", name="API Key").check()
+    editor.press("Copy the new key")
+    key = page.evaluate("navigator.clipboard.readText()")
+    picture("tutorial-tool")
+    editor.save()
+
+    editor.add_step("find_products", "HTTP Request")
+    editor.fill({"Name": told("catalogue"), "URL": told("https://sample-api.toolrail.invalid/products")})
+    editor.press("Test")
+    page.get_by_role("region", name="Test", exact=True).get_by_label("text").fill(told("lamp"))
+    editor.press("Run draft")
+    expect(page.locator("#test-reply")).to_contain_text("black mug")
+
+    editor.add_step("find_products", "Transform")
+    value = editor.inspector.get_by_label("Value")
+    value.fill("")
+    value.press_sequentially(told("{{ message.body."))
+    expect(page.get_by_role("option", name="products 10 items")).to_be_visible()
+    picture("tutorial-completion")
+    value.fill(told("{{ message.body.products.filter(p, p.name.contains(args.text)) }}"))
+    editor.press("Run draft")
+    expect(page.locator("#test-reply")).not_to_contain_text("mug")
+    expect(page.locator("#test-reply")).to_contain_text("black lamp")
+    picture("tutorial-test")
+    editor.save()
+
+    [client] = re.findall(r"```python\n(.*?)```", TUTORIAL, re.DOTALL)
+    command = [sys.executable, "-c", client.replace(SHOWN_URL, toolrail.external)]
+    printed = subprocess.run(command, env={"SHOP_KEY": key}, capture_output=True, check=True, timeout=60).stdout
+    assert [product["sku"] for product in json.loads(printed)] == [
+        f"LAM-{each}" for each in ["BLA", "BLU", "GRE", "RED", "WHI"]
+    ]
+    assert call_tool(f"{toolrail.external}/mcp/shop", "find_products").status_code == 401
+
+    page.get_by_role("link", name="Runs", exact=True).click()
+    page.get_by_label("Status").select_option("ok")
+    expect(page.locator(".runs tbody tr")).to_have_count(3)
+    page.locator(".runs tbody tr").first.get_by_role("link").click()
+    expect(page.locator(".waterfall .who")).to_have_text(["catalogue", "transform"])
+    picture("tutorial-run")
+
+
+def test_the_readme_shows_the_support_desk_after_a_test(edit, page, picture):
+    editor = edit(json.loads((ROOT / "examples" / "support-desk.json").read_text()))
+    page.set_viewport_size({"width": 1600, "height": 960})
+    page.reload()
+    editor.select("refund_order", "refund")
+    editor.press("Test")
+    page.get_by_label("order_id").fill("A-1042")
+    editor.press("Run draft")
+    expect(page.locator("#test-reply")).to_contain_text("149.90")
+    expect(editor.inspector).to_contain_text("refund-A-1042")
+    picture("editor")
