@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from builder.differences.renames import sure_renames
 from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.model import Trigger
 from runtime.document.origins import origin_of
@@ -64,10 +65,11 @@ def _tools(before: JsonObject, after: JsonObject) -> Iterator[str]:
     needed = {name: tool.get("scopes", []) for tool in before.get("tools", []) for name in _names_of(tool)}
     still_there = {name for tool in after.get("tools", []) for name in _names_of(tool)}
     gone = {_flows_of(tool): tool["name"] for tool in before.get("tools", []) if tool["name"] not in still_there}
+    renames = sure_renames(before, after) if gone else {}
     for tool in after.get("tools", []):
         name, scopes = tool["name"], tool.get("scopes", [])
         known = [each for each in _names_of(tool) if each in needed]
-        if not known and (former_name := gone.get(_flows_of(tool))):
+        if not known and (former_name := renames.get(name) or gone.get(_flows_of(tool))):
             known = [former_name]
         if not known:
             yield f"The tool {name} becomes callable, {f'with {_scopes(scopes)}' if scopes else 'with no scope'}."

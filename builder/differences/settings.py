@@ -4,7 +4,7 @@ import marshal
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -83,7 +83,7 @@ def _change(label: str, field: FieldInfo | None, old: Json, new: Json) -> Settin
     before, after = _shown(old, field), _shown(new, field)
     if before == after:  # as with 5 and "5"
         before, after = (None if side is _ABSENT else compact_json(side) for side in (old, new))
-    elif all(isinstance(side, dict | list) for side in (old, new)) and "\n" in f"{before}{after}":
+    elif "\n" in f"{before}{after}" and all(_is_shown_as_json(side, field) for side in (old, new)):
         before, after = pretty_json(old), pretty_json(new)
     return SettingChange(label, before, after)
 
@@ -97,7 +97,29 @@ def _shown(value: Json, field: FieldInfo | None) -> str | None:
         return "On" if value else "Off"
     if field and isinstance(value, list) and has_hint(field, Hint.TAGS):
         return ", ".join(map(str, value))
-    return text if len(text := compact_json(value)) <= _ONE_LINE else pretty_json(value)
+    return _rows(value, field) or (text if len(text := compact_json(value)) <= _ONE_LINE else pretty_json(value))
+
+
+def _is_shown_as_json(value: Json, field: FieldInfo | None) -> bool:
+    return isinstance(value, dict | list) and not _rows(value, field)
+
+
+def _rows(value: Json, field: FieldInfo | None) -> str:
+    """A line for each row of a list such as a Choice's cases. Empty for any other value, or if a row is nested."""
+    lists = [kind for kind in alternatives(field.annotation) if get_origin(kind) is list] if field else []
+    models = [model for kind in lists for model in alternatives(*get_args(kind)) if is_model(model)]
+    if not (models and isinstance(value, list) and all(map(_is_flat, value))):
+        return ""
+    fields = {key: each for model in models for key, each in _fields_of(model).items()}
+    return "\n".join(" · ".join(_cell(key, fields.get(key), cell) for key, cell in row.items()) for row in value)
+
+
+def _is_flat(row: Json) -> bool:
+    return isinstance(row, dict) and bool(row) and not any(isinstance(cell, dict | list) for cell in row.values())
+
+
+def _cell(key: str, field: FieldInfo | None, value: Json) -> str:
+    return f"{(field and field.title) or _label_for(key)}: {_shown(value, None)}"
 
 
 def _value_in(settings: JsonObject, key: str, default: Json) -> Json:

@@ -1,7 +1,7 @@
 import pytest
 
 from builder.differences.access import loosenings
-from tests.support.documents import pipeline, tool, transform
+from tests.support.documents import pipeline, step, tool, transform
 
 JWT = {"externalJwt": True, "publicKey": "one", "issuer": "https://id.example", "audience": "shop"}
 GUARDED = {"apiKey": True, "maxRequestMb": 2, "allowedOrigins": ["https://app.example"], **JWT}
@@ -64,3 +64,32 @@ def test_a_server_that_becomes_open_is_said_to_be_first():
 )
 def test_what_is_tighter_or_the_same_is_not_reported(trigger):
     assert loosened_by(REFUND | {"scopes": ["write", "read", "more"]}, **trigger) == []
+
+
+QUERY = "SELECT at, outcome FROM audit WHERE order_id = :id"
+READ, EDITED = (step("sql", "rows", query=query) for query in (QUERY, f"{QUERY} LIMIT 5"))
+CALLABLE = ["The tool history becomes callable, with the scope read."]
+
+
+def history(name, *steps, scopes=("read",)):
+    return tool(name, *steps, description="Lists what happened.", scopes=list(scopes))
+
+
+@pytest.mark.parametrize(
+    ("before", "renamed", "said"),
+    [
+        ([history("old", READ)], history("history", EDITED), []),
+        ([history("old", READ)], history("history", EDITED, scopes=["read", "more"]), []),
+        (
+            [history("old", READ)],
+            history("history", EDITED, scopes=[]),
+            ["The tool history no longer needs the scope read."],
+        ),
+        ([history("old", READ)], history("history", READ, step("http", "pay")), CALLABLE),
+        ([history("old", READ)], history("history", step("sql", "rows", query="DELETE FROM orders")), CALLABLE),
+        ([history("old", READ | {"disabled": True})], history("history", READ), CALLABLE),
+        ([history("old", READ), history("twin", READ, scopes=["admin"])], history("history", EDITED), CALLABLE),
+    ],
+)
+def test_a_tool_that_is_renamed_and_edited_is_the_same_tool_unless_that_is_a_guess(before, renamed, said):
+    assert loosenings(pipeline(*before), pipeline(renamed)) == said

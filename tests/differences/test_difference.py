@@ -101,6 +101,22 @@ def test_values_that_look_or_compare_alike_are_told_apart(before, after, shown):
     assert settings_of(nested) == [("Value > k", *shown)]
 
 
+def test_rows_are_shown_a_line_each_under_their_labels():
+    def cases_changed(before, after):
+        sides = ([container("choice", "c", {"cases": cases})] for cases in (before, after))
+        return steps_changed(*sides)["c"].settings[0]
+
+    small, large = {"when": 'size == "s"', "flow": "small"}, {"when": "true", "flow": "large"}
+    one = cases_changed([small], [large])
+    assert (one.before, one.after) == ('When: size == "s" · Branch name: small', "When: true · Branch name: large")
+    assert [(line.kind, line.text) for line in cases_changed([small], [small, large]).lines] == [
+        ("same", one.before),
+        ("added", one.after),
+    ]
+    assert cases_changed([large], [large | {"when": True}]).after == '[{"when":true,"flow":"large"}]'
+    assert cases_changed([large], [large, "odd"]).after == '[{"when":"true","flow":"large"},"odd"]'
+
+
 def test_code_is_compared_by_line_with_the_unchanged_lines_folded():
     code = "\n".join(f"x = {number}" for number in range(100))
     change = steps_changed([step("script", "s", code=code)], [step("script", "s", code=code.replace("50", "0.5"))])["s"]
