@@ -4,12 +4,14 @@ It carries only names and times. The page asks for anything more over HTTP, wher
 """
 
 import asyncio
+import time
 from typing import Any, ClassVar
 from urllib.parse import parse_qs
 
-from channels.auth import AuthMiddlewareStack
+from channels.auth import AuthMiddlewareStack, get_user
 from channels.generic.websocket import AsyncJsonWebsocketConsumer
 from django.conf import settings
+from django.db import Error as DatabaseFailure
 from django.http.request import split_domain_port, validate_host
 from starlette.datastructures import Headers
 
@@ -21,6 +23,8 @@ from runtime.store import notices
 
 _PATH = "/live"
 _QUIET_SECONDS = 1  # after a message, so that a busy server costs a page one fetch a second
+_IDLE_CHECK_SECONDS = 30
+_LOGIN_ENDED = 4401  # a close code after which the page does not try again by itself
 
 
 class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
@@ -30,6 +34,7 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     _subscriber: ClassVar[asyncio.Task[None] | None] = None
 
     async def connect(self) -> None:
+        self._tasks: list[asyncio.Task[None]] = []
         user = self.scope["user"]
         may_read = isinstance(user, User) and user.has_role(Role.VIEWER)
         if self.scope["path"] != _PATH or not may_read or not _is_own_page(Headers(scope=self.scope)):
@@ -42,15 +47,16 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self._has_news = asyncio.Event()
         self._personal: JsonObject = {}  # each replaces the last, so a slow page holds only one
         self._has_personal = asyncio.Event()
+        self._trusted_until = 0.0
         await self.accept()
         self._open.add(self)
-        self._senders = [asyncio.create_task(each) for each in (self._keep_sending(), self._keep_sending_personal())]
+        duties = (self._keep_sending(), self._keep_sending_personal(), self._keep_checking_login())
+        self._tasks = [asyncio.create_task(each) for each in duties]
 
     async def disconnect(self, code: int) -> None:
-        if self in self._open:
-            self._open.remove(self)
-            for sender in self._senders:
-                sender.cancel()
+        self._open.discard(self)
+        for task in self._tasks:
+            task.cancel()
 
     async def receive(self, *arguments: Any, **options: Any) -> None:
         """A page has nothing to say."""
@@ -70,13 +76,36 @@ class LivePage(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         while await self._has_news.wait():
             self._has_news.clear()
             topics, self._topics = self._topics, set()
-            await self.send_json({"changed": sorted(topics)})
+            if await self._check_login():
+                await self.send_json({"changed": sorted(topics)})
             await asyncio.sleep(_QUIET_SECONDS)
 
     async def _keep_sending_personal(self) -> None:
         while await self._has_personal.wait():
             self._has_personal.clear()
-            await self.send_json({"changed": [], **self._personal})
+            if await self._check_login():
+                await self.send_json({"changed": [], **self._personal})
+
+    async def _keep_checking_login(self) -> None:
+        while True:
+            await asyncio.sleep(_IDLE_CHECK_SECONDS)
+            await self._check_login()
+
+    async def _check_login(self) -> bool:
+        """Closes the socket if its login has ended or has lost its role. Asks the database at most once a second."""
+        if (now := time.monotonic()) >= self._trusted_until:
+            session = self.scope["session"]
+            try:
+                # A new session object, since the one from the handshake remembers what it read.
+                user = await get_user({"session": session.__class__(session.session_key)})
+            except DatabaseFailure:
+                return False
+            if isinstance(user, User) and user.has_role(self.scope["user"].role):
+                self._trusted_until = now + _QUIET_SECONDS
+            elif self in self._open:
+                self._open.remove(self)
+                await self.close(_LOGIN_ENDED)
+        return self in self._open
 
 
 def _is_own_page(headers: Headers) -> bool:
