@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
@@ -12,6 +13,7 @@ from rest_framework.views import APIView
 
 from builder.api import serializers
 from builder.edits.tools import delete_tool
+from builder.models import DraftChange
 from builder.pipelines import copies, drafts, listing, pausing, releases
 from builder.pipelines.checks import check
 from builder.pipelines.comparison import compare
@@ -25,6 +27,7 @@ _DOCUMENT = OpenApiTypes.OBJECT
 _REFUSAL = serializers.RefusalSerializer
 _IF_MATCH = OpenApiParameter("If-Match", str, OpenApiParameter.HEADER, description="The ETag of the draft you read.")
 _DEPLOYS = {200: serializers.DeploymentSerializer, 412: _REFUSAL, 422: _REFUSAL}
+_REVERTS = {200: _DOCUMENT, 409: _REFUSAL, 412: _REFUSAL, 428: _REFUSAL}
 
 
 def _etag_sent(request: Request) -> str | None:
@@ -39,11 +42,11 @@ def _draft_response(pipeline: Pipeline, status: int = 200) -> HttpResponse:
 
 @extend_schema_view(get=extend_schema(operation_id="list_pipelines"))
 class PipelineList(ListAPIView[Pipeline]):
-    serializer_class = serializers.PipelineSerializer
+    serializer_class = serializers.ListedPipelineSerializer
     queryset = listing.without_documents()
 
     def paginate_queryset(self, queryset: Any) -> Any:
-        return listing.listed(super().paginate_queryset(queryset) or [])
+        return listing.with_traffic(super().paginate_queryset(queryset) or [])
 
 
 class Draft(APIView):
@@ -101,13 +104,46 @@ class Discard(APIView):
         operation_id="discard_draft",
         request=None,
         parameters=[_IF_MATCH],
-        responses={200: _DOCUMENT, 409: _REFUSAL, 412: _REFUSAL, 428: _REFUSAL},
+        responses=_REVERTS,
     )
     def post(self, request: Request, slug: str) -> HttpResponse:
         """Makes the draft the live release again. It needs If-Match."""
         if "If-Match" not in request.headers:
             return Response({"detail": "GET the draft, and send its ETag in If-Match."}, 428)
         return _draft_response(releases.discard_draft(slug, _etag_sent(request), str(request.user)))
+
+
+class Undo(APIView):
+    @extend_schema(operation_id="undo", request=serializers.UndoSerializer, parameters=[_IF_MATCH], responses=_REVERTS)
+    def post(self, request: Request, slug: str) -> HttpResponse:
+        """Takes back the draft's last change, if it is yours. It needs If-Match. Nothing is deployed."""
+        try:
+            return _travel(request, slug, drafts.undo)
+        except drafts.SomeoneElses as theirs:
+            reason = f"The last change is not yours: {theirs.change.label}, by {theirs.change.author}."
+            return Response({"detail": f"{reason} Send ofAnyone: true to undo it anyway."}, 409)
+
+
+class Redo(APIView):
+    @extend_schema(operation_id="redo", request=serializers.UndoSerializer, parameters=[_IF_MATCH], responses=_REVERTS)
+    def post(self, request: Request, slug: str) -> HttpResponse:
+        """Brings back the change that was last undone, if you undid it. It needs If-Match. Nothing is deployed."""
+        try:
+            return _travel(request, slug, drafts.redo)
+        except drafts.SomeoneElses as theirs:
+            reason = f"It was {theirs.change.undone_by} who undid {theirs.change.label}."
+            return Response({"detail": f"{reason} Send ofAnyone: true to redo it anyway."}, 409)
+
+
+def _travel(
+    request: Request, slug: str, go: Callable[[str, str, str, bool], tuple[Pipeline, DraftChange]]
+) -> HttpResponse:
+    if (etag := _etag_sent(request)) is None:
+        return Response({"detail": "GET the draft, and send its ETag in If-Match."}, 428)
+    sent = serializers.UndoSerializer(data=request.data)
+    sent.is_valid(raise_exception=True)
+    pipeline, _ = go(slug, etag, str(request.user), sent.validated_data["ofAnyone"])
+    return _draft_response(pipeline)
 
 
 class Pause(APIView):

@@ -33,6 +33,22 @@ class PipelineSerializer(serializers.Serializer[Any]):
         return status.pipeline.paused_at is not None
 
 
+class RecentTrafficSerializer(serializers.Serializer[Any]):
+    calls = serializers.IntegerField(help_text="With the errors and the refused.")
+    errors = serializers.IntegerField()  # type: ignore[assignment]
+    refused = serializers.IntegerField()
+    medianMs = serializers.FloatField(source="median_ms", allow_null=True)
+    p95Ms = serializers.FloatField(source="p95_ms", allow_null=True)
+
+
+class ListedPipelineSerializer(PipelineSerializer):
+    traffic = RecentTrafficSerializer(help_text="In the last 24 hours.")
+
+
+class UndoSerializer(serializers.Serializer[Any]):
+    ofAnyone = serializers.BooleanField(default=False, help_text="Go ahead even if it was someone else's doing.")
+
+
 class DuplicateSerializer(serializers.Serializer[Any]):
     slug = serializers.CharField(required=False, help_text="Of the copy. Left out, a free one is chosen.")
 

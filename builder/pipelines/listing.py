@@ -2,12 +2,14 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from django.db.models import QuerySet
 
 from builder.pipelines.status import Status
+from builder.runs.sparklines import PERIOD
+from builder.runs.traffic import Traffic, by_pipeline
 from runtime.document.problems import shorten
 from runtime.store.models import Pipeline
 
@@ -25,6 +27,7 @@ class Listed:
     is_open: bool
     urls: dict[str, str]
     words: str  # that a search looks through
+    traffic: Traffic = field(default_factory=Traffic)  # none unless from with_traffic
 
 
 _known: dict[int, Listed] = {}
@@ -52,6 +55,11 @@ def listed(pipelines: Sequence[Pipeline]) -> list[Listed]:
         for whole in Pipeline.objects.select_related("live").filter(pk__in=missing).iterator(_READ_AT_ONCE):
             found[whole.pk] = _known[whole.pk] = _read(Status(whole), rows[whole.pk])
     return [replace(found[key], pipeline=row) for key, row in rows.items() if key in found]
+
+
+def with_traffic(pipelines: Sequence[Pipeline]) -> list[Listed]:
+    recent = by_pipeline([each.slug for each in pipelines], PERIOD)
+    return [replace(each, traffic=recent.get(each.pipeline.slug, each.traffic)) for each in listed(pipelines)]
 
 
 def _stamp(pipeline: Pipeline) -> tuple[datetime, int | None]:

@@ -9,9 +9,8 @@ from django.views.decorators.http import require_POST, require_safe
 from builder.edits.tools import new_document
 from builder.models import Role
 from builder.pipelines import copies, drafts
-from builder.pipelines.listing import listed, matching, without_documents
-from builder.runs import traffic
-from builder.runs.sparklines import PERIOD, sparklines
+from builder.pipelines.listing import matching, with_traffic, without_documents
+from builder.runs.sparklines import sparklines
 from builder.samples import examples
 from builder.views.access import needs
 from runtime.document.jsontext import JsonObject
@@ -87,8 +86,7 @@ def _index(request: HttpRequest, name: str = "", error: str = "") -> HttpRespons
     slugs = [pipeline.slug for pipeline in page]
     context = {
         "page": page,
-        "statuses": listed(list(page)),
-        "traffic": traffic.by_pipeline(slugs, PERIOD),
+        "statuses": with_traffic(list(page)),
         "sparklines": sparklines(slugs),
         "search": search,
         "name": name,

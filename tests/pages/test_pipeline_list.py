@@ -63,6 +63,7 @@ def test_a_row_shows_the_status_the_url_and_the_traffic_and_follows_changes(tool
     for wanted in ("After", "1 change not deployed", "1 error", "Open to anyone"):
         assert wanted in shown
     assert re.search(r'class="calls" d="[^"]*v-24[^"]*"/><path class="failures" d="M\d+ 24v-\d+"', shown)
+    assert f'<code class="slug">{document["slug"]}</code>' in shown
     toolrail.api.post(f"pipelines/{document['slug']}/deploy")
     assert not re.search("not deployed|Open to anyone", person.get(row).text)
 

@@ -2,7 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from runtime.document.shape import write_document
 from tests.support.clients import call_tool, text_of
-from tests.support.documents import ECHO, pipeline, tool, transform
+from tests.support.documents import ECHO, pipeline, throw, tool, transform
+from tests.support.processes import wait_until
 
 
 def saying(text, slug=None):
@@ -90,6 +91,44 @@ def test_a_deleted_pipeline_stops_answering_and_leaves_nothing_to_its_successor(
     store.deploy(saying("new", "a-reused-slug"))
     assert text_of(call_tool(url, "t")) == "new"
     assert store.api.get("pipelines/a-reused-slug/releases").json()["count"] == 1
+
+
+def test_undo_and_redo_need_the_current_etag_and_spare_what_someone_else_did(store):
+    slug, other = saying("")["slug"], store.add_person("editor")
+    theirs = {"Authorization": f"Bearer {store.run('token', 'create', other).stdout.strip()}"}
+    first, second = (store.put(saying(text, slug)).headers["etag"] for text in ("one", "two"))
+
+    def post(action, etag, who=(), **sent):
+        return store.api.post(f"pipelines/{slug}/{action}", headers={"If-Match": etag, **dict(who)}, json=sent or None)
+
+    assert store.api.post(f"pipelines/{slug}/undo").status_code == post("undo", "*").status_code == 428
+    assert post("undo", first).status_code == 412
+    assert post("undo", second, ofAnyone="perhaps").status_code == 400
+    assert post("redo", second).status_code == 409
+    assert "is not yours" in post("undo", second, theirs).json()["detail"]
+    undone = post("undo", second, theirs, ofAnyone=True)
+    assert (undone.json(), undone.headers["etag"]) == (saying("one", slug), first)
+    refused = post("redo", first)
+    assert (refused.status_code, other in refused.json()["detail"]) == (409, True)
+    assert post("redo", first, theirs).json() == store.draft(slug) == saying("two", slug)
+    assert post("undo", second).json() == saying("one", slug)
+    assert post("undo", first).json()["detail"] == "There is nothing to undo."
+
+
+def test_the_list_has_the_traffic_of_the_last_day(store):
+    document = pipeline(ECHO, tool("fail", throw()))
+    url = store.deploy(document)
+
+    def traffic():
+        listed = store.api.get("pipelines").json()["results"]
+        return next(each["traffic"] for each in listed if each["slug"] == document["slug"])
+
+    assert traffic() == {"calls": 0, "errors": 0, "refused": 0, "medianMs": None, "p95Ms": None}
+    for name in ("echo", "echo", "fail"):
+        call_tool(url, name)
+    counted = wait_until(lambda: (now := traffic())["calls"] == 3 and now)
+    assert (counted["errors"], counted["refused"]) == (1, 0)
+    assert 0 < counted["medianMs"] <= counted["p95Ms"]
 
 
 def test_the_api_needs_a_token_and_describes_itself(store):
