@@ -6,6 +6,8 @@ from tests.support.clients import call_tool, text_of
 from tests.support.documents import pipeline, tool, transform
 
 GROUND = "getComputedStyle(document.body).backgroundColor"
+# Well within the pages' fallback polls, so that only the WebSocket can have brought the news.
+SOONER_THAN_THE_POLL_MS = 10_000
 
 
 def press(page, name):
@@ -52,6 +54,28 @@ def test_a_pipeline_is_imported_compared_restored_paused_and_deleted_from_its_pa
         press(page, f"{action} {slug}")
         expect(toast).to_contain_text(done)
         assert call_tool(url, "t").status_code == status
+
+
+def test_open_pages_follow_a_deploy_and_a_deletion(page, edit, toolrail):
+    document = pipeline(tool("t", transform("one")))
+    edit(document)
+    releases = page.context.new_page()
+    releases.goto(f"{page.url}/releases")
+    toolrail.deploy(document | {"tools": []})
+    live = releases.get_by_role("row").filter(has=releases.get_by_text("Live", exact=True))
+    expect(live).to_contain_text("Release 2", timeout=SOONER_THAN_THE_POLL_MS)
+    for each in (page, releases):
+        expect(each.get_by_text("Live · release 2")).to_be_visible()
+
+    toolrail.api.delete(f"pipelines/{document['slug']}")
+    for each in (page, releases):
+        expect(each.get_by_role("alert")).to_contain_text("has been deleted", timeout=SOONER_THAN_THE_POLL_MS)
+        expect(each.get_by_text("Live · release 2")).to_be_hidden()
+
+    toolrail.deploy(document)
+    for each in (page, releases):
+        expect(each.get_by_text("Live · release 1")).to_be_visible()
+        expect(each.get_by_role("alert")).to_have_count(0)
 
 
 def test_the_theme_follows_the_system_until_it_is_switched_and_is_set_before_the_body(page):

@@ -112,3 +112,21 @@ def test_the_documentation_is_rendered_with_safe_links_and_nothing_that_the_poli
     for wanted in ("<h3>Runbook</h3>", "<strong>ops</strong>", "&lt;script&gt;", '<td class="to-right">1</td>'):
         assert wanted in shown
     assert not re.search("<script|<img|style=", shown)
+
+
+def test_a_viewer_is_not_told_to_save(toolrail, person):
+    (live, _, _), draft = deployed(toolrail, ("one", {})), pipeline(ECHO)
+    toolrail.put(draft)
+    page = f"/pipelines/{draft['slug']}"
+    with visitor(toolrail, toolrail.add_person("viewer")) as viewer:
+        for path in (f"/?q={draft['slug']}", page, f"{page}/connect", f"{page}/releases", f"{live}/releases"):
+            said = [re.search(r"\bSave\b(?! and deploy</dt>)", each.get(path).text) for each in (person, viewer)]
+            assert [bool(each) for each in said] == [True, False], path
+
+
+def test_a_page_that_refreshes_itself_leaves_the_toasts_to_the_next_page(toolrail, person):
+    page, _, _ = deployed(toolrail, ("one", {}))
+    token = {"X-CSRFToken": person.cookies["toolrail_csrf"]}
+    person.post(f"{page}/pause", headers=token, follow_redirects=False)
+    person.get(f"{page}/releases", headers={"HX-Request": "true"})
+    assert "note-toast" in person.get(f"{page}/releases").text

@@ -1,5 +1,6 @@
 // Shows what other people do to the pipeline, without touching what is being typed here.
 
+import { showDeleted } from "../deleted.js";
 import { csrfHeader, pipelineUrl, showLatest } from "../editor.js";
 import { parse, stampsOnScreen } from "../redraw.js";
 import { isWaiting } from "../waiting.js";
@@ -34,7 +35,7 @@ async function ask() {
   try {
     const response = await fetch(`${pipelineUrl}/sync`, { method: "POST", body, headers: { ...csrfHeader(), "HX-Request": "true" } });
     const html = await response.text();
-    if (response.status === 404) tell("This pipeline has been deleted");
+    if (response.ok || response.status === 404) showDeleted(!response.ok);
     if (response.status !== 200) return;
     if (isBusy() || countThen !== requestCount) return askSoon(RETRY_MS);
     const fresh = parse(html);
