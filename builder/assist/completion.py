@@ -67,7 +67,7 @@ class _Known:
         return ", ".join(filter(None, words))
 
     def member(self, key: str | int) -> "_Known":
-        if isinstance(key, int) and not isinstance(self.sample, dict):
+        if isinstance(key, int) and not isinstance(self.sample, dict) and str(key) not in self.keys:
             sample = self.sample[key] if isinstance(self.sample, list) and key < len(self.sample) else ABSENT
             return _Known(sample, next(self.keyword("items"), None), self.root)
         key = str(key)

@@ -89,9 +89,15 @@ class Scope:
         arguments = self.block.source.get("inputSchema") if self.block.kind == "tool" else None
         is_first = self.viewpoint.step.number == 0 and self.viewpoint.step.flow == self.block.lanes[0]
         shapes: JsonObject = {name: _object_of(dict.fromkeys(keys, "")) for name, keys in FIELDS.items()}
-        shapes["steps"] = _object_of({step.name: getattr(type_of(step), "label", "") for step in self.steps})
+        outputs = {step.name: _output_of(step) for step in self.steps}
+        shapes["steps"] = {"properties": outputs, "required": list(outputs)}
+        shapes["workflow"] = {"properties": {str(step.number): outputs[step.name] for step in self.steps}}
         shapes["args"] = arguments if arguments and check_schema(arguments).validator else {}
         shapes["message"] = shapes["args"] if is_first and not self.viewpoint.inside else {}
+        before = next((step for step in self.steps if step.lane == self.viewpoint.step.lane), None)
+        # A step that is skipped passes on the message that it was given.
+        if before and not self.viewpoint.inside and not (before.source.get("disabled") or "when" in before.source):
+            shapes["message"] = outputs[before.name]
         names = [name for name in _MEANINGS if name not in WHERE_SET or name in self.viewpoint.names]
         return {"properties": {name: shapes.get(name, {}) for name in names}}
 
@@ -124,6 +130,13 @@ class Scope:
 
 def _object_of(titles: Mapping[str, str]) -> JsonObject:
     return {"properties": {name: {"title": title} for name, title in titles.items()}, "required": list(titles)}
+
+
+def _output_of(step: PlacedStep) -> JsonObject:
+    if (step_type := type_of(step)) is None:
+        return {}
+    properties = {key: {"type": kind} if kind else {} for key, kind in step_type.output_keys.items()}
+    return {"title": step_type.label, "properties": properties, "required": list(properties)}
 
 
 def _as_workflow_step(ran: Ran | None, run_began: float) -> Json:

@@ -156,7 +156,9 @@ class StepType(ABC):
     type: ClassVar[str]
     label: ClassVar[str]
     description: ClassVar[str]
+    keywords: ClassVar[tuple[str, ...]] = ()  # other words that find it in the palette, the most telling first
     output: ClassVar[str] = ""  # in words, for the reference
+    output_keys: ClassVar[Mapping[str, str]] = {}  # if it always has the same: the JSON type of each, or "" for any
     group: ClassVar[Literal["Data", "Systems", "Logic", "Reply", "Other"]] = "Other"
     settings: ClassVar[builtins.type[Settings]]
     starter: ClassVar[JsonObject] = {}  # the `with` of a step that was just added
@@ -166,6 +168,7 @@ class StepType(ABC):
     instant: ClassVar[bool] = False
     # True if it never looks inside its settings' values, so that their size costs it nothing.
     only_passes_values: ClassVar[bool] = False
+    ends_flow: ClassVar[bool] = False  # `run` never gives an output, so there is none to pin
     probe_label: ClassVar[str] = ""  # of the button in its form that calls `probe`
     probes_filled_in: ClassVar[bool] = False  # `probe` gets the settings with their templates filled in
 

@@ -42,7 +42,9 @@ class GenerateJwt(StepType):
     type = "generateJwt"
     label = "Generate JWT"
     description = "Issues a token for pipelines that have Token JWT on."
+    keywords = ("token", "sign", "auth")
     output = "`jwt` and `expiresAt`."
+    output_keys = {"jwt": "string", "expiresAt": "string"}
     group = "Systems"
     settings = GenerateJwtSettings
     icon = "key-round"

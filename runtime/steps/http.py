@@ -22,10 +22,12 @@ class Http(StepType):
     type = "http"
     label = "HTTP Request"
     description = "Calls an API."
+    keywords = ("rest", "api", "fetch", "url", "get", "post", "webhook", "graphql", "curl")
     output = (
         "`status`, `headers` (lower-case) and `body`: parsed JSON, text, or `mimeType` and base64 `data`. "
         "It fails with `http_error` or `egress_denied`."
     )
+    output_keys = {"status": "integer", "headers": "object", "body": ""}
     group = "Systems"
     settings = HttpSettings
     starter = {"url": "https://"}
@@ -62,6 +64,11 @@ class Http(StepType):
             yield Problem(
                 ("url",), "Write a whole URL, such as https://api.example.com/orders or {{ vars.api }}/orders."
             )
+        auth = settings.get("auth")
+        token_url = auth.get("tokenUrl") if isinstance(auth, dict) else None
+        for path, written in ((("url",), url), (("auth", "tokenUrl"), token_url)):
+            if doubled := re.match(r"\s*(https?://\s*https?://)", as_text(written), re.IGNORECASE):
+                yield Problem(path, f"The URL starts with {doubled[1]}. Remove one of the two.")
 
 
 async def _exchange(settings: HttpSettings, context: StepContext) -> Answer:

@@ -44,7 +44,9 @@ class Sql(StepType):
     type = "sql"
     label = "SQL"
     description = "Runs one statement on a database."
+    keywords = ("postgres", "postgresql", "mysql", "sqlite", "database", "db", "query", "select")
     output = "`rows`, `rowCount` (read or affected) and `truncated`. It commits by itself, or fails with `sql_error`."
+    output_keys = {"rows": "array", "rowCount": "integer", "truncated": "boolean"}
     group = "Systems"
     settings = SqlSettings
     icon = "database"

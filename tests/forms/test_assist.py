@@ -157,6 +157,16 @@ def test_the_schema_is_offered_before_any_test_run():
     assert offered(scope, "{{ args.?address.") == {"city": "string"}
 
 
+def test_the_keys_of_a_fixed_output_are_offered_before_any_test_run():
+    document = pipeline(tool("t", step("sql", "q"), step("http", "h"), transform(1, "next"), transform(2, "last")))
+    scope = scope_at("next", None, document)
+    for before in ("steps.h.", "message.", "workflow.step(1)."):
+        assert offered(scope, before, "cel") == {"status": "integer", "headers": "object", "body": ""}
+    assert offered(scope, "{{ steps.") == {"h": "HTTP Request", "q": "SQL"}
+    assert "take(n)" in offered(scope, "{{ steps.q.rows.")
+    assert offered(scope_at("last", None, document), "{{ message.") == {}
+
+
 @pytest.mark.parametrize(
     ("language", "before", "label", "detail", "after"),
     [

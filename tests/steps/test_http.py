@@ -284,6 +284,7 @@ def test_a_refused_grant_is_an_http_error(engine, upstream):
     ("request_step", "message"),
     [
         (step("http", url="example.com/a"), "with.url: Write a whole URL"),
+        (step("http", url="https://HTTP://example.com"), "with.url: The URL starts with https://HTTP://."),
         (http(json={}, text=""), "with.text: Body is one of"),
         (http(headers={"X Key": "{{ 1 }}"}), "A header's name"),
         (http(headers={"A": "1\n2"}), "with.headers.A: A header cannot hold a line break"),
