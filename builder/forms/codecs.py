@@ -10,6 +10,8 @@ from runtime.engine.expressions.values import ABSENT
 
 Typed = list[str]  # what the browser posts under one name
 
+_JSON_STRING = re.compile(r'"(?:\\.|[^"\\\n])*+(?P<end>"?)')
+
 
 class Codec(Protocol):
     @property
@@ -180,6 +182,15 @@ class JsonBox:
             return parse_json(text)
         except BadJson as error:
             if text.startswith(("{", "[", '"')) and not text.startswith("{{"):
-                hint = ' Inside JSON, an expression goes in quotes: "{{ args.name }}".' if "{{" in text else ""
-                raise ValueError(f"{error}{hint}") from None
+                raise ValueError(_explained(str(error), text)) from None
         return text or ABSENT
+
+
+def _explained(error: str, text: str) -> str:
+    if "{{" in _JSON_STRING.sub("", text):
+        return error + ' Inside JSON, an expression goes in quotes: "{{ args.name }}".'
+    if unclosed := next((string for string in _JSON_STRING.finditer(text) if not string["end"]), None):
+        line = text.count("\n", 0, unclosed.start()) + 1
+        closer = '}}"' if "{{" in unclosed[0].rpartition("}}")[2] else '"'
+        return f"Not valid JSON: a string on line {line} is not closed. End it with {closer} on that line."
+    return error

@@ -15,7 +15,7 @@ from builder.forms.pairs import Pairs
 from builder.forms.switchable import Switchable
 from runtime.document.hints import Hint, alternatives, has_hint, is_model
 from runtime.document.jsontext import Json, JsonObject
-from runtime.document.problems import Path
+from runtime.document.problems import Path, Problem
 from runtime.engine.expressions.values import ABSENT
 
 Models = dict[str, type[BaseModel]]  # by their `type`; a model that has none is under ""
@@ -162,6 +162,9 @@ class OneOf(Labelled):
         self.chosen = first if posted is None else "".join(posted.get(name, []))
         # A document that wrongly has several keeps them until the user chooses.
         self.left_out = [key for key in options if key not in (written if self.chosen == first else [self.chosen])]
+        if dropped := [options[key].label for key in self.left_out if _holds_text(options[key])]:
+            message = f"Applying drops what is under {' and '.join(dropped)}. Switch back to keep or copy it."
+            self.problems.append(Problem((), message, "warning"))
 
     @property
     def value(self) -> Json:
@@ -203,6 +206,12 @@ def derive(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> La
         if isinstance(items, list) and all(_fits(item, models) for item in items):
             return Rows(name, info, models, value, posted)
     return Input(name, info, value, posted)
+
+
+def _holds_text(option: Labelled) -> bool:
+    """A default that is only shown does not count."""
+    inputs = (part for part in option.parts() if isinstance(part, Input))
+    return any(part.text.strip() and (part.edited or part.original is not ABSENT) for part in inputs)
 
 
 def _pairs_or_json(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> Switchable:

@@ -68,7 +68,8 @@ class Input(Labelled):
         initial = [as_browser_returns(text) for text in ([] if shown is ABSENT else self.codec.show(shown))]
         self.typed = initial if posted is None else [as_browser_returns(text) for text in posted.get(name, [])]
         self.value = self.original = value
-        if list(filter(None, self.typed)) != list(filter(None, initial)):
+        self.edited = list(filter(None, self.typed)) != list(filter(None, initial))
+        if self.edited:
             try:
                 self.value = self.codec.read(self.typed)
             except ValueError as error:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from pydantic.fields import FieldInfo
 
-from builder.forms.codecs import Expression, Line, Member
+from builder.forms.codecs import Expression, Line
 from builder.forms.inputs import Input, Labelled, Posted
+from builder.forms.member import MemberInput
 from runtime.document.hints import Hint, has_hint
 from runtime.document.jsontext import Json
 from runtime.document.problems import Path, Problem
@@ -76,12 +77,9 @@ class Pairs(Labelled):
     def _inputs(self, name: str, entry: tuple[Json, Json], posted: Posted | None) -> Pair:
         is_cel = has_hint(self._info, Hint.CEL)
         key = Input(f"{name}.name", FieldInfo(title="Name"), entry[0], posted, Line())
-        member = Input(
-            f"{name}.value",
-            FieldInfo(title="Value"),
-            entry[1],
-            posted,
-            Expression() if is_cel else Member(),
-        )
+        if is_cel:
+            member = Input(f"{name}.value", FieldInfo(title="Value"), entry[1], posted, Expression())
+        else:
+            member = MemberInput(f"{name}.value", entry[1], posted)
         key.language, member.language = "", "cel" if is_cel else "template"
         return Pair(key, member)

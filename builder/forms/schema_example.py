@@ -38,6 +38,8 @@ def extended_by_example(schema: JsonObject, text: str) -> tuple[JsonObject, str]
         raise ValueError('Paste a JSON object, such as {"query": "tea", "limit": 5}.')
     if not isinstance(example := parse_json(text), dict):
         raise ValueError('The example must be an object. Give a list or a plain value a name: {"items": …}.')
+    if _is_a_schema(example):
+        raise ValueError("This is a JSON Schema, not an example of the data. Paste it in the Schema tab.")
     extended = _extended(schema, schema_of([example]))
     if (added := len(set(_properties(extended)) - set(_properties(schema)))) > MOST_PROPERTIES:
         raise ValueError(f"The example has {added:,} new properties, and the limit is {MOST_PROPERTIES}. Shorten it.")
@@ -52,6 +54,16 @@ def extended_by_example(schema: JsonObject, text: str) -> tuple[JsonObject, str]
         place = f" at {format_path(misfit.instance_path)}" if misfit.instance_path else ""
         report += f" The schema does not accept the example{place}: {shorten(misfit.message, 120)}."
     return extended, report
+
+
+def _is_a_schema(example: JsonObject) -> bool:
+    """Data can have `$schema`, or `type` and `properties`, too: a settings file, or a GeoJSON feature."""
+    if "json-schema.org/" in str(example.get("$schema")):
+        return True
+    properties = example.get("properties")
+    if example.get("type") != "object" or not isinstance(properties, dict):
+        return False
+    return all(isinstance(member, dict | bool) for member in properties.values())
 
 
 def _extended(schema: Json, found: JsonObject) -> Json:

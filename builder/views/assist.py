@@ -14,6 +14,7 @@ from builder.assist.rehearsal import Rehearsal
 from builder.assist.servers import servers_for, tools_of
 from builder.edits import EditRefused
 from builder.forms.inputs import Input
+from builder.forms.member import MemberInput
 from builder.forms.remote_tools import offer
 from builder.forms.state import unpack
 from builder.forms.step_form import StepForm
@@ -36,7 +37,9 @@ def check(request: HttpRequest, slug: str) -> HttpResponse:
     values = {
         name: render_to_string("forms/values.html", {"values": found}) for name, found in rehearsal.values().items()
     }
-    reply = {"values": values, "lastRun": _last_run(rehearsal)}
+    members = (part for part in rehearsal.form.parts() if isinstance(part, MemberInput) and part.readings)
+    readings = {member.name: render_to_string("forms/reading.html", {"member": member}) for member in members}
+    reply = {"values": values, "readings": readings, "lastRun": _last_run(rehearsal)}
     return JsonResponse(reply | (_problems(rehearsal) if "unapplied" in request.POST else {}))
 
 
@@ -100,9 +103,11 @@ def _rehearse(request: HttpRequest, slug: str, form: StepForm | None = None) -> 
 def _problems(rehearsal: Rehearsal) -> JsonObject:
     canvas = Canvas(rehearsal.document, rehearsal.check(), set())
     troubled = [part for part in rehearsal.form.parts() if part.problems]
+    worst = min((each for part in troubled for each in part.problems), key=lambda each: each.severity, default=None)
     return {
         "problems": {part.name: render_to_string("forms/problem_lines.html", {"part": part}) for part in troubled},
-        "severity": min((problem.severity for part in troubled for problem in part.problems), default=""),
+        "severity": worst.severity if worst else "",
+        "badge": render_to_string("editor/problem_badge.html", {"problem": worst}),
         "list": render_to_string("editor/problems.html", {"canvas": canvas}),
     }
 

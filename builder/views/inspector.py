@@ -7,6 +7,7 @@ from asgiref.sync import async_to_sync
 from builder import process
 from builder.edits import EditRefused, steps, subflows
 from builder.forms.fields import Rows
+from builder.forms.pairs import Pair
 from builder.forms.step_form import StepForm, outline_of
 from builder.models import Role
 from builder.pipelines.drafts import StaleDraft
@@ -39,8 +40,11 @@ def add_row(workspace: Workspace, name: str, tag: str) -> None:
 
 
 def remove_row(workspace: Workspace, name: str, row_id: str) -> None:
-    if workspace.step_form and (rows := workspace.step_form.rows(name)):
-        rows.rows.pop(row_id, None)
+    if workspace.step_form and (rows := workspace.step_form.rows(name)) and row_id in rows.rows:
+        position = list(rows.rows).index(row_id)
+        del rows.rows[row_id]
+        following = [row.key if isinstance(row, Pair) else row for row in rows.rows.values()][position:]
+        workspace.focus = following[0].name if following else f"{name}-add"
 
 
 def raise_row(workspace: Workspace, name: str, row_id: str) -> None:
@@ -78,7 +82,7 @@ def _apply_subflow_name(workspace: Workspace) -> bool:
         workspace.edit(lambda draft: subflows.rename_subflow(draft, pane.name, pane.typed), f"renaming {pane.name}")
     except (EditRefused, InvalidDocument) as refusal:
         pane.error = refusal.problems[0].message if isinstance(refusal, InvalidDocument) else str(refusal)
-        workspace.refuse(None, 422)
+        _ask_to_correct(workspace, "Name", pane.name)
         return False
     workspace.renamed_blocks[subflow_key(pane.name)] = subflow_key(pane.typed)
     workspace.open_keys = {workspace.renamed_blocks.get(key, key) for key in workspace.open_keys}
@@ -90,7 +94,7 @@ def _apply_step_form(workspace: Workspace) -> bool:
     if (form := workspace.step_form) is None:
         return True
     if not form.validate():
-        workspace.refuse(None, 422)
+        _ask_to_correct(workspace, _first_mistake(form), form.name)
         return False
     if form.changed:
         try:
@@ -102,13 +106,22 @@ def _apply_step_form(workspace: Workspace) -> bool:
             is_about_name = isinstance(refusal, EditRefused) and not isinstance(refusal, steps.BranchInUse)
             message = refusal.problems[0].message if isinstance(refusal, InvalidDocument) else str(refusal)
             form.attach(Problem(("name",) if is_about_name else (), message))
-            workspace.refuse(None, 422)
+            _ask_to_correct(workspace, _first_mistake(form), form.name)
             return False
         workspace.follow_step_form(form)
     workspace.open_step_form(form.block_key, form.outline["name"])
     if workspace.step_form:
         workspace.step_form.keep_views_of(form)
     return True
+
+
+def _first_mistake(form: StepForm) -> str:
+    captions = form.captions()
+    return next((" / ".join(captions.get(part, ())) for part in form.parts() if part.invalid), "")
+
+
+def _ask_to_correct(workspace: Workspace, caption: str, name: str) -> None:
+    workspace.refuse(Notice(f"Not done: correct {caption or 'the mistake'} in {name}, or press Discard."), 422)
 
 
 def _write_step(workspace: Workspace, form: StepForm) -> None:

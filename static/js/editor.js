@@ -8,11 +8,11 @@ import { toast } from "./page.js";
 import { focusOn, rememberPlace, requestBegan } from "./place.js";
 import { redrawWorkspace, stampsOnScreen } from "./redraw.js";
 import { releaseTags, setUpTags } from "./tags.js";
-import { beginWaiting, endWaiting, whenIdle } from "./waiting.js";
+import { beginWaiting, endWaiting, hasLeftCanvas, whenIdle } from "./waiting.js";
 
 const KEPT = "What you typed is still here.";
 const FAILURES = {
-  401: `You are logged out. Log in again in another tab, then try again. ${KEPT}`,
+  401: `You are logged out. Log in, then try again here. ${KEPT}`,
   403: "That is not allowed. Viewers cannot change a pipeline.",
   404: "This pipeline has been deleted.",
   413: "That is too large. A document can be 5 MB at most.",
@@ -89,10 +89,12 @@ onOwn("htmx:config:request", (event) => {
   extraFields = {};
 });
 
+const actionOf = (ctx) => ctx.sourceEvent.submitter?.value ?? "apply";
+
 let hadFocus = false;
 
 onOwn("htmx:before:request", ({ detail: { ctx } }) => {
-  const action = ctx.sourceEvent.submitter?.value ?? "apply";
+  const action = actionOf(ctx);
   outcome = { succeeded: false };
   hadFocus = document.getElementById("workspace").contains(document.activeElement);
   requestBegan();
@@ -106,7 +108,13 @@ onOwn("htmx:after:request", (event) => {
   if ([200, 409, 422].includes(status)) return;
   event.preventDefault();
   toast(FAILURES[status] ?? `The server could not do that (${status}). ${KEPT}`, "error");
+  if (status === 401) offerLogin();
 });
+
+function offerLogin() {
+  const link = Object.assign(document.createElement("a"), { href: form.dataset.login, target: "_blank", textContent: "Open the login page" });
+  document.querySelector("#toasts > p").append(" ", link);
+}
 
 onOwn("htmx:error", () => toast(`The server cannot be reached. ${KEPT}`, "error"));
 
@@ -119,7 +127,9 @@ onOwn("htmx:before:swap", (event) => {
   dialogChanged &&= dialog !== null;
   if (wasTyping && !dialog) form.setAttribute("data-dirty", "");
   const wanted = status === 422 ? root.querySelector("[aria-invalid=true]") : document.getElementById(root.dataset.focus);
-  const focused = wasTyping ? null : focusOn(wanted);
+  const focused = wasTyping || (hasLeftCanvas() && wanted?.closest("#canvas")) ? null : focusOn(wanted);
+  // A new step's starter text is there to be typed over.
+  if (status === 200 && actionOf(event.detail.ctx).startsWith("add|")) focused?.select?.();
   if (status === 422 && !wanted) root.querySelector(".problem.error")?.scrollIntoView({ block: "nearest" });
   if (root.dataset.focus || root.dataset.reveal) {
     const shown = wanted?.closest("#canvas *") ?? root.querySelector("[aria-current=true]");

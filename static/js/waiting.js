@@ -9,9 +9,13 @@ const FIELDS = "input, textarea, select";
 
 let waiting = false;
 let held = [];
-let emptyField = null; // the one that the reply has focused
+let readyField = null; // the one that the reply has focused, if it is empty or all selected
+let leftCanvas = false; // by a press of the pointer during this wait
 
 export const isWaiting = () => waiting;
+export const hasLeftCanvas = () => leftCanvas;
+
+addEventListener("pointerdown", ({ target }) => (leftCanvas = waiting && !target.closest("#canvas")), { capture: true });
 
 export function whenIdle(act) {
   if (waiting) held.push(act);
@@ -44,7 +48,8 @@ document.addEventListener(
 document.addEventListener(
   "keydown",
   (event) => {
-    if (!waiting || event.target.matches(FIELDS)) return;
+    // A field keeps the focus for a moment after its pane has stopped taking keys.
+    if (!waiting || (event.target.matches(FIELDS) && !event.target.closest("[inert]"))) return;
     const { key = "", ctrlKey, metaKey, shiftKey, altKey } = event;
     const printable = key.length === 1 && !ctrlKey && !metaKey;
     const isCommand = ctrlKey || metaKey ? /^[cdkxyz]$/i.test(key) : /^(Arrow|Enter|Escape|Delete|Backspace|Home|End)/.test(key);
@@ -52,17 +57,24 @@ document.addEventListener(
     event.preventDefault();
     event.stopPropagation();
     if (event.repeat) return;
+    const pressedElsewhere = leftCanvas;
     held.push(() => {
       const target = document.activeElement;
-      if (target === emptyField && (printable || key === "Backspace")) return type(target, printable ? key : "");
+      if (target === readyField && (printable || key === "Backspace")) return type(target, printable ? key : "");
+      // A Backspace that was meant for a field must not reach a card.
+      if (pressedElsewhere || leftCanvas) return;
       target.dispatchEvent(new KeyboardEvent("keydown", { key, ctrlKey, metaKey, shiftKey, altKey, bubbles: true, cancelable: true }));
     });
   },
   { capture: true },
 );
 
+const isAllSelected = (field) => field.selectionStart === 0 && field.selectionEnd === field.value.length;
+
 function type(field, letter) {
-  field.value = letter ? field.value + letter : field.value.slice(0, -1);
+  const kept = isAllSelected(field) ? "" : field.value;
+  field.value = letter ? kept + letter : kept.slice(0, -1);
+  field.setSelectionRange(field.value.length, field.value.length);
   field.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
@@ -78,11 +90,12 @@ export function beginWaiting(action) {
 // What is held is dropped after a refusal, which the user has to see first.
 export function endWaiting({ succeeded, focused }) {
   setPanesInert(false);
-  emptyField = focused?.matches("input, textarea") && focused.value === "" ? focused : null;
+  readyField = focused && isAllSelected(focused) ? focused : null;
   if (!succeeded) held = [];
   waiting = false;
   // htmx lets go of the form only after the event that ends a request.
   queueMicrotask(() => {
     while (held.length && !waiting) held.shift()();
+    leftCanvas &&= waiting;
   });
 }

@@ -52,6 +52,19 @@ def test_completion_and_values_follow_the_last_test_run(edit, toolrail):
     expect(value).to_have_value("{{ steps.order.rows[0]['" + MARKUP + "'] }} {{ secrets.CODE_KEY }}")
     expect(value).to_have_accessible_description(f'= "{MARKUP} ***" Secrets are masked.')
     assert SECRET not in page.content()
+    for whole in ("{{ {'a': {'}': 1}} }} {{1}}", '{"a": {"b": "{{ message }}"}}'):
+        value.fill("")
+        page.keyboard.type(whole)
+        expect(value).to_have_value(whole)
+    value.fill("a")
+    page.keyboard.type("{{")
+    expect(value).to_have_value("a{{ }}")
+    page.keyboard.press("Backspace")
+    expect(value).to_have_value("a{")
+    value.fill('{"a": {"b": "{{ steps."}}')
+    editor.keys(*["ArrowLeft"] * 3, "o")
+    options.click()
+    expect(value).to_have_value('{"a": {"b": "{{ steps.order }}"}}')
     page.keyboard.press("Tab")
     expect(value).not_to_be_focused()
     value.fill("{{ message.row }}")
@@ -136,6 +149,60 @@ def test_code_outlives_a_slow_reply_a_failed_request_an_expired_login_and_a_clic
     expect(editor.toast).to_contain_text("You are logged out")
     expect(code).to_have_value("abcde")
 
-    log_in(page.context.new_page(), toolrail).close()
+    with page.context.expect_page() as opened:
+        editor.toast.get_by_role("link", name="Open the login page").click()
+    expect(opened.value.get_by_label("Username")).to_be_visible()
+    log_in(opened.value, toolrail).close()
     editor.select("t", "b")
     assert toolrail.draft(document["slug"])["tools"][0]["flows"]["onProcess"][0]["with"]["code"] == "abcde"
+
+
+def test_typing_replaces_a_starter_and_is_written_on_the_way_to_anything_else(edit, toolrail):
+    document = pipeline(tool("t"))
+    editor = edit(document, deploy=False)
+    page, value = editor.page, code_field(editor, "Value")
+    discard, runs = (
+        page.get_by_role("button", name="Discard changes"),
+        page.get_by_role("link", name="Runs", exact=True),
+    )
+
+    def written():
+        return [source["with"] for source in toolrail.draft(document["slug"])["tools"][0]["flows"]["onProcess"]]
+
+    editor.add_step("t", "HTTP Request")
+    page.keyboard.type("https://a.test")
+    page.locator("#canvas").click(position={"x": 5, "y": 5})
+    expect(discard).to_be_hidden()
+    assert written() == [{"url": "https://a.test"}]
+
+    editor.press("Add a step to OnProcess", editor.block("t"))
+    held = []
+    page.route("**/edit", lambda route: held.append(route), times=1)
+    page.keyboard.type("transform")
+    with page.expect_request("**/edit"):
+        page.keyboard.press("Enter")
+    page.keyboard.type("[1")
+    held[0].continue_()
+    expect(value).to_have_value("[1")
+    runs.click()
+    expect(page.locator(".notice")).to_have_text("Not done: correct Value in transform, or press Discard.")
+    page.keyboard.type("]")
+    page.get_by_role("button", name="Test", exact=True).click()
+    expect(discard).to_be_hidden()
+    assert written()[1] == {"value": [1]}
+
+    narrow, splitter = editor.inspector.bounding_box(), page.get_by_role("separator", name="Width of the inspector")
+    splitter.hover()
+    page.mouse.down()
+    page.mouse.move(narrow["x"] - 300, 400)
+    page.mouse.up()
+    splitter.press("ArrowLeft")
+    wide = editor.inspector.bounding_box()["width"]
+    assert wide > narrow["width"] + 330
+
+    value.fill("2")
+    runs.click()
+    expect(runs).to_have_attribute("aria-current", "page")
+    assert written()[1] == {"value": 2}
+    page.get_by_role("link", name="Canvas").click()
+    expect(splitter).to_have_attribute("aria-valuenow", f"{wide:.0f}")

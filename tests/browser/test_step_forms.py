@@ -148,6 +148,7 @@ def test_the_http_form_writes_maps_one_body_and_one_kind_of_authentication(edit,
     editor.inspector.get_by_role("radio", name="JSON").check()
     editor.inspector.get_by_role("textbox", name="JSON").fill("{ left unfinished")
     editor.inspector.get_by_role("radio", name="Text").check()
+    expect(editor.inspector.get_by_text("Applying drops what is under JSON.")).to_be_visible()
     editor.inspector.get_by_role("radio", name="Bearer").check()
     editor.inspector.get_by_role("textbox", name="Text").fill("hello")
     editor.fill({"Token": "{{ args.token }}"})
@@ -163,6 +164,13 @@ def test_the_http_form_writes_maps_one_body_and_one_kind_of_authentication(edit,
         "auth": {"type": "bearer", "token": "{{ args.token }}"},
         "allowStatus": [404],
     }
+
+    editor.fill({"Value 1": "7"})
+    expect(editor.inspector.get_by_label("Read as").locator(":checked")).to_have_text(["Text", "Number"])
+    editor.inspector.get_by_label("Read as").last.select_option("Text")
+    editor.press("Apply")
+    [retry] = toolrail.draft(document["slug"])["tools"][0]["flows"]["onProcess"]
+    assert retry["flows"]["attempt"][0]["with"]["query"] == {"n": "7", "m": "5"}
 
 
 def test_the_plain_forms_write_what_is_typed_with_its_type(edit, toolrail):

@@ -67,3 +67,11 @@ def test_a_property_that_is_there_stays_and_a_misfit_is_reported():
 def test_a_bad_example_names_the_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         extended_by_example(NO_ARGUMENTS, text)
+
+
+def test_a_schema_is_not_taken_for_an_example_but_data_that_resembles_one_is():
+    for pasted in (schema("id", id="string"), {"$schema": "https://json-schema.org/draft/2020-12/schema"}):
+        with pytest.raises(ValueError, match="Schema tab"):
+            made_from(pasted)
+    for data in ({"type": "Feature", "properties": {}}, {"type": "object", "properties": {"colour": "red"}}):
+        assert list(made_from(data)["properties"]) == ["type", "properties"]

@@ -1,5 +1,5 @@
 // Shows, a moment after each key press, the step's problems and its values in the last test run.
-// Nothing here touches an input, so the caret stays where it is.
+// Nothing here touches a text field, so the caret stays where it is.
 
 import { ask } from "./asking.js";
 import { isCompleting } from "./completion.js";
@@ -31,6 +31,7 @@ async function check() {
   if (signal.aborted) return;
   last = { pane: paneName(), reply };
   showValues(reply ?? { values: {} });
+  if (reply) for (const slot of slots("reading")) fill(slot, reply.readings[slot.dataset.readingOf] ?? "");
   if (reply?.problems) showProblems(reply);
 }
 
@@ -51,7 +52,7 @@ function showValues({ values, lastRun }) {
   if (lastRun) fill(document.getElementById("last-run"), lastRun);
 }
 
-function showProblems({ problems, severity, list }) {
+function showProblems({ problems, severity, badge, list }) {
   for (const slot of slots("problems")) {
     fill(slot, problems[slot.dataset.problemsOf] ?? "");
     const field = document.getElementById(slot.dataset.problemsOf);
@@ -62,17 +63,21 @@ function showProblems({ problems, severity, list }) {
   const count = document.getElementById("problem-count");
   count.textContent = ` (${after.dataset.count})`;
   count.classList.toggle("error", after.dataset.errors !== "0");
-  markCard(severity);
+  markCard(severity, badge);
 }
 
-function markCard(severity) {
+function markCard(severity, badge) {
   restoreCard?.();
   const card = document.querySelector(".step-card[aria-current=true]");
   if (!card) return;
-  const mark = (worst) => ["error", "warning"].forEach((each) => card.classList.toggle(`has-${each}`, each === worst));
-  const drawn = card.className.match(/has-(error|warning)/)?.[1];
-  restoreCard = () => mark(drawn);
-  mark(severity);
+  const mark = (worst, shown) => {
+    for (const each of ["error", "warning"]) card.classList.toggle(`has-${each}`, each === worst);
+    card.querySelector(".problem-badge")?.remove();
+    if (shown) card.append(shown);
+  };
+  const drawn = [card.className.match(/has-(error|warning)/)?.[1], card.querySelector(".problem-badge")];
+  restoreCard = () => mark(...drawn);
+  mark(severity, parse(badge).firstElementChild);
 }
 
 for (const name of ["input", "change"]) {

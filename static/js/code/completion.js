@@ -12,7 +12,7 @@ let turn = 0;
 
 export const isCompleting = () => shown !== null;
 
-export function addCompletion(editor, language, type) {
+export function addCompletion(editor, language, type, closeBraces) {
   const { textarea, keyCommandMap } = editor;
   const accept = (option = shown.options[shown.at]) => {
     const { word } = shown;
@@ -22,6 +22,7 @@ export function addCompletion(editor, language, type) {
     const end = textarea.selectionEnd;
     textarea.setSelectionRange(end - word.length - option.back, end + (option.insert.endsWith(rest) ? rest.length : 0));
     type(option.insert);
+    closeBraces?.();
     // A name of one letter looks like a key press, and would open the list again.
     close();
     return true;
@@ -94,7 +95,7 @@ function place() {
   const line = shown.editor.lines[shown.editor.activeLine].getBoundingClientRect();
   const [top, bottom] = [Math.max(line.top, box.top) - 8, Math.min(line.bottom, box.bottom) + 8];
   const width = Math.min(box.width, 340);
-  Object.assign(list.style, { left: `${box.right - width}px`, width: `${width}px` });
+  Object.assign(list.style, { left: `${box.left}px`, width: `${width}px` });
   list.style.top = `${bottom + list.offsetHeight < innerHeight ? bottom : top - list.offsetHeight}px`;
 }
 

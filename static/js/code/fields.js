@@ -2,6 +2,7 @@
 // field's id, name and labels, so to the form and to the rest of the page it is the same field.
 
 import { createEditor } from "../../vendor/prism-code-editor/index.js";
+import { addBraces } from "./braces.js";
 import { addCompletion } from "./completion.js";
 import "./languages.js";
 
@@ -27,7 +28,8 @@ function mount(field) {
   for (const { name, value } of field.attributes) if (!NOT_HANDED_OVER.includes(name)) textarea.setAttribute(name, value);
   delete keyCommandMap.Escape;
   keyCommandMap.Enter = (event) => !event.isComposing && pressEnter(event, editor, language);
-  if (field.closest("[data-complete]")) addCompletion(editor, language, type);
+  const closeBraces = ["template", "json"].includes(language) ? addBraces(editor, language, type) : null;
+  if (field.closest("[data-complete]")) addCompletion(editor, language, type, closeBraces);
 
   const { selectionStart, selectionEnd } = field;
   const hadFocus = document.activeElement === field;
