@@ -12,18 +12,27 @@ from builder.api.serializers import RefusalSerializer
 from builder.models import User
 from builder.pipelines import pins
 from builder.trials.excerpts import testable_blocks
-from builder.trials.running import TrialRequest, run_trial
+from builder.trials.running import TrialRequest, listing_for, run_trial, usual_scopes
 from runtime.access.caller import scopes_in
 from runtime.document.jsontext import BadJson, JsonObject, parse_json
+from runtime.document.problems import shorten
 from runtime.store.models import Pipeline
 
+_MOST_UNKNOWN_KEYS = 10
 
-class TrialSerializer(serializers.Serializer[Any]):
+
+class CallerSerializer(serializers.Serializer[Any]):
+    claims = serializers.DictField(default=dict)
+    scopes = serializers.ListField(child=serializers.CharField(), default=list)
+    consumer = serializers.CharField(default="", help_text="The name of the caller's key.")
+
+
+class TrialSerializer(CallerSerializer):
     tool = serializers.CharField(default="", help_text="A name that no tool has runs the default route.")
     arguments = serializers.DictField(default=dict)
-    claims = serializers.DictField(default=dict)
-    scopes = serializers.ListField(child=serializers.CharField(), required=False, help_text="Default: the tool's.")
-    consumer = serializers.CharField(default="", help_text="The name of the caller's key.")
+    scopes = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="Default: the tool's, or none on an open server."
+    )
 
 
 class PinSerializer(serializers.Serializer[Any]):
@@ -39,6 +48,9 @@ def read_body(kind: type[serializers.Serializer[Any]], request: Request) -> Json
     except BadJson as error:
         raise serializers.ValidationError({"detail": str(error)}) from None
     sent.is_valid(raise_exception=True)
+    if unknown := [key for key in sent.initial_data if key not in sent.fields]:
+        refusal = f"There is no such key. The keys are {', '.join(sent.fields)}."
+        raise serializers.ValidationError({shorten(key): [refusal] for key in unknown[:_MOST_UNKNOWN_KEYS]})
     return dict(sent.validated_data)
 
 
@@ -53,9 +65,19 @@ class Trial(APIView):
         block = next(
             (tool for tool in tools if sent["tool"] in (tool.label, *tool.source.get("aliases", ()))), fallback
         )
-        scopes = frozenset(sent.get("scopes", block.source.get("scopes")) or ()) | scopes_in(sent["claims"])
+        scopes = frozenset(sent.get("scopes", usual_scopes(pipeline.document, block))) | scopes_in(sent["claims"])
         trial = TrialRequest(block.key, sent["arguments"], sent["tool"], sent["claims"], scopes, sent["consumer"])
         return Response(run_trial(pipeline, cast(User, request.user), trial))
+
+
+class TrialListing(APIView):
+    @extend_schema(operation_id="list_draft_tools", request=CallerSerializer, responses={200: OpenApiTypes.OBJECT})
+    def post(self, request: Request, slug: str) -> Response:
+        """What tools/list would answer this caller, were the draft live."""
+        draft, sent = Pipeline.objects.get(slug=slug).document, read_body(CallerSerializer, request)
+        scopes = frozenset(sent["scopes"]) | scopes_in(sent["claims"])
+        trial = TrialRequest("", claims=sent["claims"], scopes=scopes, consumer=sent["consumer"])
+        return Response(listing_for(draft, trial.caller(draft)))
 
 
 @extend_schema_view(get=extend_schema(operation_id="list_pins"))

@@ -20,6 +20,7 @@ urlpatterns = [
     path("pipelines/<slug:slug>/releases/<int:number>", pipelines.ReleaseDocument.as_view(), name="release"),
     path("pipelines/<slug:slug>/releases/<int:number>/restore", pipelines.Restore.as_view(), name="restore"),
     path("pipelines/<slug:slug>/test", trials.Trial.as_view(), name="test"),
+    path("pipelines/<slug:slug>/test/tools", trials.TrialListing.as_view(), name="test_tools"),
     path("pipelines/<slug:slug>/pins", trials.PinList.as_view(), name="pins"),
     path("pipelines/<slug:slug>/pins/<str:block>/<str:step>", trials.StepPin.as_view(), name="pin"),
     path("pipelines/<slug:slug>/chat", chat.Chat.as_view(), name="chat"),

@@ -4,9 +4,10 @@ import codecs
 import re
 from itertools import count
 
+from django.db import transaction
 from django.utils.text import slugify
 
-from builder.pipelines import drafts
+from builder.pipelines import drafts, pins
 from runtime.document import limits
 from runtime.document.jsontext import BadJson, Json, parse_json
 from runtime.document.problems import InvalidDocument, Problem
@@ -28,13 +29,17 @@ def free_slug(wanted: str) -> str:
     return next(slug for n in count(1) if (slug := wanted if n == 1 else f"{stem}-{n}") not in taken)
 
 
+@transaction.atomic
 def duplicate(slug: str, author: str, new_slug: str | None = None) -> Pipeline:
-    """Copies the draft alone, so the copy serves nothing and no key opens it."""
-    document = Pipeline.objects.get(slug=slug).document
+    """Copies the draft and its pins alone, so the copy serves nothing and no key opens it."""
+    original = Pipeline.objects.get(slug=slug)
+    document = original.document
     document["slug"] = new_slug or free_slug(f"{slug[:_STEM_LENGTH]}-copy")
     if (trigger := document.get("trigger")) and trigger.get("serverName"):
         trigger["serverName"] += " (copy)"
-    return drafts.create(document, author)
+    copy = drafts.create(document, author)
+    pins.copy_pins(original, copy)
+    return copy
 
 
 def read_import(content: bytes, slug: str) -> Json:

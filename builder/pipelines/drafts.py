@@ -89,7 +89,7 @@ def undo(slug: str, etag: str, author: str, of_anyone: bool = False) -> tuple[Pi
         raise EditRefused("There is nothing to undo.")
     if change.author != author and not of_anyone:
         raise SomeoneElses(change)
-    _store(pipeline, Splice.unpack(bytes(change.splice)).revert(pipeline.draft), author)
+    _store(pipeline, Splice.unpack(bytes(change.splice)).revert(pipeline.draft), author, is_undo_or_redo=True)
     change.undone_by = author
     change.save(update_fields=["undone_by"])
     return pipeline, change
@@ -102,16 +102,16 @@ def redo(slug: str, etag: str, author: str, of_anyone: bool = False) -> tuple[Pi
         raise EditRefused("There is nothing to redo.")
     if change.undone_by != author and not of_anyone:
         raise SomeoneElses(change)
-    _store(pipeline, Splice.unpack(bytes(change.splice)).apply(pipeline.draft), author)
+    _store(pipeline, Splice.unpack(bytes(change.splice)).apply(pipeline.draft), author, is_undo_or_redo=True)
     change.undone_by = ""
     change.save(update_fields=["undone_by"])
     return pipeline, change
 
 
-def _store(pipeline: Pipeline, text: str, author: str) -> None:
+def _store(pipeline: Pipeline, text: str, author: str, is_undo_or_redo: bool = False) -> None:
     former_draft, pipeline.draft, pipeline.edited_by = pipeline.draft, text, author
     pipeline.save()
-    pins.follow_edit(pipeline, former_draft)
+    pins.follow_edit(pipeline, former_draft, is_undo_or_redo)
     provide_sample_database(text)
     audit.record_edit(author, pipeline.slug)
 

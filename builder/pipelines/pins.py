@@ -1,70 +1,118 @@
 """Outputs that stand in for steps in test runs."""
 
+import hashlib
 import json
+
+from asgiref.sync import async_to_sync
+from django.db import transaction
 
 from builder.edits import EditRefused
 from builder.edits.lookup import require_block, require_step
 from builder.models import Pin
+from builder.pipelines.parsed import document_in
+from builder.pipelines.successors import Address, settings_text, successors
 from runtime.document import limits
 from runtime.document.blocks import Block, PlacedStep, blocks_of
 from runtime.document.jsontext import Json, compact_json
+from runtime.steps.registry import step_types
 from runtime.store.models import Pipeline
+from runtime.store.notices import tell_pages
 
 MOST_BYTES = limits.MEGABYTE
+_MOST_DORMANT = 50
+_DORMANT = "#"  # begins what the pin of a removed step has in place of a name
 
 
-def pins_of(pipeline: Pipeline) -> dict[tuple[str, str], Json]:
-    """By block and step. The pin of a removed step is kept for an undo, and left out here."""
-    pins = list(Pin.objects.filter(pipeline=pipeline))
+def pins_of(pipeline: Pipeline) -> dict[Address, Json]:
+    pins = list(Pin.objects.filter(pipeline=pipeline).exclude(step__startswith=_DORMANT))
     blocks = {block.key: block for block in blocks_of(pipeline.document)} if pins else {}
     return {
         (pin.block, pin.step): json.loads(pin.output)
         for pin in pins
-        if pin.block in blocks and blocks[pin.block].step(pin.step)
+        if pin.block in blocks and (step := blocks[pin.block].step(pin.step)) and not _ends_its_flow(step)
     }
 
 
 def pin(pipeline: Pipeline, block_key: str, name: str, output: Json) -> None:
-    require_step(require_block(pipeline.document, block_key), name)
+    if _ends_its_flow(require_step(require_block(pipeline.document, block_key), name)):
+        raise EditRefused(f"{name} ends its flow, so it has no output to pin.")
     if len((text := compact_json(output)).encode()) > MOST_BYTES:
         raise EditRefused("A pinned output can be 1 MB at most.")
     Pin.objects.update_or_create(pipeline=pipeline, block=block_key, step=name, defaults={"output": text})
+    _tell_editors(pipeline)
 
 
 def unpin(pipeline: Pipeline, block_key: str, name: str) -> None:
     Pin.objects.filter(pipeline=pipeline, block=block_key, step=name).delete()
+    _tell_editors(pipeline)
 
 
-def follow_edit(pipeline: Pipeline, former_draft: str) -> None:
-    """A pin follows its step through a rename or a move. Left behind, it would let a test make the real call."""
-    if not (pins := list(Pin.objects.filter(pipeline=pipeline))):
-        return
-    before, after = (
-        {block.key: block for block in blocks_of(json.loads(text))} for text in (former_draft, pipeline.draft)
+def copy_pins(original: Pipeline, copy: Pipeline) -> None:
+    Pin.objects.bulk_create(
+        Pin(pipeline=copy, block=block, step=step, output=compact_json(output))
+        for (block, step), output in pins_of(original).items()
     )
-    for each in pins:
-        was = each.block in before and before[each.block].step(each.step)
-        if was and not (each.block in after and after[each.block].step(each.step)):
-            for block, step in _arrivals(before, after):
-                if _is_same(was, step, same_block=block.key == each.block):
-                    unpin(pipeline, block.key, step.name)
-                    Pin.objects.filter(pk=each.pk).update(block=block.key, step=step.name)
-                    break
 
 
-def _arrivals(before: dict[str, Block], after: dict[str, Block]) -> list[tuple[Block, PlacedStep]]:
-    return [
-        (block, step)
-        for key, block in after.items()
-        if key not in before or before[key].source != block.source
-        for step in block.steps
-        if not (key in before and before[key].step(step.name))
-    ]
+def follow_edit(pipeline: Pipeline, former_draft: str, is_undo_or_redo: bool) -> None:
+    """A pin follows its step through a rename or a move. Left behind, it would let a test make the real call.
+
+    The pin of a removed step lies dormant until that very step is back, so a new one of its name does not get it.
+    """
+    if not (pins := {(pin.block, pin.step): pin for pin in Pin.objects.filter(pipeline=pipeline).defer("output")}):
+        return
+    before, after = (list(blocks_of(document_in(text))) for text in (former_draft, pipeline.draft))
+    former_sources = {block.key: block.source for block in before}
+    untouched = {block.key for block in after if former_sources.get(block.key) == block.source}
+    before, after = ([block for block in blocks if block.key not in untouched] for blocks in (before, after))
+    followed = successors(before, after, pins)
+    former_steps, kept = _steps_in(before), set(followed.values())
+    returned = {
+        _dormant_address(address, step): address
+        for address, step in _steps_in(after).items()
+        if address not in kept and (is_undo_or_redo or not _is_as_added(step))
+    }
+    places: dict[Address, Pin] = {}
+    # The dormant come first, so that a pin that joins them replaces an older one of the same step.
+    for address, each in sorted(pins.items(), key=lambda item: not item[1].step.startswith(_DORMANT)):
+        if each.block in untouched or each.step.startswith(_DORMANT):
+            places[returned.get(address, address)] = each
+        elif address in former_steps:
+            places[followed.get(address) or _dormant_address(address, former_steps[address])] = each
+    _rearrange(pipeline, places, len(pins))
 
 
-def _is_same(was: PlacedStep, step: PlacedStep, same_block: bool) -> bool:
-    if was.source["type"] != step.source["type"]:
-        return False
-    if same_block:
-        return was.number == step.number
-    return was.name == step.name or was.source.get("with") == step.source.get("with")
+def _rearrange(pipeline: Pipeline, places: dict[Address, Pin], former_count: int) -> None:
+    moved = {address: each for address, each in places.items() if address != (each.block, each.step)}
+    if not moved and len(places) == former_count:
+        return
+    # Written anew, since one pin may take the place that another leaves.
+    rows = [Pin(pipeline=pipeline, block=block, step=step, output=each.output) for (block, step), each in moved.items()]
+    own = Pin.objects.filter(pipeline=pipeline)
+    own.exclude(pk__in=[each.pk for address, each in places.items() if address not in moved]).delete()
+    Pin.objects.bulk_create(rows)
+    dormant = own.filter(step__startswith=_DORMANT).order_by("-pk").values_list("pk", flat=True)
+    own.filter(pk__in=list(dormant[_MOST_DORMANT:])).delete()
+
+
+def _steps_in(blocks: list[Block]) -> dict[Address, PlacedStep]:
+    return {(block.key, step.name): step for block in blocks for step in block.steps}
+
+
+def _dormant_address(address: Address, step: PlacedStep) -> Address:
+    described = f"{step.name} {step.source['type']} {settings_text(step)}"
+    return address[0], _DORMANT + hashlib.sha256(ascii(described).encode()).hexdigest()
+
+
+def _is_as_added(step: PlacedStep) -> bool:
+    step_type = step_types().get(step.source["type"])
+    return step_type is not None and step.source.get("with", {}) == step_type.starter
+
+
+def _ends_its_flow(step: PlacedStep) -> bool:
+    step_type = step_types().get(step.source["type"])
+    return step_type is not None and step_type.ends_flow
+
+
+def _tell_editors(pipeline: Pipeline) -> None:
+    transaction.on_commit(lambda: async_to_sync(tell_pages)("pins", [pipeline.slug]), robust=True)

@@ -6,7 +6,7 @@ from builder.templatetags.toolrail import elapsed
 from runtime.document.jsontext import JsonObject
 
 
-def path_of(steps: Iterable[JsonObject]) -> JsonObject:
+def path_of(steps: Iterable[JsonObject], some_dropped: bool = False) -> JsonObject:
     """By block and name: each step's `status` on its last turn that was not skipped, and a `label` for its card."""
     turns: dict[tuple[str, str], list[JsonObject]] = {}
     for step in steps:
@@ -15,8 +15,9 @@ def path_of(steps: Iterable[JsonObject]) -> JsonObject:
     for (block, name), records in turns.items():
         ran = [record for record in records if record["status"] != "skipped"]
         label = elapsed(sum(record["durationMs"] for record in ran)) if ran else "skipped"
-        path.setdefault(block, {})[name] = {
-            "status": ran[-1]["status"] if ran else "skipped",
-            "label": f"{len(ran):,} runs · {label}" if len(ran) > 1 else label,
-        }
+        if ran and some_dropped and (len(records) > 1 or ran[0].get("turn") is not None):
+            label = f"{len(ran):,}+ runs"
+        elif len(ran) > 1:
+            label = f"{len(ran):,} runs · {label}"
+        path.setdefault(block, {})[name] = {"status": ran[-1]["status"] if ran else "skipped", "label": label}
     return path

@@ -15,6 +15,7 @@ from builder.trials.excerpts import MAIN_TOOL, Excerpt, excerpt_of, trigger_of
 from builder.trials.following import follow, surroundings_for
 from builder.trials.records import keep_trial
 from runtime.access.caller import Caller
+from runtime.document.blocks import Block, find_block, subflow_key
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.model import Tool
 from runtime.engine.call import Call
@@ -37,6 +38,7 @@ class TrialRequest:
     scopes: frozenset[str] = frozenset()
     consumer: str = ""
     ticket: str = ""  # tells this run's progress from that of another tab's
+    pins_shown: frozenset[tuple[str, str]] = frozenset()  # the steps that the user takes to be pinned
 
     def caller(self, draft: JsonObject) -> Caller:
         trigger = trigger_of(draft)
@@ -49,7 +51,18 @@ class TrialRequest:
         )
 
 
-def listing_for(draft: JsonObject, caller: Caller) -> list[types.Tool]:
+def usual_scopes(draft: JsonObject, block: Block) -> list[str]:
+    """Those of a caller that is just let in. Nobody has any on an open server."""
+    return [] if block.kind != "tool" or trigger_of(draft).is_open else list(block.source.get("scopes", []))
+
+
+def listing_for(draft: JsonObject, caller: Caller) -> JsonObject:
+    return {
+        "tools": [tool.model_dump(by_alias=True, mode="json", exclude_none=True) for tool in _offered(draft, caller)]
+    }
+
+
+def _offered(draft: JsonObject, caller: Caller) -> list[types.Tool]:
     is_open = trigger_of(draft).is_open
     tools = (Tool.model_validate({**source, "flows": {}}) for source in draft.get("tools", []))
     return [listed(tool) for tool in tools if is_open or caller.holds(tool.scopes)]
@@ -61,7 +74,9 @@ def run_trial(pipeline: Pipeline, user: User, request: TrialRequest) -> JsonObje
     excerpt, caller = excerpt_of(draft, request.block_key), request.caller(draft)
     if refusal := _refusal(draft, excerpt, request, caller):
         return {"steps": [], "logs": [], "notes": [], **refusal}
-    pins = {(excerpt.in_engine(block), step): output for (block, step), output in pins_of(pipeline).items()}
+    pinned = pins_of(pipeline)
+    _require_none_reached(draft, excerpt, request.pins_shown - pinned.keys())
+    pins = {(excerpt.in_engine(block), step): output for (block, step), output in pinned.items()}
     call = async_to_sync(_run)(excerpt, user, request, caller, pins)
     assert call.reply
     record = detail_of(call, caller, with_payloads=True, scale=_ROOM)
@@ -77,13 +92,20 @@ def run_trial(pipeline: Pipeline, user: User, request: TrialRequest) -> JsonObje
     return record | {"reply": call.reply.as_json(), "cut": [key for key in record.get("cut", []) if key != "reply"]}
 
 
+def _require_none_reached(draft: JsonObject, excerpt: Excerpt, unpinned: frozenset[tuple[str, str]]) -> None:
+    reached = {excerpt.block.key, *map(subflow_key, excerpt.plan.subflows)}
+    for key, name in sorted(unpinned):
+        if key in reached and (block := find_block(draft, key)) and block.step(name):
+            raise EditRefused(f"{name} is no longer pinned, so nothing was run. Pin it again, or run it for real.")
+
+
 def _refusal(draft: JsonObject, excerpt: Excerpt, request: TrialRequest, caller: Caller) -> JsonObject | None:
     """What the gateway would answer in place of running the flow."""
     if excerpt.block.kind == "default":
         if any(request.name in (tool["name"], *tool.get("aliases", ())) for tool in draft.get("tools", [])):
             raise EditRefused(f"A tool is named {request.name}, so the default route would not run.")
         if not excerpt.plan.default_route.on_process:
-            error = unknown_tool(request.name, listing_for(draft, caller)).error
+            error = unknown_tool(request.name, _offered(draft, caller)).error
             return {"status": "error", "reply": {"error": error.model_dump(exclude_none=True)}}
     elif not excerpt.trigger.is_open and not caller.holds(scopes := excerpt.plan.tools[0].definition.scopes):
         resource = ProtectedResource(f"{environment().external.url}/mcp/{draft['slug']}", excerpt.trigger)
@@ -104,12 +126,14 @@ async def _run(
 
 def _path_so_far(call: Call, excerpt: Excerpt) -> JsonObject:
     now = time.time()
-    return path_of(
+    steps = (
         {
             "block": excerpt.on_canvas(record.step.block),
             "name": record.step.name,
             "status": record.status,
+            "turn": record.turn,
             "durationMs": milliseconds(record.started_at, record.finished_at or now),
         }
         for record in call.trace.steps
     )
+    return path_of(steps, call.trace.steps_dropped > 0)

@@ -53,7 +53,7 @@ def page(request: HttpRequest, run_id: UUID) -> HttpResponse:
 def on_canvas(request: HttpRequest, run_id: UUID) -> HttpResponse:
     run = get_object_or_404(Run, id=run_id)
     document, context = get_object_or_404(_release_of(run)).document, _about(run)
-    path = path_of(context["detail"].get("steps", []))
+    path = path_of(context["detail"].get("steps", []), bool(context["detail"].get("stepsDropped")))
     own = tool_key(run.tool) if find_block(document, tool_key(run.tool)) else "default"
     context |= {"canvas": Canvas(document, [], {own, *path}), "path": {own: {}} | path}
     return render(request, "runs/canvas.html", context)

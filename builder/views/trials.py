@@ -4,7 +4,7 @@ from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import BadRequest
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
@@ -14,18 +14,20 @@ from builder.pipelines import pins
 from builder.runs.paths import path_of
 from builder.runs.search import detail_of
 from builder.runs.waterfall import waterfall
-from builder.trials.excerpts import testable_blocks, trigger_of
+from builder.trials.excerpts import block_now, testable_blocks, trigger_of
 from builder.trials.form import TrialForm
 from builder.trials.records import last_trial
+from builder.trials.reply_preview import preview_of
 from builder.trials.running import listing_for, run_trial
 from builder.views.access import needs, user_of
 from runtime.document.blocks import Block
-from runtime.document.jsontext import BadJson, JsonObject, compact_json, parse_json, pretty_json
+from runtime.document.jsontext import BadJson, JsonObject, parse_json, pretty_json
 from runtime.document.problems import InvalidDocument
 from runtime.engine.masking import MASK
 from runtime.store.models import Pipeline, Run
 
 _MOST_ERRORS = 5
+_NOT_TYPED = ("action", "block", "known", "wanted", "unsent", "ticket", "pins")
 
 
 @require_POST
@@ -33,37 +35,37 @@ _MOST_ERRORS = 5
 def panel(request: HttpRequest, slug: str) -> HttpResponse:
     """Each reply holds the parts of the panel that its action changes."""
     pipeline, posted = get_object_or_404(Pipeline, slug=slug), request.POST.dict()
-    draft, action = pipeline.document, posted.get("action", "refresh")
+    draft, action, key = pipeline.document, posted.get("action", "refresh"), str(posted.get("block", ""))
     blocks = testable_blocks(draft)
-    block = next((each for each in blocks if each.key == posted.get("block")), None)
+    block = block_now(draft, key, str(posted.get("known", "")).split())
+    wanted = next((each for each in blocks if each.key == posted.get("wanted")), None)
+    if block is None and not key.startswith("tool:"):
+        wanted = wanted or blocks[0]
     context: dict[str, Any] = {"slug": slug, "blocks": blocks, "is_open": trigger_of(draft).is_open}
-    if action == "repeat":
+    if action == "pins":
+        context = {}
+    elif action == "repeat":
         context |= _repeat(pipeline, blocks, str(posted.get("run")))
-    elif action == "open" or block is None:
-        block = block or blocks[0]
-        record = last_trial(pipeline, user_of(request), block.key)
-        context |= {"form": TrialForm.repeating(block, record or {}), "outcome": _outcome(record, block)}
-        if action == "run":
-            context["outcome"] = {"errors": ["That tool is no longer in the draft, so nothing was run."]}
+    elif wanted and not (block and block.key == wanted.key):
+        context |= _open(request, pipeline, wanted)
+    elif block is None:
+        # What was typed stays in the form, for when the tool is back.
+        typed = {name: text for name, text in posted.items() if name not in _NOT_TYPED}
+        context["gone"] = {"key": key, "label": key.removeprefix("tool:"), "typed": list(typed.items())}
     else:
-        form = context["form"] = TrialForm.from_post(block, posted)
+        form = context["form"] = TrialForm.from_post(draft, block, request.POST.dict())
         if action == "switch":
             form.switch_view()
-        elif action in ("run", "list"):
-            trial = form.request(str(posted.get("ticket", ""))[:64])
-            if form.is_valid and action == "list":
-                tools = listing_for(draft, trial.caller(draft))
-                listing = [tool.model_dump(by_alias=True, mode="json", exclude_none=True) for tool in tools]
-                context["listing"] = pretty_json({"tools": listing})
-            elif form.is_valid:
-                try:
-                    context["outcome"] = _outcome(run_trial(pipeline, user_of(request), trial), block)
-                except InvalidDocument as invalid:
-                    errors = [problem.message for problem in invalid.problems[:_MOST_ERRORS]]
-                    context["outcome"] = {"errors": errors, "has_problems": True}
-                except EditRefused as refusal:
-                    context["outcome"] = {"errors": [str(refusal)]}
-    return render(request, "dock/test.html", context | {"pins": [list(key) for key in pins.pins_of(pipeline)]})
+        elif action == "list":
+            trial = form.request()
+            if form.is_valid:
+                context["listing"] = pretty_json(listing_for(draft, trial.caller(draft)))
+        elif action == "run" and block.key == key:
+            context["outcome"] = _run(request, pipeline, form)
+    if action == "run" and not (block and block.key == key):
+        fate = f"has been renamed to {block.label}" if block else "is no longer in the draft"
+        context["outcome"] = {"errors": [f"That tool {fate}, so nothing was run."]}
+    return render(request, "dock/test.html", context | {"pins": [list(each) for each in pins.pins_of(pipeline)]})
 
 
 @require_POST
@@ -91,12 +93,42 @@ def pin(request: HttpRequest, slug: str) -> HttpResponse:
     return render(request, "dock/pin.html", {**context, "is_pinned": is_pinned})
 
 
+def _open(request: HttpRequest, pipeline: Pipeline, block: Block) -> JsonObject:
+    draft, record = pipeline.document, last_trial(pipeline, user_of(request), block.key)
+    if "seeks_tool" in request.POST:
+        form = TrialForm.carried_over(draft, block, request.POST.dict())
+    elif unsent := request.POST.get("unsent"):
+        form = TrialForm.from_post(draft, block, QueryDict(unsent).dict())
+    else:
+        form = TrialForm.repeating(draft, block, record or {})
+    return {"form": form, "outcome": _outcome(record, block)}
+
+
+def _run(request: HttpRequest, pipeline: Pipeline, form: TrialForm) -> JsonObject | None:
+    pins_shown = (each.rpartition("|") for each in request.POST.get("pins", "").split())
+    trial = form.request(request.POST.get("ticket", "")[:64], frozenset((key, step) for key, _, step in pins_shown))
+    if not form.is_valid:
+        return None
+    form.is_incomplete, form.seeks_tool = form.is_incomplete and form.holds_mask, False
+    try:
+        return _outcome(run_trial(pipeline, user_of(request), trial), form.block)
+    except InvalidDocument as invalid:
+        return {"errors": [problem.message for problem in invalid.problems[:_MOST_ERRORS]], "has_problems": True}
+    except EditRefused as refusal:
+        return {"errors": [str(refusal)]}
+
+
 def _outcome(record: JsonObject | None, block: Block) -> JsonObject:
     if record is None:
         return {"is_empty": True}
     steps = record["steps"]
-    pinned = {(step["block"], step["name"]) for step in steps if step.get("pinned")}
-    return {"record": record, "rows": waterfall(steps), "path": {block.key: {}} | path_of(steps), "pinned": len(pinned)}
+    return {
+        "record": record,
+        "rows": waterfall(steps),
+        "path": {block.key: {}} | path_of(steps, bool(record.get("stepsDropped"))),
+        "pinned": len({(step["block"], step["name"]) for step in steps if step.get("pinned")}),
+        "preview": preview_of(record.get("reply")),
+    }
 
 
 def _repeat(pipeline: Pipeline, blocks: list[Block], run_id: str) -> JsonObject:
@@ -109,13 +141,11 @@ def _repeat(pipeline: Pipeline, blocks: list[Block], run_id: str) -> JsonObject:
     note = "The form has that run's arguments and caller. Press Run draft to try them."
     if "arguments" not in detail:
         note = "That run's arguments were not recorded."
-    elif "arguments" in detail.get("cut", ()) or MASK in compact_json(detail["arguments"]):
-        note = (
-            f"Some of that run's arguments were cut short or masked as {MASK}. Complete them before you run the draft."
-        )
     elif block.kind == "default":
-        note = f"The draft has no tool named {run.tool}, so these arguments would go to the default route."
-    return {"form": TrialForm.repeating(block, detail | {"tool": run.tool}), "outcome": {"note": note}}
+        note = f"The draft has no tool named {run.tool}. Choose the tool that should get these arguments."
+    form = TrialForm.repeating(pipeline.document, block, detail | {"tool": run.tool})
+    form.seeks_tool = block.kind == "default"
+    return {"form": form, "outcome": {"note": note}}
 
 
 def _suggested_pin(pipeline: Pipeline, request: HttpRequest, block_key: str, name: str) -> dict[str, str]:
@@ -124,9 +154,11 @@ def _suggested_pin(pipeline: Pipeline, request: HttpRequest, block_key: str, nam
     steps = (last_trial(pipeline, user_of(request), block_key) or {}).get("steps", [])
     for step in reversed(steps):
         if (step["block"], step["name"]) == (block_key, name) and "output" in step:
-            is_cut = "output" in step.get("cut", ())
-            note = (
-                "This is only the start of its last output." if is_cut else "This is its output in the last test run."
-            )
-            return {"output": pretty_json(step["output"]), "note": note}
+            output = pretty_json(step["output"])
+            suggested = {"output": output, "note": "This is its output in the last test run."}
+            if "output" in step.get("cut", ()):
+                suggested["warning"] = "This is only the start of that output. Complete it before you pin it."
+            elif MASK in output:
+                suggested["warning"] = f"Some values were masked as {MASK}. Later steps would get them that way."
+            return suggested
     return {"note": "It has no output from a test run yet, so type the one that it should give."}

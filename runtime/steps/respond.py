@@ -28,6 +28,7 @@ class Respond(StepType):
     icon = "reply"
     colour = "blue"
     instant = True
+    ends_flow = True
 
     async def run(self, settings: RespondSettings, context: StepContext) -> Reply:
         content = [block.model_dump(by_alias=True, exclude_none=True) for block in settings.content]

@@ -23,6 +23,7 @@ class Throw(StepType):
     icon = "circle-alert"
     colour = "red"
     instant = True
+    ends_flow = True
 
     async def run(self, settings: ThrowSettings, context: StepContext) -> NoReturn:
         raise StepError(settings.code or "error", settings.message)

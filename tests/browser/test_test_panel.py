@@ -91,9 +91,46 @@ def test_steps_light_up_as_they_run_and_a_test_can_be_stopped(edit, page, toolra
     expect(card(page, "pause")).to_have_attribute("data-ran", "running")
     expect(card(page, "first")).to_have_attribute("data-ran", "completed")
     expect(card(page, "last")).to_have_attribute("data-ran", "no")
+    expect(panel.get_by_text("Running pause…")).to_be_visible()
     panel.get_by_role("button", name="Stop").click()
     expect(panel.get_by_text("Stopped.")).to_be_visible()
     assert only_run(toolrail, document)["status"] == "cancelled"
+
+
+def test_the_panel_runs_the_tool_that_is_meant_and_keeps_what_was_typed(edit, page, toolrail):
+    tools = [
+        tool(f"t{n}", transform(f"{n} {{{{ args }}}}", f"s{n}"), inputSchema=schema(q="string")) for n in range(30)
+    ]
+    document = pipeline(*tools)
+    editor = edit(document)
+    panel, reply = page.locator("#test"), page.locator("#test-reply > pre")
+    choice, argument = panel.get_by_label("Tool to test"), panel.get_by_label("q", exact=True)
+    card(page, "s1").click()
+    page.keyboard.press("Control+Enter")
+    expect(reply).to_have_text("1 {}")
+
+    argument.fill("unsent")
+    editor.select("t2", "s2")
+    expect(argument).to_have_value("")
+    editor.select("t1", "s1")
+    expect(argument).to_have_value("unsent")
+
+    tools[1]["name"] = "renamed"
+    toolrail.put(document).raise_for_status()
+    expect(choice).to_have_value("tool:renamed")
+    expect(argument).to_have_value("unsent")
+    toolrail.api.put(f"pipelines/{document['slug']}/pins/tool:t2/s2", json={"output": 1}).raise_for_status()
+    expect(card(page, "s2")).to_contain_text("pinned")
+
+    choice.select_option("tool:t25")
+    panel.get_by_role("button", name="Run draft").click()
+    expect(reply).to_have_text("25 {}")
+    expect(card(page, "s25")).to_have_attribute("data-ran", "completed")
+    expect(card(page, "s25")).to_be_in_viewport()
+
+    editor.select("t2", "s2")
+    page.reload()
+    expect(choice).to_have_value("tool:t2")
 
 
 def test_a_past_run_opens_on_its_own_release_and_is_tried_again_on_the_draft(page, toolrail):

@@ -93,6 +93,7 @@ TABLE = [
     ("api:release", "GET", "/api/v1/pipelines/s/releases/1", "viewer"),
     ("api:restore", "POST", "/api/v1/pipelines/s/releases/1/restore", "editor"),
     ("api:test", "POST", "/api/v1/pipelines/s/test", "editor"),
+    ("api:test_tools", "POST", "/api/v1/pipelines/s/test/tools", "editor"),
     ("api:pins", "GET", "/api/v1/pipelines/s/pins", "viewer"),
     ("api:pin", "PUT", "/api/v1/pipelines/s/pins/default/none", "editor"),
     ("api:pin", "DELETE", "/api/v1/pipelines/s/pins/default/none", "editor"),

@@ -8,16 +8,7 @@ import pytest
 from tests.support.clients import call_tool, message_of, text_of
 from tests.support.documents import container, pipeline, schema, step, throw, tool, transform
 from tests.support.history import wait_for_runs
-from tests.support.installation import Installation
 from tests.support.upstream import web_server
-
-
-@pytest.fixture(scope="module")
-def toolrail(tmp_path_factory):
-    with Installation(
-        tmp_path_factory.mktemp("trials"), TOOLRAIL_EGRESS_ALLOW="127.0.0.1"
-    ).serving_with_admin() as site:
-        yield site
 
 
 def trial(toolrail, document, name="t", **sent):
@@ -100,11 +91,26 @@ def test_a_pin_skips_the_real_call_in_tests_only_and_follows_its_step(toolrail):
         assert trial(toolrail, document, "renamed").json()["reply"]["content"][0]["text"] == "real"
 
 
+def test_a_caller_of_an_open_server_has_no_scopes_as_in_a_live_call(toolrail):
+    document = pipeline(tool("t", transform({"held": "{{ caller.scopes }}"}), scopes=["read"]))
+    live = message_of(call_tool(toolrail.deploy(document), "t", {}, "2025-11-25"))["result"]
+    assert trial(toolrail, document).json()["reply"] == live
+
+
+def test_the_drafts_tools_are_listed_for_a_chosen_caller(toolrail):
+    document = pipeline(tool("free", transform(1)), tool("paid", transform(1), scopes=["pay"]), apiKey=True)
+    toolrail.put(document)
+    for caller, names in [({}, "free"), ({"scopes": ["pay"]}, "free paid"), ({"claims": {"scp": "pay"}}, "free paid")]:
+        listing = toolrail.api.post(f"pipelines/{document['slug']}/test/tools", json=caller).json()
+        assert [each["name"] for each in listing["tools"]] == names.split()
+
+
 def test_bad_input_is_refused_with_its_cause(toolrail):
     document = pipeline(tool("t", transform(1, "one")))
     toolrail.put(document)
     base = f"pipelines/{document['slug']}"
     assert "line 1" in toolrail.api.post(f"{base}/test", content=b"{").json()["detail"]
     assert list(trial(toolrail, document, arguments=[1]).json()) == ["arguments"]
+    assert list(trial(toolrail, document, scope=["read"]).json()) == ["scope"]
     assert "two" in toolrail.api.put(f"{base}/pins/tool:t/two", json={"output": 1}).json()["detail"]
     assert "1 MB" in toolrail.api.put(f"{base}/pins/tool:t/one", json={"output": "x" * 2**20}).json()["detail"]

@@ -1,36 +1,47 @@
 // The Test panel. The server draws its parts; this sends the form and follows a run as it goes.
 
+import { kept } from "../canvas/kept.js";
 import { openPanel, openedPanel } from "../dock.js";
-import { applyTyping } from "../editor.js";
 import { toast } from "../page.js";
 import { drawPath } from "../path.js";
-import { drawPins } from "./pins.js";
+import { editorAtRest, revealBlock, selectedBlock } from "./canvas.js";
+import { drawPins, pinsShown } from "./pins.js";
 import { fieldsOf, post } from "./post.js";
 
 const element = (id) => document.getElementById(id);
 const panel = element("test");
 const form = element("test-form");
 const draftNow = () => element("workspace").dataset.etag;
-const selectedBlock = () => document.querySelector(".step-card[aria-current]")?.dataset.block;
+const blockShown = () => form.elements.block?.value;
+const unsent = new Map(); // by block: its form as it was left
 
 let path = null;
 let ticket = null; // of the run under way
 let stopper = null;
 let draftShown = draftNow();
-let blockFollowed = null;
+let blockFollowed = selectedBlock();
+let blockLastRun = null;
 let queue = Promise.resolve();
 
 // One at a time, since each request carries the form that the last one drew.
 function send(action, extra = {}) {
   queue = queue.then(async () => {
     const sent = fieldsOf(form);
+    const fields = { ...sent, action, ...extra, unsent: unsent.get(extra.wanted) ?? "" };
     try {
-      draw(await post(panel.dataset.url, { ...sent, action, ...extra }, action === "run" ? stopper.signal : null), sent);
+      draw(await post(panel.dataset.url, fields, action === "run" ? stopper.signal : null), sent);
     } catch (error) {
       if (error.name !== "AbortError") toast(error.message, "error");
+      // The list must not name one tool while the form would run another.
+      if (extra.wanted && element("test-block")) element("test-block").value = blockShown();
     }
   });
   return queue;
+}
+
+function open(wanted) {
+  send("open", { wanted });
+  if (!element("test-listing").hidden) send("list");
 }
 
 function draw(html, sent) {
@@ -45,14 +56,17 @@ function draw(html, sent) {
 }
 
 function redrawForm(content, sent) {
-  const typedMeanwhile = Object.entries(fieldsOf(form)).filter(([name, value]) => value !== sent[name]);
+  const typed = fieldsOf(form);
+  const staysOnBlock = content.querySelector("[name=block]").value === typed.block;
+  const typedMeanwhile = Object.entries(typed).filter(([name, value]) => staysOnBlock && value !== sent[name]);
+  if (!staysOnBlock && typed.block) unsent.set(typed.block, String(new URLSearchParams(typed)));
   const { id, selectionStart, selectionEnd } = form.contains(document.activeElement) ? document.activeElement : {};
   const { scrollTop = 0 } = form.querySelector(".test-fields") ?? {};
   const wasOpen = element("test-caller")?.open;
   form.replaceChildren(content);
   for (const [name, value] of typedMeanwhile) Object.assign(form.elements.namedItem(name) ?? {}, { value });
-  element("test-caller").open ||= wasOpen;
-  form.querySelector(".test-fields").scrollTop = scrollTop;
+  if (wasOpen) element("test-caller")?.setAttribute("open", "");
+  if (staysOnBlock) form.querySelector(".test-fields").scrollTop = scrollTop;
   element(id)?.focus({ preventScroll: true });
   if (selectionStart != null) element(id)?.setSelectionRange?.(selectionStart, selectionEnd);
   form.querySelector("[aria-invalid]")?.focus();
@@ -75,24 +89,46 @@ function setRunning(isRunning) {
   const [from, to] = isRunning ? ["test-run", "test-stop"] : ["test-stop", "test-run"];
   const hadFocus = document.activeElement === element(from);
   panel.toggleAttribute("data-running", isRunning);
-  if (hadFocus) element(to).focus();
+  if (hadFocus) element(to)?.focus();
+  element("test-progress")?.remove();
+  if (!isRunning) return;
+  element("test-steps").prepend(Object.assign(document.createElement("p"), { id: "test-progress", textContent: "Running…" }));
+  element("test-steps").scrollTop = 0;
+}
+
+function showProgress(latest) {
+  showPath(latest);
+  const running = Object.values(latest).flatMap(Object.entries).filter(([, { status }]) => status === "running");
+  if (running.length) element("test-progress").textContent = `Running ${running.map(([name]) => name).join(", ")}…`;
 }
 
 async function run() {
   if (ticket) return;
   ticket = Math.random().toString(36).slice(2);
   stopper = new AbortController();
-  if (openedPanel() !== "test") openPanel("test");
-  if (await applyTyping()) {
+  const pins = pinsShown();
+  const wasHidden = openedPanel() !== "test";
+  if (wasHidden) openPanel("test");
+  const isApplied = await editorAtRest();
+  followSelection();
+  await queue;
+  // A test has real effects, so a tool that the user has neither pointed at nor seen in the panel is only shown.
+  const isMeant = !wasHidden || [selectedBlock(), blockLastRun].includes(blockShown());
+  if (isApplied && isMeant && blockShown()) {
+    blockLastRun = blockShown();
     setRunning(true);
     showAnswer("reply");
     showPath(null);
-    await send("run", { ticket });
+    revealBlock(blockShown());
+    await send("run", { ticket, pins });
     setRunning(false);
     if (stopper.signal.aborted) clear("Stopped. Steps that had already run are not undone.");
     document.dispatchEvent(new Event("trial:finished"));
+  } else if (!isMeant) {
+    element("test-block")?.focus();
   }
   ticket = null;
+  followSelection();
 }
 
 function clear(text) {
@@ -101,12 +137,12 @@ function clear(text) {
   showPath(null);
 }
 
+// Also while the panel is closed, since Ctrl+Enter runs what it holds.
 function followSelection() {
   const block = selectedBlock();
-  if (openedPanel() !== "test" || ticket || block === blockFollowed) return;
+  if (panel.hasAttribute("data-running") || block === blockFollowed) return;
   blockFollowed = block;
-  const choice = element("test-block");
-  if (choice?.value !== block && [...(choice?.options ?? [])].some(({ value }) => value === block)) send("open", { block });
+  if (block) open(block);
 }
 
 form.addEventListener("submit", (event) => {
@@ -122,7 +158,7 @@ form.addEventListener("keydown", (event) => {
 });
 
 form.addEventListener("change", (event) => {
-  if (event.target.id === "test-block") send("open");
+  if (event.target.id === "test-block") open(event.target.value);
   else if (event.target.closest("#test-caller") && !element("test-listing").hidden) send("list");
 });
 
@@ -136,6 +172,18 @@ const BUTTONS = {
 };
 panel.addEventListener("click", (event) => BUTTONS[event.target.closest("button")?.id]?.());
 
+// A row has its full height only once it has been drawn open.
+element("test-steps").addEventListener("click", (event) => {
+  const row = event.target.closest("summary")?.parentElement;
+  if (row && !row.open) requestAnimationFrame(() => requestAnimationFrame(() => row.scrollIntoView({ block: "nearest" })));
+});
+
+// A click goes back to a step's tool even if another was chosen in the panel since.
+document.addEventListener("click", (event) => {
+  const block = event.target.closest(".step-card")?.dataset.block;
+  if (block && block === blockFollowed && block !== blockShown()) blockFollowed = null;
+});
+
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || document.querySelector("#dialog, dialog[open]")) return;
   if (event.target.closest("#chat")) return;
@@ -145,9 +193,11 @@ document.addEventListener("keydown", (event) => {
 }, { capture: true });
 
 document.addEventListener("htmx:ws:after:message:incoming", async (event) => {
-  const { progress } = await event.detail.message.json();
-  if (progress && progress.ticket === ticket && panel.hasAttribute("data-running")) showPath(progress.path);
+  const { progress, changed } = await event.detail.message.json();
+  if (progress && progress.ticket === ticket && panel.hasAttribute("data-running")) showProgress(progress.path);
+  if (changed.includes("pins")) send("pins");
 });
+document.addEventListener("htmx:ws:after:connection", () => send("pins"));
 
 document.addEventListener("editor:drawn", () => {
   showPath(path);
@@ -159,15 +209,14 @@ document.addEventListener("editor:drawn", () => {
   setTimeout(() => send(element("test-listing").hidden ? "refresh" : "list"), 100);
 });
 
-document.addEventListener("dock:opened", () => {
-  showPath(path);
-  followSelection();
-});
-document.addEventListener("pins:changed", () => send("refresh"));
+document.addEventListener("dock:opened", () => showPath(path));
+document.addEventListener("pins:changed", () => send("pins"));
 
+const blockBeforeReload = kept("tested", () => blockShown() ?? null);
 const pastRun = new URLSearchParams(location.search).get("repeat");
 if (pastRun) {
   openPanel("test");
   history.replaceState(null, "", location.pathname);
 }
-send(pastRun ? "repeat" : "open", { run: pastRun });
+if (pastRun) send("repeat", { run: pastRun });
+else open((/^(subflow|disconnected):/.test(blockFollowed) ? "" : blockFollowed) || blockBeforeReload || "");

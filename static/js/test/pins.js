@@ -9,6 +9,8 @@ const dialog = document.getElementById("pin-dialog");
 const form = document.getElementById("pin-form");
 let pins = [];
 
+export const pinsShown = () => pins.map((pin) => pin.join("|")).join(" ");
+
 export function drawPins(latest = pins) {
   pins = latest;
   for (const card of document.querySelectorAll(".step-card")) {

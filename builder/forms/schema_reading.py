@@ -1,0 +1,57 @@
+"""Reads a JSON Schema for a form. The schema may be anything at all."""
+
+from collections.abc import Iterator
+from itertools import islice
+from urllib.parse import unquote
+
+from runtime.document.jsontext import Json, JsonObject
+
+MOST_SCHEMAS = 30  # that are read for one property, which also ends a cycle of $refs
+
+
+def expanded(schema: Json, root: Json, keywords: tuple[str, ...]) -> Iterator[JsonObject]:
+    """The schema, and those that it refers to or combines. A $ref to another document is never followed."""
+    waiting = [schema]
+    for each in waiting:
+        if isinstance(each, dict):
+            yield each
+            waiting.append(_referred(member_of(each, "$ref", str), root))
+            waiting += [member for keyword in keywords for member in member_of(each, keyword, list)[:MOST_SCHEMAS]]
+
+
+def member_of(schema: JsonObject, key: str, kind: type) -> Json:
+    return value if isinstance(value := schema.get(key), kind) else kind()
+
+
+def flattened(schema: Json, root: Json) -> JsonObject:
+    """One plain schema, with what it refers to merged in. That it also allows null is left only in its `enum`."""
+    flat = _merged(schema, root)
+    alternatives = [_merged(each, root) for key in ("anyOf", "oneOf") for each in member_of(flat, key, list)]
+    not_null = [each for each in alternatives if each.get("type") != "null"]
+    if len(not_null) == 1:
+        flat = not_null[0] | flat
+    elif not_null and all(member_of(each, "enum", list) for each in not_null):
+        flat = {"enum": [value for each in not_null for value in each["enum"]]} | flat
+    types = [name for name in member_of(flat, "type", list) if name != "null"]
+    if len(not_null) < len(alternatives) and (choices := member_of(flat, "enum", list)) and None not in choices:
+        flat["enum"] = [*choices, None]
+    return flat | {"type": types[0]} if len(types) == 1 else flat
+
+
+def _merged(schema: Json, root: Json) -> JsonObject:
+    merged: JsonObject = {}
+    for each in islice(expanded(schema, root, ("allOf",)), MOST_SCHEMAS):
+        merged = ({"enum": [each["const"]]} if "const" in each else {}) | each | merged
+        if properties := member_of(each, "properties", dict):
+            merged["properties"] = properties | member_of(merged, "properties", dict)
+        if required := member_of(each, "required", list):
+            merged["required"] = required + member_of(merged, "required", list)
+    return merged
+
+
+def _referred(reference: str, root: Json) -> Json:
+    start, *keys = unquote(reference).split("/")
+    found = root if start == "#" else None
+    for key in keys:
+        found = found.get(key.replace("~1", "/").replace("~0", "~")) if isinstance(found, dict) else None
+    return found

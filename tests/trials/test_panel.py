@@ -1,0 +1,102 @@
+"""What the Test panel draws, over plain HTTP."""
+
+import html
+import re
+
+from tests.support.documents import container, pipeline, schema, step, tool, transform
+from tests.support.history import only_run
+from tests.support.web import submit
+
+
+class Panel:
+    """Sends back the form that it was last given, as the page does."""
+
+    def __init__(self, toolrail, client, document):
+        toolrail.put(document).raise_for_status()
+        self.client, self.url, self.fields = client, f"/pipelines/{document['slug']}", {}
+        self.send("open")
+
+    def send(self, action, typed=None, **extra):
+        response = submit(self.client, f"{self.url}/test", **self.fields | (typed or {}), action=action, **extra)
+        page = response.raise_for_status().text
+        found = re.findall(r'<input[^>]* name="([^"]+)"(?: value="([^"]*)")?', page)
+        found += re.findall(r'<textarea[^>]* name="([^"]+)"[^>]*>\n([^<]*)', page)
+        self.fields = {name: html.unescape(value) for name, value in found}
+        return html.unescape(page)
+
+
+def echo(name="t", **keys):
+    return tool(name, transform("{{ args }}", "echo"), **{"inputSchema": schema(q="string")} | keys)
+
+
+def test_nothing_runs_if_a_pin_or_the_tool_on_screen_is_gone(toolrail, browser_of_admin):
+    panel = Panel(toolrail, browser_of_admin, document := pipeline(echo(), echo("other")))
+    assert "echo is no longer pinned" in panel.send("run", {"argument:q": "kept"}, pins="tool:t|echo")
+    toolrail.put(document | {"tools": [echo("new"), echo("other")]})
+    assert "renamed to new, so nothing was run" in panel.send("run")
+    toolrail.put(document | {"tools": [echo("other")]})
+    assert "no longer in the draft, so nothing was run" in panel.send("run")
+    toolrail.put(document | {"tools": [echo("new"), echo("other")]})
+    assert '"q": "kept"' in panel.send("run", pins="tool:other|echo")
+    assert only_run(toolrail, document)["tool"] == "new"
+
+
+def test_masked_and_cut_values_come_with_a_warning(toolrail, browser_of_admin):
+    panel = Panel(toolrail, browser_of_admin, pipeline(echo()))
+    for arguments, warning in [('{"access_token": "abc"}', "masked as"), (f'{{"q": "{"x" * 70_000}"}}', "the start")]:
+        assert "cut short or masked" not in panel.send("run", {"json": arguments})
+        assert warning in submit(panel.client, f"{panel.url}/pin", action="open", block="tool:t", step="echo").text
+        panel.fields = {}
+        assert "cut short or masked" in panel.send("open")
+        assert "cut short or masked" in panel.send("refresh")
+
+
+def test_a_repeated_run_goes_to_the_tool_chosen_and_shows_scopes_that_differ(toolrail, browser_of_admin):
+    document = pipeline(echo(scopes=["old"]), apiKey=True)
+    toolrail.put(document)
+    toolrail.api.post(f"pipelines/{document['slug']}/test", json={"tool": "t", "arguments": {"q": "Ada"}})
+    panel = Panel(toolrail, browser_of_admin, document | {"tools": [echo("renamed", scopes=["new"])]})
+    panel.send("repeat", run=only_run(toolrail, document)["id"])
+    assert '<details id="test-caller" open>' in panel.send("open", wanted="tool:renamed")
+    assert (panel.fields["argument:q"], panel.fields["scopes"]) == ("Ada", "old")
+
+
+def test_nested_nullable_and_referred_properties_get_their_own_fields(toolrail, browser_of_admin):
+    inputs = schema(
+        to=schema(city={"type": ["string", "null"]}, zip={"anyOf": [{"type": "integer"}, {"type": "null"}]}),
+        size={"$ref": "#/$defs/size"},
+        ids={"type": "array", "items": {"type": "integer"}},
+        parent={"$ref": "#"},
+    ) | {"$defs": {"size": {"enum": ["S", "M"]}}}
+    panel = Panel(toolrail, browser_of_admin, pipeline(echo(inputSchema=inputs)))
+    panel.send("switch", {"argument:to/city": "Oslo", "argument:to/zip": "150", "argument:size": '"M"'})
+    assert "".join(panel.fields["json"].split()) == '{"to":{"city":"Oslo","zip":150},"size":"M"}'
+    page = panel.send("switch")
+    assert (panel.fields["argument:to/city"], panel.fields["argument:parent"]) == ("Oslo", "")
+    assert 'placeholder="[5]"' in page
+    assert "selected>M</option>" in page
+
+
+def test_every_part_of_a_reply_is_shown_and_a_huge_one_is_cut(toolrail, browser_of_admin):
+    content = [
+        {"type": "text", "text": "{{ args.q }}"},
+        {"type": "resource", "resource": {"uri": "file:///a.txt", "text": "inside"}},
+    ]
+    document = pipeline(
+        tool("t", step("respond", content=content, structured={"n": 1}), inputSchema=schema(q="string"))
+    )
+    panel = Panel(toolrail, browser_of_admin, document)
+    for text, is_whole in [("words", True), ("x" * 500_000, False)]:
+        page = panel.send("run", {"argument:q": text})
+        reply = page.partition('data-for="test-reply"')[2]
+        assert all(part in reply for part in (f"<pre>{text[:5]}", "file:///a.txt</h3><pre>inside", '"n": 1'))
+        assert ("Exactly, as JSON" in reply) == is_whole
+        assert len(reply) < 25_000
+        assert "Pin output" not in page
+
+
+def test_a_count_of_runs_says_when_it_is_not_all(toolrail, browser_of_admin):
+    loop = container("forEach", "each", {"items": "args.items"}, each=[transform(1, "inner")])
+    panel = Panel(toolrail, browser_of_admin, pipeline(tool("t", loop)))
+    assert '"3 runs · ' in panel.send("run", {"json": '{"items": [1, 2, 3]}'})
+    assert re.search(r'"[\d,]+\+ runs"', panel.send("run", {"json": f'{{"items": {[0] * 2100}}}'}))
