@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 from asgiref.sync import async_to_sync
 from django.db import IntegrityError, transaction
-from django.db.models.signals import post_save
+from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
 
 from builder import audit
@@ -116,8 +116,8 @@ def _store(pipeline: Pipeline, text: str, author: str, is_undo_or_redo: bool = F
     audit.record_edit(author, pipeline.slug)
 
 
-# On the model, so that open editors hear of a deploy or a pause as well as of an edit.
-@receiver(post_save, sender=Pipeline)
+# On the model, so that open editors hear of a deploy, a pause or a deletion as well as of an edit.
+@receiver([post_save, post_delete], sender=Pipeline)
 def _tell_editors(instance: Pipeline, **_: object) -> None:
     transaction.on_commit(lambda: async_to_sync(tell_pages)("draft", [instance.slug]), robust=True)
 

@@ -84,6 +84,8 @@ TABLE = [
     ("api:problems", "GET", "/api/v1/pipelines/s/problems", "viewer"),
     ("api:deploy", "POST", "/api/v1/pipelines/s/deploy", "editor"),
     ("api:discard", "POST", "/api/v1/pipelines/s/discard", "editor"),
+    ("api:undo", "POST", "/api/v1/pipelines/s/undo", "editor"),
+    ("api:redo", "POST", "/api/v1/pipelines/s/redo", "editor"),
     ("api:duplicate", "POST", "/api/v1/pipelines/s/duplicate", "editor"),
     ("api:pause", "POST", "/api/v1/pipelines/s/pause", "editor"),
     ("api:resume", "POST", "/api/v1/pipelines/s/resume", "editor"),
