@@ -1,17 +1,15 @@
 """Reduces a tool that another server lists to what its form shows. The schema may be anything at all."""
 
 import hashlib
-from collections.abc import Iterator
 from itertools import islice
-from urllib.parse import unquote
 
+from builder.forms.schema_reading import MOST_SCHEMAS, expanded, member_of
 from builder.forms.state import pack
 from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
 from runtime.document.problems import shorten
 
 _MOST_FIELDS = 100
 _MOST_CHOICES = 20
-_MOST_SCHEMAS = 30  # that are read for one property, which also ends a cycle of $refs
 _BOUNDS = {
     "minimum": "at least {}",
     "exclusiveMinimum": "over {}",
@@ -39,22 +37,22 @@ def fields_of(root: Json) -> list[JsonObject]:
     """The required ones first."""
     properties: JsonObject = {}
     required: set[str] = set()
-    for schema in islice(_expanded(root, root, ("allOf",)), _MOST_SCHEMAS):
-        properties = _member(schema, "properties", dict) | properties
-        required |= {name for name in _member(schema, "required", list) if isinstance(name, str)}
+    for schema in islice(expanded(root, root, ("allOf",)), MOST_SCHEMAS):
+        properties = member_of(schema, "properties", dict) | properties
+        required |= {name for name in member_of(schema, "required", list) if isinstance(name, str)}
     names = sorted(properties, key=lambda name: name not in required)[:_MOST_FIELDS]
     return [{"name": name, "required": name in required} | _facts(properties[name], root) for name in names]
 
 
 def _facts(schema: Json, root: Json) -> JsonObject:
-    schemas = list(islice(_expanded(schema, root, ("allOf", "anyOf", "oneOf")), _MOST_SCHEMAS))
+    schemas = list(islice(expanded(schema, root, ("allOf", "anyOf", "oneOf")), MOST_SCHEMAS))
     choices = [
-        value for each in schemas for value in ([each["const"]] if "const" in each else _member(each, "enum", list))
+        value for each in schemas for value in ([each["const"]] if "const" in each else member_of(each, "enum", list))
     ]
-    named = [name for each in schemas for name in _member(each, "type", list) or [each.get("type")]]
+    named = [name for each in schemas for name in member_of(each, "type", list) or [each.get("type")]]
     types = [name for name in named if name in (*_TYPES.values(), "null")]
     types += [_TYPES.get(type(value), "null") for value in choices]
-    description = next(filter(None, (_member(each, "description", str) for each in schemas)), "")
+    description = next(filter(None, (member_of(each, "description", str) for each in schemas)), "")
     default = next((compact_json(each["default"]) for each in schemas if "default" in each), "")
     return {
         "types": list(dict.fromkeys(types)),
@@ -72,27 +70,5 @@ def _rules(schemas: list[JsonObject]) -> JsonObject:
     if any(keyword in each for each in schemas for keyword in ("anyOf", "oneOf")):
         return {}
     bounds = {key: each[key] for each in schemas for key in _BOUNDS if type(each.get(key)) in (int, float)}
-    choices = next(filter(None, (_member(each, "enum", list) for each in schemas)), None)
+    choices = next(filter(None, (member_of(each, "enum", list) for each in schemas)), None)
     return bounds | ({"enum": choices} if choices and len(compact_json(choices)) <= 1000 else {})
-
-
-def _expanded(schema: Json, root: Json, keywords: tuple[str, ...]) -> Iterator[JsonObject]:
-    """The schema, and those that it refers to or combines. A $ref to another document is never followed."""
-    waiting = [schema]
-    for each in waiting:
-        if isinstance(each, dict):
-            yield each
-            waiting.append(_referred(_member(each, "$ref", str), root))
-            waiting += [member for keyword in keywords for member in _member(each, keyword, list)[:_MOST_SCHEMAS]]
-
-
-def _referred(reference: str, root: Json) -> Json:
-    start, *keys = unquote(reference).split("/")
-    found = root if start == "#" else None
-    for key in keys:
-        found = found.get(key.replace("~1", "/").replace("~0", "~")) if isinstance(found, dict) else None
-    return found
-
-
-def _member(schema: JsonObject, key: str, kind: type) -> Json:
-    return value if isinstance(value := schema.get(key), kind) else kind()
