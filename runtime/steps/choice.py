@@ -26,6 +26,7 @@ class Choice(StepType):
     type = "choice"
     label = "Choice"
     description = "Runs the first branch whose condition is true."
+    keywords = ("if", "switch", "else", "condition", "branch", "case", "route")
     output = "That of the flow that ran."
     group = "Logic"
     settings = ChoiceSettings

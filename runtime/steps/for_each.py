@@ -28,6 +28,7 @@ class ForEach(StepType):
     type = "forEach"
     label = "For Each"
     description = "Runs a flow for each item of a list."
+    keywords = ("iterate", "items", "array", "batch", "split")
     output = "The list of outputs, in the items' order. The first failure cancels the other items."
     group = "Logic"
     settings = ForEachSettings

@@ -16,6 +16,7 @@ class Log(StepType):
     type = "log"
     label = "Log"
     description = "Writes a line to the run's history and the server's log."
+    keywords = ("print", "debug", "console")
     output = "The message, unchanged."
     group = "Reply"
     settings = LogSettings

@@ -16,6 +16,7 @@ class Throw(StepType):
     type = "throw"
     label = "Throw Error"
     description = "Fails with your own code and message."
+    keywords = ("raise", "stop", "fail", "exception")
     output = "None: it fails."
     group = "Reply"
     settings = ThrowSettings

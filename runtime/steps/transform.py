@@ -12,6 +12,7 @@ class Transform(StepType):
     type = "transform"
     label = "Transform"
     description = "Builds a new message from the arguments and earlier steps."
+    keywords = ("set", "map", "json", "filter", "edit", "fields", "format", "template")
     output = "The value."
     group = "Data"
     settings = TransformSettings

@@ -15,6 +15,7 @@ class Wait(StepType):
     type = "wait"
     label = "Wait"
     description = "Pauses this call, then passes the message on."
+    keywords = ("sleep", "delay", "pause", "timer")
     output = "The message, unchanged."
     group = "Logic"
     settings = WaitSettings

@@ -19,15 +19,32 @@ function highlight(search, option) {
   option.scrollIntoView({ block: "nearest" });
 }
 
+const wordsOf = (text) => plain(text).match(/[\p{L}\p{N}]+/gu) ?? [];
+
+// Lower is better: the name, then the keywords, then the description. Negative if the option does not match.
+function rankOf(option, typed) {
+  const name = wordsOf(option.querySelector("strong").textContent);
+  const keywords = wordsOf(option.dataset.keywords);
+  const others = wordsOf(`${option.dataset.group} ${option.querySelector(".muted").textContent}`);
+  const isIn = (...words) => typed.every((start) => words.some((word) => word.startsWith(start)));
+  const tier = [
+    name.join(" ") === typed.join(" "),
+    name.join(" ").startsWith(typed.join(" ")),
+    isIn(...name),
+    typed.every((word) => keywords.includes(word)),
+    isIn(...name, ...keywords),
+    isIn(...name, ...keywords, ...others),
+  ].indexOf(true);
+  const place = isIn(...name) ? 0 : Math.max(0, keywords.findIndex((word) => word.startsWith(typed[0])));
+  return tier < 0 ? tier : tier * 1000 + place;
+}
+
 function filterPalette(search) {
-  const query = plain(search.value).trim();
-  const words = query.split(/\s+/);
+  const typed = wordsOf(search.value);
+  const query = typed.join(" ");
   element("palette").classList.toggle("searched", query !== "");
   for (const option of element("palette").querySelectorAll("[role=option]")) {
-    const label = plain(option.querySelector("strong").textContent);
-    const has = (text) => words.every((word) => text.includes(word));
-    const all = plain(`${label} ${option.dataset.words} ${option.querySelector(".muted").textContent}`);
-    const rank = [label === query, label.startsWith(query), has(label), has(all)].indexOf(true);
+    const rank = rankOf(option, typed);
     option.hidden = rank < 0;
     option.style.order = query ? rank : "";
   }
