@@ -37,7 +37,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Flagged:
-    problems: list[Problem]
+    problems: list[Problem]  # errors first
 
     @property
     def errors(self) -> int:
@@ -57,6 +57,11 @@ class Card(Flagged):
     @property
     def inner_count(self) -> int:
         return sum(1 + card.inner_count for lane in self.lanes for card in lane.cards)
+
+    @cached_property
+    def worst_inside(self) -> Problem | None:
+        inner = (each for lane in self.lanes for card in lane.cards for each in (*card.problems, card.worst_inside))
+        return min(filter(None, inner), key=lambda problem: problem.severity, default=None)
 
     @property
     def summary(self) -> str:
