@@ -1,5 +1,6 @@
 """The editor's actions on whole steps: select, add, move, copy, paste, disable and remove."""
 
+from django.contrib import messages
 from django.core.exceptions import BadRequest
 
 from builder.edits import clipboard, steps
@@ -78,6 +79,10 @@ def disable_or_enable(workspace: Workspace, block_key: str, name: str) -> None:
 def remove(workspace: Workspace, block_key: str, name: str) -> None:
     block_key, step = _step(workspace, block_key, name)
     workspace.edit(lambda draft: steps.remove_step(draft, block_key, step.name), f"deleting {step.name}")
+    if "cut" in workspace.request.POST:
+        messages.success(workspace.request, f"Cut {step.name}. Paste it in any pipeline.")
+    else:
+        messages.success(workspace.request, f"Deleted {step.name}. Undo brings it back.")
     workspace.reopen_inspector()
     following = require_block(workspace.document, block_key).flow(step.lane)[step.position :]
     workspace.focus = (

@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.clients import call_tool, message_of, text_of
@@ -33,7 +35,10 @@ def test_a_broken_expression_stays_in_the_draft_and_its_problem_leads_to_the_fie
     editor = edit(document)
     editor.select("t", "a")
     editor.inspector.get_by_label("Value").fill("{{ 1 + }}")
+    card = editor.card("t", "a")
+    expect(card).to_have_accessible_name(re.compile("Has an error"))
     editor.select("t", "b")
+    expect(card.get_by_title("ends too soon")).to_be_visible()
     editor.save()
     expect(editor.toast).to_contain_text("Release 1 is still live")
     editor.press("t / a / value", editor.problems, exact=False)
@@ -138,3 +143,50 @@ def test_markup_shows_as_text(edit):
     editor.open_trigger("t")
     expect(editor.tool.locator(".ts-control .item")).to_contain_text(["<img/src=x>", markup])
     expect(editor.page.locator("main img")).to_have_count(0)
+
+
+def test_the_palette_knows_the_words_of_other_tools(edit):
+    editor = edit(pipeline(tool("t")), deploy=False)
+    editor.press("Add a step to OnProcess", editor.block("t"))
+    search = editor.inspector.get_by_label("Search the steps")
+    expected = {
+        "Choice": ["if", "switch"],
+        "Script": ["code"],
+        "Agent": ["llm", "AI", "language model"],
+        "Transform": ["set", "map", "filter"],
+        "SQL": ["postgres"],
+        "HTTP Request": ["rest", "request"],
+        "Wait": ["sleep", "delay"],
+        "Respond": ["return"],
+        "For Each": ["foreach", "for ea"],
+        "Loop": ["loop"],
+    }
+    for label, queries in expected.items():
+        for query in queries:
+            search.fill(query)
+            expect(editor.inspector.get_by_role("option", selected=True).locator("strong")).to_have_text(label)
+    search.fill("ransform")
+    expect(editor.inspector.get_by_role("option")).to_have_count(0)
+
+
+def test_a_wide_tool_opens_whole_and_a_closed_guide_leaves_its_width_to_the_canvas(edit):
+    steps = [transform(1, f"step_{number}") for number in range(7)]
+    editor = edit(pipeline(tool("t", *steps), tool("short")), deploy=False)
+    page, canvas, last = editor.page, editor.page.locator("#canvas"), editor.card("t", "step_6")
+    expect(editor.block("t")).to_be_in_viewport(ratio=1)
+    page.locator("#zoom-reset").click()
+    canvas.evaluate("canvas => canvas.scrollTo(canvas.scrollWidth, 0)")
+    expect(editor.block("short").get_by_text("short")).to_be_in_viewport(ratio=1)
+
+    width, place = canvas.bounding_box()["width"], last.bounding_box()
+    editor.press("Close the guide")
+    assert canvas.bounding_box()["width"] > width
+    assert last.bounding_box() == place
+    editor.select("t", "step_6")
+    expect(editor.inspector).to_be_visible()
+    assert last.bounding_box() == place
+    editor.press("Close the inspector")
+    page.reload()
+    expect(editor.inspector).to_be_hidden()
+    editor.press("Show the guide")
+    expect(editor.inspector).to_contain_text("Build a server")

@@ -163,3 +163,48 @@ def test_a_second_persons_edits_appear_keep_my_typing_and_are_not_undone_unasked
     expect(value(mine)).to_have_value("one")
     theirs.save()
     expect(mine.page.get_by_text(f"{them} deployed release 2")).to_be_visible()
+
+
+def test_keys_meant_for_the_inspector_never_change_the_step(edit, toolrail):
+    document = pipeline(tool("t", step("http", "h", url="https://example.invalid", headers={"A": "1", "B": "2"})))
+    editor = edit(document)
+    editor.select("t", "h")
+    for outside in (editor.inspector.locator(".help:visible").first, editor.page.get_by_role("heading", level=1)):
+        outside.click()
+        editor.keys("Backspace", "d")
+    for follower in (editor.inspector.get_by_label("Name 1"), editor.inspector.get_by_label("Add to Headers")):
+        editor.inspector.get_by_label("Remove row 1").press("Enter")
+        editor.settle()
+        expect(follower).to_be_focused()
+    editor.keys("d")
+    editor.press("Discard changes")
+    expect(editor.inspector).to_be_focused()
+    editor.keys("Delete")
+    assert toolrail.draft(document["slug"]) == document
+
+    editor.keys("Escape", "Control+d", "Control+z")
+    expect(editor.cards("t")).to_have_text(["h"])
+    expect(editor.card("t", "h")).to_be_focused()
+    editor.keys("Delete")
+    expect(editor.toast).to_have_text("Deleted h. Undo brings it back.")
+
+
+def test_a_collapsed_container_takes_a_drop_and_stays_collapsed_when_renamed(edit, toolrail):
+    box = container("block", "box", onProcess=[transform(1, "inner")], onException=[])
+    document = pipeline(tool("t", transform(2, "a"), box))
+    editor = edit(document)
+    editor.press("Steps inside box")
+    editor.select("t", "box")
+    editor.fill({"Name": "crate"})
+    editor.press("Apply")
+    expect(editor.card("t", "crate")).to_be_visible()
+    expect(editor.card("t", "inner")).to_be_hidden()
+    editor.drag(editor.card("t", "a"), editor.card("t", "crate"))
+    expect(editor.cards("t")).to_have_text(["crate", "inner", "a"])
+    assert len(flows_of(toolrail, document)["onProcess"][0]["flows"]["onProcess"]) == 2
+
+    editor.open_trigger("t")
+    editor.tool.get_by_role("combobox", name="Scopes").click()
+    editor.keys(*"read", "Control+s")
+    expect(editor.toast).to_contain_text("Release 2 is live")
+    assert toolrail.draft(document["slug"])["tools"][0]["scopes"] == ["read"]

@@ -29,6 +29,20 @@ def test_typing_never_lands_in_the_step_that_opens_next(edit):
     expect(editor.inspector.get_by_label("Value")).to_have_value("BBB")
 
 
+def test_a_key_that_follows_a_click_on_the_waiting_inspector_is_no_command(edit):
+    editor = edit(pipeline(tool("t", transform(1, "a"), transform(2, "b"))))
+    editor.select("t", "a")
+    # The second reply would put the focus on a card.
+    for ask in (editor.card("t", "b").click, lambda: editor.card("t", "b").press("Shift+ArrowLeft")):
+        with reply_held(editor.page):
+            ask()
+            editor.page.locator("[name='with.value']").click(force=True)
+            editor.page.keyboard.press("Backspace")
+        expect(editor.inspector).to_be_focused()
+        editor.keys("Backspace")
+    expect(editor.cards("t")).to_have_text(["b", "a"])
+
+
 def test_typing_tags_and_a_click_on_save_all_count(edit, toolrail):
     document = pipeline(ECHO)
     editor = edit(document)

@@ -56,7 +56,7 @@ async function copy(card, thenRemove) {
     toast(`${step} was not copied: ${error.message}`, "error");
   }
   endWaiting({ succeeded });
-  if (succeeded && thenRemove) send(`remove|${block}|${step}`);
+  if (succeeded && thenRemove) send(`remove|${block}|${step}`, { cut: "" });
   else if (succeeded) toast(`Copied ${step}. Paste it in any pipeline.`);
 }
 

@@ -25,8 +25,17 @@ function gapAt({ clientX, clientY }) {
   const under = document.elementFromPoint(clientX, clientY);
   // The title of a block, collapsed or not, stands for the end of its OnProcess.
   if (under?.closest(".block > header")) return under.closest(".block").querySelector(".block-title");
+  // So does a container's heading, for the end of its first lane.
+  const heading = under?.closest("#canvas .nest > :is(.step-card, .fold)");
+  if (heading) return heading.parentElement.querySelector(".step-card");
   const lane = under?.closest("#canvas .lane");
   return lane && nearestTo(clientX - 10 * currentScale(), ownStops(lane, ".gap"));
+}
+
+function gapBehind(target) {
+  if (target.matches(".gap")) return target;
+  if (target.matches(".step-card")) return target.parentElement.querySelector(":scope > .lane > ol > li:last-child > .gap");
+  return { value: `${target.closest(".block").dataset.key}|onProcess|999999` };
 }
 
 function follow(event) {
@@ -64,9 +73,9 @@ function end({ item, originalEvent }) {
   // Sortable swallows the click after a drag, and would wait for the user's next one if none came.
   setTimeout(() => document.body.click());
 
-  if (!gap || [item, item.nextElementSibling].includes(gap.parentElement)) return;
+  if (!gap || gap === card || [item, item.nextElementSibling].includes(gap.parentElement)) return;
   if (item.contains(gap)) toast(`${card.dataset.step} cannot go inside itself.`, "error");
-  else moveTo(card, gap.matches(".gap") ? gap : { value: `${gap.closest(".block").dataset.key}|onProcess|999999` });
+  else moveTo(card, gapBehind(gap));
 }
 
 // Made for the one lane that is pressed, just in time for the same event, so that a redraw sets nothing up.

@@ -10,6 +10,7 @@ import "./following.js";
 
 const element = (id) => document.getElementById(id);
 const chosenGap = () => document.querySelector("#canvas .gap.chosen");
+const hasFocus = () => element("canvas").contains(document.activeElement);
 const isEditable = element("undo") !== null;
 
 const ON_A_STEP = {
@@ -25,6 +26,7 @@ const ON_A_STEP = {
 const ON_THE_CANVAS = { "/": openFinder, "?": () => element("shortcuts").showModal() };
 const OUTSIDE_FIELDS = isEditable ? { "ctrl+z": () => send("undo"), "ctrl+shift+z": () => send("redo"), "ctrl+y": () => send("redo") } : {};
 const ANYWHERE = { "ctrl+k": openFinder, "ctrl+s": () => element("save")?.click() };
+const IN_THE_DIALOG = { "ctrl+s": saveDialog };
 
 // Shift counts only where it is not needed to type the character.
 function chordOf({ key = "", ctrlKey, metaKey, shiftKey, altKey }) {
@@ -32,15 +34,16 @@ function chordOf({ key = "", ctrlKey, metaKey, shiftKey, altKey }) {
   return [altKey && "alt", withCtrl && "ctrl", shiftKey && (withCtrl || key.length > 1) && "shift", key.toLowerCase()].filter(Boolean).join("+");
 }
 
-// The card with the focus, or else the selected one unless the focus is on something else of the canvas.
+// The card with the focus, or the selected one if the canvas's background has it.
 function cardInHand() {
   const focused = document.activeElement;
-  return focused.matches("#canvas .step-card") ? focused : focused.matches("#canvas button") ? null : selectedCard();
+  return focused.matches("#canvas .step-card") ? focused : focused.id === "canvas" ? selectedCard() : null;
 }
 
 function actionFor(event) {
   const chord = chordOf(event);
   const { target } = event;
+  if (element("dialog")) return IN_THE_DIALOG[chord];
   if (ANYWHERE[chord]) return ANYWHERE[chord];
   if (chord === "escape" && target.closest(".inspector")) return leaveInspector;
   if (target.matches("input, textarea, select")) return null;
@@ -51,9 +54,15 @@ function actionFor(event) {
   if (["enter", " "].includes(chord) && !event.isTrusted) return () => target.click();
   const [card, command] = [cardInHand(), ON_A_STEP[chord]];
   if (card && chord === "m") return () => openMenu(card);
-  if (command === "copy" && !getSelection().isCollapsed && !target.closest("#canvas")) return null;
   if (card && command && (isEditable || command === "copy")) return () => event.repeat || COMMANDS[command](card, event.key);
   return ON_THE_CANVAS[chord];
+}
+
+function saveDialog() {
+  const save = document.querySelector("#dialog button[value=save]");
+  // Leaving a field is what turns its half-typed tag into a tag.
+  save?.focus();
+  save?.click();
 }
 
 function leaveInspector() {
@@ -64,7 +73,7 @@ function leaveInspector() {
 
 // On the window, so that a widget's own use of a key comes first.
 addEventListener("keydown", (event) => {
-  if (event.defaultPrevented || document.querySelector("#dialog, dialog[open], #step-menu:popover-open")) return;
+  if (event.defaultPrevented || document.querySelector("dialog[open], #step-menu:popover-open")) return;
   const act = actionFor(event);
   if (!act) return;
   event.preventDefault();
@@ -75,7 +84,7 @@ document.addEventListener("paste", (event) => {
   const text = event.clipboardData.getData("text/plain");
   const focused = document.activeElement;
   const inPalette = focused.id === "palette-search" && /^\s*[{[]/.test(text);
-  if (!isEditable || !(inPalette || isOnCanvas({ target: focused }))) return;
+  if (!isEditable || !(inPalette || hasFocus())) return;
   event.preventDefault();
   paste(text, () => {
     if (document.activeElement.matches(".gap")) return document.activeElement;
@@ -89,9 +98,18 @@ document.addEventListener("click", (event) => {
 });
 element("show-shortcuts").addEventListener("click", ON_THE_CANVAS["?"]);
 
-// What had the focus may be gone, as the button that closed the inspector is.
+let lastUsed = {};
+for (const name of ["pointerdown", "focusin"]) {
+  addEventListener(name, ({ target }) => (lastUsed = { canvas: target.closest("#canvas, #dialog"), button: target.closest("button") }), true);
+}
+
+// What had the focus may be gone. Someone who was working in the inspector stays there, or their next key would be
+// a command on a step, unless they pressed a button that closed it.
 document.addEventListener("editor:drawn", ({ detail }) => {
-  if (detail.lostFocus && !element("dialog")) currentStop()?.focus({ preventScroll: true });
+  if (!detail.lostFocus || element("dialog")) return;
+  const inspector = document.querySelector(".inspector");
+  const toCanvas = lastUsed.canvas || (lastUsed.button && inspector.querySelector(".guide"));
+  (toCanvas ? currentStop() : inspector)?.focus({ preventScroll: true });
 });
 
 if (/Mac|iP/.test(navigator.platform)) {

@@ -7,12 +7,23 @@ const ROW = ".trigger-card, .block > header, .lane, #add-subflow";
 
 const canvas = document.getElementById("canvas");
 let stopId = "trigger-card";
+let nearbyIds = []; // stand in for a stop that is gone, as after undoing the step's addition
 
 export const isShown = (element) => element.offsetParent !== null;
 
 export function currentStop() {
-  const candidates = [document.getElementById(stopId), canvas.querySelector("[aria-current]"), canvas.querySelector(STOP)];
-  return candidates.find((stop) => stop && isShown(stop));
+  const [own, ...nearby] = [stopId, ...nearbyIds].map((id) => document.getElementById(id));
+  return [own, canvas.querySelector("[aria-current]"), ...nearby, canvas.querySelector(STOP)].find((stop) => stop && isShown(stop));
+}
+
+// Nearest first: the cards before it, those after it, its lane's first +, and then the same for what holds the lane.
+function stopsAround(stop) {
+  const item = stop.closest(".lane li");
+  if (!item) return [stop.closest(".block")?.querySelector(".block-title")];
+  const items = [...item.parentElement.children];
+  const index = items.indexOf(item);
+  const cards = [...items.slice(0, index + 1).reverse(), ...items.slice(index + 1)].map((each) => each.querySelector(".step-card"));
+  return [...cards, items[0].querySelector(".gap"), ...stopsAround(item.parentElement)];
 }
 
 function markStop() {
@@ -72,6 +83,7 @@ canvas.addEventListener("keydown", (event) => {
 canvas.addEventListener("focusin", ({ target }) => {
   if (!target.matches(STOP)) return;
   stopId = target.id;
+  nearbyIds = stopsAround(target).flatMap((stop) => stop?.id ?? []);
   markStop();
 });
 

@@ -8,6 +8,8 @@ import { kept } from "./kept.js";
 
 const LEVELS = [0.3, 0.4, 0.5, 0.65, 0.8, 1, 1.25, 1.5, 2];
 const MARGIN = 24;
+const CONTROLS_HEIGHT = 56;
+const SMALLEST_AT_FIRST = 0.6;
 
 const canvas = document.getElementById("canvas");
 const drawing = canvas.querySelector(".drawing");
@@ -17,7 +19,7 @@ export const currentScale = () => scale;
 
 function setScale(wanted) {
   scale = Math.min(Math.max(wanted, LEVELS[0]), LEVELS.at(-1));
-  drawing.style.zoom = scale;
+  Object.assign(drawing.style, { zoom: scale, minWidth: "" });
   document.getElementById("zoom-reset").textContent = `${Math.round(scale * 100)}%`;
 }
 
@@ -37,16 +39,28 @@ export const resetZoom = () => zoomTo(1);
 
 function scaleThatFits(element) {
   const { width, height } = element.getBoundingClientRect();
-  return Math.min(1, (scale * (canvas.clientWidth - MARGIN)) / width, (scale * (canvas.clientHeight - MARGIN)) / height);
+  return Math.min(1, (scale * (canvas.clientWidth - MARGIN)) / width, (scale * (canvas.clientHeight - CONTROLS_HEIGHT - MARGIN / 2)) / height);
 }
 
 // The whole drawing, or if that would be too small to read, the block that is being worked on.
 export function fit() {
+  drawing.style.minWidth = "";
   const inUse = canvas.querySelector("[aria-current], .chosen") ?? canvas.querySelector(".lane");
   const subject = (scaleThatFits(drawing) < LEVELS[0] && inUse?.closest(".block")) || drawing;
   setScale(scaleThatFits(subject));
   const [box, frame] = [subject, canvas].map((element) => element.getBoundingClientRect());
   canvas.scrollBy(box.left - frame.left - MARGIN / 2, box.top - frame.top - MARGIN / 2);
+}
+
+// The open blocks from end to end, while their text can be read. The trigger gives way if only that makes them fit.
+function fitWidth() {
+  const block = canvas.querySelector(".lane")?.closest(".block");
+  if (!block) return;
+  const overhang = () => block.getBoundingClientRect().right - canvas.getBoundingClientRect().left - canvas.clientWidth;
+  if (overhang() <= 0) return;
+  const room = canvas.clientWidth - MARGIN / 2;
+  setScale(Math.max(SMALLEST_AT_FIRST, room / (canvas.clientWidth + overhang())));
+  if (overhang() > 0 && block.getBoundingClientRect().width <= room) canvas.scrollBy(overhang() + MARGIN / 2, 0);
 }
 
 for (const [id, act] of Object.entries({ "zoom-in": zoomIn, "zoom-out": zoomOut, "zoom-reset": resetZoom, "zoom-fit": fit })) {
@@ -82,4 +96,6 @@ const view = kept("view", () => ({ scale, left: canvas.scrollLeft, top: canvas.s
 if (view) {
   setScale(view.scale);
   canvas.scrollTo(view.left, view.top);
+} else {
+  fitWidth();
 }
