@@ -69,7 +69,7 @@ def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture
     value.press_sequentially(told("{{ message.body."))
     expect(page.get_by_role("option", name="products 10 items")).to_be_visible()
     picture("tutorial-completion")
-    value.fill(told("{{ message.body.products.filter(p, p.name.contains(args.text)) }}"))
+    value.fill(told("{{ message.body.products.map(p, p.name).filter(name, name.contains(args.text)) }}"))
     editor.press("Run draft")
     expect(page.locator("#test-reply")).not_to_contain_text("mug")
     expect(page.locator("#test-reply")).to_contain_text("black lamp")
@@ -79,9 +79,7 @@ def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture
     [client] = re.findall(r"```python\n(.*?)```", TUTORIAL, re.DOTALL)
     command = [sys.executable, "-c", client.replace(SHOWN_URL, toolrail.external)]
     printed = subprocess.run(command, env={"SHOP_KEY": key}, capture_output=True, check=True, timeout=60).stdout
-    assert [product["sku"] for product in json.loads(printed)] == [
-        f"LAM-{each}" for each in ["BLA", "BLU", "GRE", "RED", "WHI"]
-    ]
+    assert json.loads(printed) == [f"{colour} lamp" for colour in ("black", "blue", "green", "red", "white")]
     assert call_tool(f"{toolrail.external}/mcp/shop", "find_products").status_code == 401
 
     page.get_by_role("link", name="Runs", exact=True).click()
@@ -92,8 +90,10 @@ def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture
     picture("tutorial-run")
 
 
-def test_the_readme_shows_the_support_desk_after_a_test(edit, page, picture):
+def test_the_readme_shows_the_support_desk_after_a_test(edit, page, toolrail, picture):
     editor = edit(json.loads((ROOT / "examples" / "support-desk.json").read_text()))
+    # A process's first query also loads the driver, which would dwarf the other steps' bars.
+    call_tool(f"{toolrail.external}/mcp/support-desk", "find_order", {"order_id": "A-1042"})
     page.set_viewport_size({"width": 1600, "height": 960})
     page.reload()
     editor.select("refund_order", "refund")
