@@ -1,6 +1,8 @@
 """Daphne with one application for each listening port."""
 
 import asyncio
+import os
+import threading
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +11,14 @@ from daphne.server import Server
 from django.core.management import CommandError
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
+from twisted.internet.defer import Deferred
 from twisted.internet.endpoints import quoteStringArgument
 
 from builder.environment import Listener
 from builder.server.limited_request import LimitedRequest
 from runtime.gateway.refusals import too_large
+
+_STOP_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,10 @@ class ToolrailServer(Server):  # type: ignore[misc]
 
     def run(self) -> None:
         super().run()
+        # Python waits for every worker thread at exit, and one that waits for the stopped loop would never end.
+        last_resort = threading.Timer(_STOP_SECONDS, os._exit, [0])
+        last_resort.daemon = True
+        last_resort.start()
         if self._listen_failure:
             raise CommandError(f"{self._listen_failure} Choose other ports with TOOLRAIL_BUILDER_BIND and its like.")
 
@@ -49,11 +58,15 @@ class ToolrailServer(Server):  # type: ignore[misc]
 
     def kill_all_applications(self) -> Any:
         self._on_stop()
-        # Daphne expects an application on every connection, but an idle or finished one has none.
-        self.connections: dict[Any, dict[str, Any]] = {
-            request: details for request, details in self.connections.items() if "application_instance" in details
-        }
-        return super().kill_all_applications()
+        return Deferred.fromFuture(asyncio.ensure_future(self._end_applications()))
+
+    async def _end_applications(self) -> None:
+        """Daphne's own version waits only for the first to end, but a page's thread needs the loop to the last."""
+        running = [each["application_instance"] for each in self.connections.values() if "application_instance" in each]
+        for application in running:
+            application.cancel()
+        if running:
+            await asyncio.wait(running, timeout=_STOP_SECONDS)
 
     def protocol_disconnected(self, protocol: Any) -> None:
         if protocol in self.connections:

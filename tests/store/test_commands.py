@@ -1,6 +1,8 @@
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
+import httpx2
 import pytest
 
 from runtime.document.shape import write_document
@@ -8,6 +10,7 @@ from tests.support.clients import call_tool, text_of
 from tests.support.documents import ECHO, pipeline, tool, transform
 from tests.support.installation import ROOT, Installation
 from tests.support.processes import free_port, wait_until
+from tests.support.web import visitor
 
 
 def cause_of(done):
@@ -81,3 +84,21 @@ def test_serve_says_when_a_port_is_taken(tmp_path):
     toolrail = Installation(tmp_path)
     with socket.create_server(("127.0.0.1", toolrail.ports["external"])):
         assert "Address already in use" in cause_of(toolrail.run("serve", check=False))
+
+
+def test_serve_stops_while_pages_are_being_drawn(tmp_path):
+    drawn = []
+
+    def keep_asking(client):
+        with suppress(httpx2.TransportError):
+            while True:
+                drawn.append(client.get("/pipelines/large").status_code)
+
+    with ThreadPoolExecutor() as pool, ExitStack() as stack:
+        with Installation(tmp_path).serving_with_admin() as toolrail:
+            toolrail.put(pipeline(*(tool(f"t{number}", transform(1)) for number in range(300)), slug="large"))
+            client = stack.enter_context(visitor(toolrail, "admin"))
+            for _ in range(4):
+                pool.submit(keep_asking, client)
+            wait_until(lambda: drawn.count(200) > 8)
+        assert toolrail.process.returncode == 0
