@@ -9,6 +9,7 @@ from builder.differences.summary import summary_of
 from builder.edits import EditRefused
 from builder.pipelines import drafts
 from builder.pipelines.checks import check
+from builder.pipelines.parsed import document_in
 from runtime.document.jsontext import JsonObject
 from runtime.document.model import Trigger
 from runtime.document.problems import Problem
@@ -52,7 +53,7 @@ class LoosensAccess(Exception):
 def deploy(slug: str, etag: str | None, author: str) -> Deployment:
     """Raises InvalidDocument if the draft has errors, and then the live release stays."""
     pipeline = drafts.lock(slug, etag)
-    warnings = _warnings_or_refusal(pipeline.document)
+    warnings = _warnings_or_refusal(document_in(pipeline.draft))
     if pipeline.live and not pipeline.has_undeployed_changes:
         return Deployment(pipeline.live, False, warnings)
     return _release(pipeline, pipeline.draft, author, warnings)
@@ -115,7 +116,7 @@ def _release(
 ) -> Deployment:
     number = (pipeline.releases.values_list("number", flat=True).first() or 0) + 1
     release = Release(pipeline=pipeline, number=number, text=text, created_by=author, restored_from=restored_from)
-    former, document = pipeline.live.document if pipeline.live else {}, release.document
+    former, document = document_in(pipeline.live.text) if pipeline.live else {}, document_in(text)
     count = len(document.get("tools", []))
     first = f"First release, with {count} tool{'' if count == 1 else 's'}"
     release.summary = summary_of(difference(former, document)) if former else first

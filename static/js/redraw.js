@@ -3,12 +3,14 @@
 
 // With Tabler's selectors, a new element makes the browser restyle all that follows it, so these keep their own element.
 const FRAMES = ["#editor", ".stage", ".canvas-frame", "#canvas", ".drawing", ".routes", ".wired", ".loose"];
-const REFILLED = "#unseen, #topbar, #trigger-card, .route";
+const REFILLED = "#unseen, #topbar, #trigger-card, .route, #problems, #inspector";
 const FIXTURES = [".canvas-controls", "#finder", "#news"];
 
-function refill(old, fresh) {
-  if (old.className !== fresh.className) old.className = fresh.className;
-  Object.assign(old.dataset, fresh.dataset);
+export function refill(old, fresh) {
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+    else if (old.getAttribute(name) !== fresh.getAttribute(name)) old.setAttribute(name, fresh.getAttribute(name));
+  }
   old.replaceChildren(...fresh.childNodes);
   return old;
 }
@@ -32,7 +34,7 @@ export function redrawWorkspace(fresh, spared = ":not(*)") {
 
   function counterpart(child, parent) {
     if (blocks.has(child.dataset.stamp)) return blocks.get(child.dataset.stamp);
-    const refilled = child.matches(REFILLED) && parent.querySelector(`:scope > #${CSS.escape(child.id)}`);
+    const refilled = child.matches(REFILLED) && !child.matches(spared) && parent.querySelector(`:scope > #${CSS.escape(child.id)}`);
     if (refilled) return refill(refilled, child);
     const selector = [...FRAMES, ...fixtures].find((each) => child.matches(each));
     const old = selector && parent.querySelector(`:scope > ${selector}`);

@@ -87,7 +87,8 @@ canvas.addEventListener("focusin", ({ target }) => {
   markStop();
 });
 
-document.addEventListener("canvas:drawn", markStop);
+// Afterwards, since it needs the layout, which the rest of a redraw would have the browser work out again.
+document.addEventListener("canvas:drawn", () => queueMicrotask(markStop));
 canvas.addEventListener("click", () => queueMicrotask(markStop));
 
 const place = kept("stop", () => ({ stopId, focused: canvas.contains(document.activeElement) }));

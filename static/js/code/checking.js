@@ -1,6 +1,7 @@
 // Shows, a moment after each key press, the step's problems and its values in the last test run.
 // Nothing here touches a text field, so the caret stays where it is.
 
+import { refill } from "../redraw.js";
 import { ask } from "./asking.js";
 import { isCompleting } from "./completion.js";
 
@@ -59,7 +60,7 @@ function showProblems({ problems, severity, badge, list }) {
     if (field?.matches("input, textarea, select")) field.ariaInvalid = slot.querySelector(".error") ? "true" : null;
   }
   const [before, after] = [document, parse(list)].map((root) => root.querySelector(".problems"));
-  if (before.textContent !== after.textContent) before.replaceWith(after);
+  if (before.textContent !== after.textContent) refill(before, after);
   const count = document.getElementById("problem-count");
   count.textContent = ` (${after.dataset.count})`;
   count.classList.toggle("error", after.dataset.errors !== "0");
