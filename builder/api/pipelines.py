@@ -14,10 +14,11 @@ from rest_framework.views import APIView
 from builder.api import serializers
 from builder.edits.tools import delete_tool
 from builder.models import DraftChange
-from builder.pipelines import copies, drafts, listing, pausing, releases
+from builder.pipelines import copies, drafts, pausing, releases
 from builder.pipelines.checks import check
 from builder.pipelines.comparison import compare
 from builder.pipelines.status import Status
+from builder.runs.pipeline_list import with_traffic, without_documents
 from runtime.document.blocks import find_block, tool_key
 from runtime.document.problems import InvalidDocument, Problem
 from runtime.document.shape import read_document
@@ -43,10 +44,10 @@ def _draft_response(pipeline: Pipeline, status: int = 200) -> HttpResponse:
 @extend_schema_view(get=extend_schema(operation_id="list_pipelines"))
 class PipelineList(ListAPIView[Pipeline]):
     serializer_class = serializers.ListedPipelineSerializer
-    queryset = listing.without_documents()
+    queryset = without_documents()
 
     def paginate_queryset(self, queryset: Any) -> Any:
-        return listing.with_traffic(super().paginate_queryset(queryset) or [])
+        return with_traffic(super().paginate_queryset(queryset) or [])
 
 
 class Draft(APIView):

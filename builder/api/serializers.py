@@ -2,8 +2,8 @@ from typing import Any
 
 from rest_framework import serializers
 
-from builder.pipelines.listing import Listed
 from builder.pipelines.status import Status
+from builder.runs.pipeline_list import Listed
 from runtime.document.problems import Problem, format_path
 
 

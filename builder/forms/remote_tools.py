@@ -3,10 +3,10 @@
 import hashlib
 from itertools import islice
 
-from builder.forms.schema_reading import MOST_SCHEMAS, expanded, member_of
 from builder.forms.state import pack
 from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
 from runtime.document.problems import shorten
+from runtime.document.schema_reading import MOST_SCHEMAS, expanded, member_of
 
 _MOST_FIELDS = 100
 _MOST_CHOICES = 20

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
-from builder.forms.schema_reading import flattened, member_of
 from runtime.document.jsontext import BadJson, Json, JsonObject, compact_json, parse_json
 from runtime.document.problems import shorten
+from runtime.document.schema_reading import flattened, member_of
 from runtime.engine.expressions.values import ABSENT
 
 _MOST_FIELDS = 200

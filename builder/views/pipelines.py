@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 from builder.edits.tools import new_document
 from builder.models import Role
 from builder.pipelines import copies, drafts
-from builder.pipelines.listing import matching, with_traffic, without_documents
+from builder.runs.pipeline_list import matching, with_traffic, without_documents
 from builder.runs.sparklines import sparklines
 from builder.samples import examples
 from builder.views.access import needs

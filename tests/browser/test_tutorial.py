@@ -91,11 +91,10 @@ def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture
 
 
 def test_the_readme_shows_the_support_desk_after_a_test(edit, page, toolrail, picture):
+    page.set_viewport_size({"width": 1600, "height": 960})
     editor = edit(json.loads((ROOT / "examples" / "support-desk.json").read_text()))
     # A process's first query also loads the driver, which would dwarf the other steps' bars.
     call_tool(f"{toolrail.external}/mcp/support-desk", "find_order", {"order_id": "A-1042"})
-    page.set_viewport_size({"width": 1600, "height": 960})
-    page.reload()
     editor.select("refund_order", "refund")
     editor.press("Test")
     page.get_by_label("order_id").fill("A-1042")
