@@ -80,14 +80,13 @@ def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture
     command = [sys.executable, "-c", client.replace(SHOWN_URL, toolrail.external)]
     printed = subprocess.run(command, env={"SHOP_KEY": key}, capture_output=True, check=True, timeout=60).stdout
     assert json.loads(printed) == [f"{colour} lamp" for colour in ("black", "blue", "green", "red", "white")]
-    assert call_tool(f"{toolrail.external}/mcp/shop", "find_products").status_code == 401
 
     page.get_by_role("link", name="Runs", exact=True).click()
-    page.get_by_label("Status").select_option("ok")
     expect(page.locator(".runs tbody tr")).to_have_count(3)
     page.locator(".runs tbody tr").first.get_by_role("link").click()
     expect(page.locator(".waterfall .who")).to_have_text(["catalogue", "transform"])
     picture("tutorial-run")
+    assert call_tool(f"{toolrail.external}/mcp/shop", "find_products").status_code == 401
 
 
 def test_the_readme_shows_the_support_desk_after_a_test(edit, page, toolrail, picture):
