@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from playwright.sync_api import expect
 
 from tests.support.documents import ECHO, pipeline, schema, tool, transform
+from tests.support.processes import wait_until
 
 
 @contextmanager
@@ -78,7 +79,7 @@ def test_a_press_before_the_editors_scripts_have_arrived_takes_effect_once_they_
     document = pipeline(tool("t"))
     toolrail.put(document)
     held = []
-    page.route("**/htmx.min.js*", lambda route: held.append(route))
+    page.route("**/js/editor.js*", lambda route: held.append(route))
     url = f"{toolrail.builder}/pipelines/{document['slug']}"
     page.goto(url, wait_until="commit")
     page.locator("#trigger-card").click()
@@ -86,3 +87,16 @@ def test_a_press_before_the_editors_scripts_have_arrived_takes_effect_once_they_
     script.continue_()
     expect(page.get_by_role("dialog")).to_be_visible()
     assert page.url == url
+
+
+def test_the_socket_opens_however_late_its_script_arrives(page, toolrail):
+    document = pipeline(tool("t"))
+    toolrail.put(document)
+    held = []
+    page.route("**/hx-ws.min.js*", lambda route: held.append(route))
+    page.goto(f"{toolrail.builder}/pipelines/{document['slug']}", wait_until="commit")
+    page.wait_for_function("() => 'htmx' in window", polling=20)
+    page.evaluate("() => new Promise((resolve) => setTimeout(resolve))")
+    wait_until(lambda: page.evaluate("1") and held)
+    with page.expect_websocket(timeout=15_000):
+        held[0].continue_()
