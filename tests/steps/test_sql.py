@@ -5,6 +5,8 @@ import socket
 
 import pytest
 
+from runtime.outbound.sql.databases import Databases
+from runtime.outbound.sql.queries import Query
 from tests.support.documents import container, pipeline, step, tool, transform
 from tests.support.engine import Engine, step_problems, text_of
 from tests.support.processes import free_port, wait_until
@@ -271,3 +273,22 @@ def test_comparing_a_decimal_with_a_number_points_to_minor_units(db):
 def test_what_is_reported_on_save(sql_step, message):
     [problem] = step_problems(sql_step)
     assert message in problem
+
+
+def test_a_query_gets_a_connection_after_others_were_cancelled_while_opening_theirs(tmp_path):
+    url, query = f"sqlite:///{tmp_path}/shop.sqlite3", Query("SELECT 1 AS one", {}, False, timeout_ms=15_000)
+
+    async def after_cancelling():
+        databases = Databases()
+        await databases.describe("sqlite://")
+        opening = [asyncio.create_task(databases.execute(url, query)) for _ in range(12)]
+        for _ in range(2):  # A turn of the loop to start, and one to ask the pool.
+            await asyncio.sleep(0)
+        for task in opening:
+            task.cancel()
+        try:
+            return await databases.execute(url, query)
+        finally:
+            await databases.aclose()
+
+    assert asyncio.run(after_cancelling())["rows"] == [{"one": 1}]

@@ -41,15 +41,20 @@ class Pool:
             **self.dialect.engine_arguments(self._url, read_only),
             isolation_level="AUTOCOMMIT",
             pool_size=_CONNECTIONS,
-            max_overflow=0,
-            pool_timeout=None,
+            max_overflow=-1,
             pool_pre_ping=True,
             pool_use_lifo=True,
             pool_reset_on_return=None,
             skip_autocommit_rollback=True,
         )
+        # Not the pool's own limit, which never wakes a waiter when a connection fails, or is cancelled, as it opens.
+        self._turns = asyncio.Semaphore(_CONNECTIONS)
 
     async def execute(self, query: Query) -> JsonObject:
+        async with self._turns:
+            return await self._execute(query)
+
+    async def _execute(self, query: Query) -> JsonObject:
         connection = await self._connect()
         rows, is_reusable, driver = Rows(query.max_rows), False, None
         try:
