@@ -10,8 +10,13 @@ const POLL_MS = 15_000;
 // A step that the reader has opened stays open.
 htmx.config.morphIgnore.push("open");
 
+let isDue = false;
+
 function refresh() {
   if (document.hidden || document.getElementById("follow")?.checked === false) return;
+  // htmx would drop it behind a request under way, whose reply may be older than the news.
+  isDue = document.querySelector(".htmx-request") !== null;
+  if (isDue) return;
   document.querySelector("[data-live]")?.dispatchEvent(new Event("refresh"));
 }
 
@@ -19,6 +24,7 @@ document.addEventListener("htmx:ws:after:message:incoming", async (event) => {
   const topic = document.querySelector("[data-live]")?.dataset.live;
   if (!topic || (await event.detail.message.json()).changed.includes(topic)) refresh();
 });
+document.addEventListener("htmx:finally:request", () => setTimeout(() => isDue && refresh()));
 document.addEventListener("htmx:ws:after:connection", refresh);
 document.getElementById("follow")?.addEventListener("change", refresh);
 setInterval(refresh, POLL_MS);

@@ -6,6 +6,7 @@ from tests.support.clients import LEGACY, call_tool
 from tests.support.documents import container, pipeline, step, throw, tool, transform
 from tests.support.editor import log_in
 from tests.support.installation import Installation
+from tests.support.processes import wait_until
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ANYTHING = {"type": "object"}
@@ -69,3 +70,23 @@ def test_a_running_call_on_another_process_is_followed_to_its_end(new_page, post
             page.locator(".waterfall .who").first.click()
             expect(page.locator(".run-head .pill")).to_have_text("ok", timeout=SOONER_THAN_THE_POLL_MS)
             expect(page.locator("details[open]")).to_contain_text("early")
+
+
+def test_a_call_that_ends_while_the_list_is_being_fetched_appears_too(page, toolrail):
+    document = pipeline(tool("t", transform(1)))
+    url, held, notices = toolrail.deploy(document), [], []
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: notices.append(frame)))
+
+    def hold_the_first_refresh(route):
+        if held or "toolrail-part" not in route.request.headers:
+            return route.continue_()
+        return held.append((route, route.fetch()))
+
+    page.route("**/runs", hold_the_first_refresh)
+    page.goto(f"{toolrail.builder}/pipelines/{document['slug']}/runs")
+    wait_until(lambda: page.evaluate("1") and held)
+    call_tool(url, "t")
+    wait_until(lambda: page.evaluate("1") and any("runs" in notice for notice in notices))
+    [(route, without_the_call)] = held
+    route.fulfill(response=without_the_call)
+    expect(page.locator(".runs tbody tr")).to_have_count(1, timeout=SOONER_THAN_THE_POLL_MS)
