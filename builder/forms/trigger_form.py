@@ -15,8 +15,6 @@ from runtime.document.problems import Problem
 from runtime.document.shape import part_problems
 from runtime.document.trigger_rules import trigger_problems
 
-_KEYS = {field.alias or name for name, field in Trigger.model_fields.items()} - {"portableSchemas"}
-
 
 @dataclass
 class TriggerForm:
@@ -93,9 +91,7 @@ class TriggerForm:
 
     def _parameter_problems(self) -> list[Problem]:
         members = self.parameters.members
-        found = part_problems(Trigger, members) or trigger_problems(Trigger.model_validate(members))
-        # One that has no field here is left to the Problems list, so that it cannot hold the form shut.
-        return [problem for problem in found if problem.path[0] in _KEYS]
+        return list(part_problems(Trigger, members) or trigger_problems(Trigger.model_validate(members)))
 
     def rebase(self, document: JsonObject, etag: str) -> list[Conflict]:
         """Carries a valid form over to the draft as it is now."""
@@ -110,4 +106,4 @@ class TriggerForm:
 
 
 def _parameters(trigger: JsonObject, posted: Posted | None = None) -> Group:
-    return Group("trigger", Trigger, trigger, posted, only=_KEYS)
+    return Group("trigger", Trigger, trigger, posted)

@@ -123,7 +123,11 @@ class Trigger(Part):
     record_payloads: bool = Field(
         True, title="Record payloads", description="Off keeps only names, status and timing in run history."
     )
-    portable_schemas: bool = Field(False, title="Portable schemas")
+    portable_schemas: bool = Field(
+        False,
+        title="Portable schemas",
+        description="Lists each schema in a form that strict clients accept. Calls still meet the full one.",
+    )
 
     @property
     def switches_on(self) -> list[str]:

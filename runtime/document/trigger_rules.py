@@ -13,8 +13,6 @@ from runtime.document.public_keys import misfit, parse_public_key
 def trigger_problems(trigger: Trigger) -> Iterator[Problem]:
     if not trigger.external_api and not trigger.internal_api:
         yield Problem(("externalApi",), "External API and Internal API are both off, so nobody can call it.", "warning")
-    if trigger.portable_schemas:
-        yield Problem(("portableSchemas",), "This version of Toolrail does not have portable schemas.")
     if trigger.external_jwt:
         yield from _key_problems(trigger)
         yield from _external_jwt_problems(trigger)

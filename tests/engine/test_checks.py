@@ -39,7 +39,6 @@ def test_an_error_names_its_field(steps, message):
 @pytest.mark.parametrize(
     "document",
     [
-        pipeline(ECHO, portableSchemas=True),
         pipeline(ECHO | {"tests": [{}]}),
     ],
 )
