@@ -1,0 +1,1 @@
+"""Makes tools and steps from what users already have, as pure functions."""
