@@ -1,7 +1,7 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from builder.api import administration, chat, pipelines, runs, trials
+from builder.api import administration, chat, compatibility, pipelines, runs, trials
 
 app_name = "api"
 urlpatterns = [
@@ -9,6 +9,7 @@ urlpatterns = [
     path("pipelines", pipelines.PipelineList.as_view(), name="pipelines"),
     path("pipelines/<slug:slug>", pipelines.Draft.as_view(), name="draft"),
     path("pipelines/<slug:slug>/problems", pipelines.Problems.as_view(), name="problems"),
+    path("pipelines/<slug:slug>/compatibility", compatibility.FindingList.as_view(), name="compatibility"),
     path("pipelines/<slug:slug>/deploy", pipelines.Deploy.as_view(), name="deploy"),
     path("pipelines/<slug:slug>/discard", pipelines.Discard.as_view(), name="discard"),
     path("pipelines/<slug:slug>/undo", pipelines.Undo.as_view(), name="undo"),

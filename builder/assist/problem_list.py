@@ -12,7 +12,7 @@ from runtime.document.blocks import Block, PlacedStep
 from runtime.document.model import Tool, Trigger
 from runtime.document.problems import Path, Problem, format_path, shorten
 
-_UNTITLED = {"inputSchema": "Input Schema", "outputSchema": "Output Schema"}
+_UNTITLED = {"inputSchema": "Input Schema", "outputSchema": "Output Schema", "tools": "Tool List"}
 
 
 class Located(Protocol):

@@ -9,9 +9,10 @@ from builder.forms.inputs import Posted
 from builder.forms.state import pack, unpack
 from builder.forms.tool_form import ToolForm
 from builder.forms.tool_list import Entry, ToolList
+from runtime.document.compatibility.findings import tool_findings
 from runtime.document.jsontext import JsonObject
 from runtime.document.model import Trigger
-from runtime.document.problems import Problem
+from runtime.document.problems import Problem, format_path
 from runtime.document.shape import part_problems
 from runtime.document.trigger_rules import trigger_problems
 
@@ -54,6 +55,15 @@ class TriggerForm:
             (entry, self.tool.definition if self.tool and entry is self.entry else self.tools.definition(entry))
             for entry in self.tools.entries
         ]
+
+    def findings(self, slug: str) -> dict[str, dict[str, list[str]]]:
+        """What clients are reported to refuse in the open tool: by its key, the places that each message is about."""
+        found: dict[str, dict[str, list[str]]] = {"name": {}, "inputSchema": {}, "outputSchema": {}}
+        is_portable = bool(self.parameters.members.get("portableSchemas"))
+        for finding in tool_findings(self.tool.definition, slug, is_portable) if self.tool else ():
+            places = found[str(finding.path[0])].setdefault(finding.message, [])
+            places.append(format_path(finding.path[1:]))
+        return found
 
     def open_tool(self, entry: Entry) -> ToolForm:
         self.entry, self.tool = entry, ToolForm(self.tools.open(entry))

@@ -63,9 +63,9 @@ def listing_for(draft: JsonObject, caller: Caller) -> JsonObject:
 
 
 def _offered(draft: JsonObject, caller: Caller) -> list[types.Tool]:
-    is_open = trigger_of(draft).is_open
+    trigger = trigger_of(draft)
     tools = (Tool.model_validate({**source, "flows": {}}) for source in draft.get("tools", []))
-    return [listed(tool) for tool in tools if is_open or caller.holds(tool.scopes)]
+    return [listed(tool, trigger) for tool in tools if trigger.is_open or caller.holds(tool.scopes)]
 
 
 def run_trial(pipeline: Pipeline, user: User, request: TrialRequest) -> JsonObject:

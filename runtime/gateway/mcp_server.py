@@ -12,8 +12,9 @@ from mcp.server.subscriptions import ListenHandler
 from mcp.shared.exceptions import MCPError
 
 from runtime.access.caller import Caller
+from runtime.document.compatibility.portable import portable_schema
 from runtime.document.jsontext import JsonObject
-from runtime.document.model import Tool
+from runtime.document.model import Tool, Trigger
 from runtime.document.problems import shorten
 from runtime.document.schemas import NO_ARGUMENTS
 from runtime.engine.call import Call
@@ -52,7 +53,8 @@ class McpServer(Server[Any]):
         )
         self.plan = plan
         warm_up(plan)
-        self._listing = [(tool.definition.scopes, listed(tool.definition)) for tool in plan.tools]
+        self._listing = [(tool.definition.scopes, listed(tool.definition, plan.trigger)) for tool in plan.tools]
+        self._advertised = {tool.name: tool.input_schema for _, tool in self._listing}
 
     def create_initialization_options(
         self, notification_options: NotificationOptions | None = None, *arguments: Any, **options: Any
@@ -69,7 +71,7 @@ class McpServer(Server[Any]):
 
     def _input_schema(self, name: str) -> JsonObject | None:
         tool = self.plan.tools_by_name.get(name)
-        return tool.input_schema if tool else None
+        return self._advertised[tool.definition.name] if tool else None
 
     async def _list_tools(self, context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         return types.ListToolsResult(tools=self.listing_for(_visit(context).surroundings.caller))
@@ -114,13 +116,16 @@ def _visit(context: Context) -> Visit:
     return visit
 
 
-def listed(definition: Tool) -> types.Tool:
+def listed(definition: Tool, trigger: Trigger) -> types.Tool:
+    arguments, result = definition.input_schema, definition.output_schema
+    if trigger.portable_schemas:
+        arguments, result = arguments and portable_schema(arguments), result and portable_schema(result, is_output=True)
     annotations = definition.annotations.model_dump(exclude_none=True)
     return types.Tool(
         name=definition.name,
         title=definition.title or None,
         description=definition.description or None,
-        input_schema=NO_ARGUMENTS if definition.input_schema is None else definition.input_schema,
-        output_schema=definition.output_schema,
+        input_schema=NO_ARGUMENTS if arguments is None else arguments,
+        output_schema=result,
         annotations=types.ToolAnnotations(**annotations) if annotations else None,
     )

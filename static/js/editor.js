@@ -62,7 +62,7 @@ function markChanged(element) {
 document.addEventListener("input", (event) => markChanged(event.target));
 
 document.addEventListener("change", (event) => {
-  if (event.target.matches("[data-refresh]")) document.getElementById("refresh").click();
+  if (event.target.closest("[data-refresh]")) document.getElementById("refresh").click();
 });
 
 document.addEventListener("click", (event) => {

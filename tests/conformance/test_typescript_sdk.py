@@ -27,3 +27,17 @@ def test_the_typescript_sdk_lists_and_calls_with_a_key(toolrail, node, major, pr
         "failure": [True, "negative: No."],
         "progress": [1],
     }
+
+
+def test_portable_schemas_mend_what_the_first_typescript_sdk_refuses(toolrail, node):
+    result = {"at": "2026-01-02T03:04:05", "note": None}
+    shape = schema(at={"type": "string", "format": "date-time"}, note={"type": ["string", "null"]})
+    zoneless = tool("when", transform(result), outputSchema=shape)
+    anything = tool("anything", transform(1), inputSchema=schema(value=True))
+    documents = [pipeline(zoneless, anything), pipeline(zoneless), pipeline(zoneless, anything, portableSchemas=True)]
+    done = node("list_and_call.js", "when", *map(toolrail.deploy, documents))
+    assert done.returncode == 0, done.stderr
+    unlisted, unchecked, portable = json.loads(done.stdout)
+    assert "inputSchema" in unlisted
+    assert 'must match format "date-time"' in unchecked
+    assert portable == result

@@ -82,6 +82,7 @@ TABLE = [
     ("api:draft", "PUT", "/api/v1/pipelines/s", "editor"),
     ("api:draft", "DELETE", "/api/v1/pipelines/none", "editor"),
     ("api:problems", "GET", "/api/v1/pipelines/s/problems", "viewer"),
+    ("api:compatibility", "GET", "/api/v1/pipelines/s/compatibility", "viewer"),
     ("api:deploy", "POST", "/api/v1/pipelines/s/deploy", "editor"),
     ("api:discard", "POST", "/api/v1/pipelines/s/discard", "editor"),
     ("api:undo", "POST", "/api/v1/pipelines/s/undo", "editor"),

@@ -1,0 +1,178 @@
+"""Rewrites a schema of any draft in plain 2020-12 keywords, with no references. It never accepts less."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import unquote
+
+import jsonschema_rs
+
+from runtime.document.compatibility.keywords import ANNOTATIONS, OF_TYPE, distinct, with_note
+from runtime.document.compatibility.merging import all_of
+from runtime.document.jsontext import Json, JsonObject, compact_json
+from runtime.document.schemas import subschemas
+
+_DEEPEST = 14  # schemas within schemas, each of which may become four levels of JSON
+_YEARS = {
+    jsonschema_rs.Draft4Validator: 2013,
+    jsonschema_rs.Draft6Validator: 2017,
+    jsonschema_rs.Draft7Validator: 2018,
+    jsonschema_rs.Draft201909Validator: 2019,
+}
+# Before its year a keyword meant nothing, and so may hold anything.
+_SINCE = {
+    **dict.fromkeys(("const", "contains", "propertyNames", "examples"), 2017),
+    **dict.fromkeys(("if", "then", "else", "readOnly", "writeOnly"), 2018),
+    **dict.fromkeys(("dependentRequired", "dependentSchemas", "minContains", "maxContains", "deprecated"), 2019),
+    "prefixItems": 2020,
+}
+_BY_NAME = ("properties", "patternProperties", "dependentSchemas")
+_IN_A_LIST = ("allOf", "anyOf", "oneOf", "prefixItems")
+_SINGLE = ("items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else")
+_PLAIN = {"type", "enum", "format", *ANNOTATIONS, *(key for keys in OF_TYPE.values() for key in keys)}
+_SAY_NOTHING = {"$schema", "$id", "$anchor", "$comment", "$defs", "definitions"}
+_BOUNDS = (("exclusiveMinimum", "minimum", 1, "Greater"), ("exclusiveMaximum", "maximum", -1, "Less"))
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Loosener:
+    """References are followed `reach` deep, and what they bring in may come to `room` characters."""
+
+    def __init__(self, root: JsonObject, reach: int, room: int, is_output: bool) -> None:
+        self._root = root
+        self._reach = reach
+        self._room = room
+        self._is_output = is_output
+        self._year = _YEARS.get(jsonschema_rs.validator_cls_for(root), 2020)
+        self._following = [id(root)]
+        self._losses = 0  # how often something has been made to accept more
+        inner = [part for path, part in subschemas(root) if path]
+        self._anchors = {part["$anchor"]: part for part in inner if isinstance(part.get("$anchor"), str)}
+        # Inside a schema with an address of its own, # is no longer the root.
+        addresses = (part.get("id" if self._year == 2013 else "$id", "#") for part in inner)
+        self._has_one_base = all(str(address).startswith("#") for address in addresses)
+
+    def loosened(self, schema: Json, depth: int = 0) -> JsonObject:
+        if isinstance(schema, bool):
+            return {} if schema else {"not": {}}
+        if not isinstance(schema, dict) or self._is_of_another_draft(schema):
+            return self._outline(None)
+        if depth > _DEEPEST:
+            return self._outline(schema)
+        own = dict(self._meant(schema))
+        reference = own.pop("$ref", None)
+        result = self._own_keywords(own, depth)
+        if reference is None:
+            return result
+        self._losses += not result.keys() <= set(ANNOTATIONS)
+        return all_of([result, self._referred(reference, depth)])
+
+    def _is_of_another_draft(self, schema: JsonObject) -> bool:
+        return "$schema" in schema and _YEARS.get(jsonschema_rs.validator_cls_for(schema), 2020) != self._year
+
+    def _meant(self, schema: JsonObject) -> Iterator[tuple[str, Json]]:
+        """The keywords that count in the schema's draft, under their present names."""
+        is_tuple = isinstance(schema.get("items"), list)
+        renamed = {"items": "prefixItems", "additionalItems": "items"} if is_tuple else {}
+        only_refers = "$ref" in schema and self._year < 2019
+        for key, value in schema.items():
+            if _SINCE.get(key, 0) > self._year or key in _SAY_NOTHING:
+                continue
+            if not only_refers or key == "$ref" or key in ANNOTATIONS:
+                yield renamed.get(key, key), value
+
+    def _own_keywords(self, own: JsonObject, depth: int) -> JsonObject:
+        result: JsonObject = {}
+        inexact = set()
+        for key, value in own.items():
+            losses = self._losses
+            if key in _BY_NAME:
+                self._spend(list(value))
+                result[key] = {name: self.loosened(member, depth + 1) for name, member in value.items()}
+            elif key in _IN_A_LIST:
+                self._spend([0] * len(value))
+                result[key] = [self.loosened(member, depth + 1) for member in value]
+            elif key in _SINGLE and not (key == "additionalProperties" and isinstance(value, bool)):
+                result[key] = self.loosened(value, depth + 1)
+            elif key in _PLAIN or self._keeps_extension(key):
+                result[key] = distinct(value) if key == "enum" else value
+                self._spend([key, value])
+            elif key == "const":
+                self._spend(value)
+                self._losses += "enum" in own
+            else:
+                self._losses += 1
+            # Draft 4 does not count 1.0 as an integer.
+            if self._losses > losses or self._year == 2013:
+                inexact.add(key)
+        if "const" in own:
+            result = ({"type": "string"} if isinstance(own["const"], str) else {}) | result | {"enum": [own["const"]]}
+        if self._is_output and "format" in result:
+            # Toolrail does not check formats, and a client that does would refuse a result that Toolrail sent.
+            note = f"Format: {result.pop('format')}."
+            result = with_note(result, note)
+        return _with_inclusive_bounds(_never_narrowed(result, inexact), own)
+
+    def _keeps_extension(self, key: str) -> bool:
+        # A client drops a tool that names one header twice, as the copy of a property would.
+        return key.startswith("x-") and (key != "x-mcp-header" or len(self._following) == 1)
+
+    def _referred(self, reference: str, depth: int) -> JsonObject:
+        target = self._target_of(reference) if self._has_one_base else None
+        if id(target) in self._following or len(self._following) > self._reach:
+            return self._outline(target)
+        self._spend(reference)
+        self._following.append(id(target))
+        result = self.loosened(target, depth)
+        self._following.pop()
+        return result
+
+    def _target_of(self, reference: str) -> Json:
+        anchor, *keys = unquote(reference).removeprefix("#").split("/")
+        found: Json = self._anchors.get(anchor) if anchor else self._root
+        with suppress(LookupError, TypeError, ValueError):
+            for key in keys:
+                found = found[int(key) if isinstance(found, list) else key.replace("~1", "/").replace("~0", "~")]
+            return found
+        return None
+
+    def _outline(self, schema: Json) -> JsonObject:
+        """What stands in for a schema that is not written out."""
+        self._losses += 1
+        is_readable = isinstance(schema, dict) and not self._is_of_another_draft(schema)
+        return {key: value for key, value in self._meant(schema) if key == "type"} if is_readable else {}
+
+    def _spend(self, value: Json) -> None:
+        if len(self._following) > 1:
+            self._room -= len(compact_json(value))
+            if self._room < 0:
+                raise TooLarge
+
+
+def _never_narrowed(schema: JsonObject, inexact: set[str]) -> JsonObject:
+    """Under these keywords, a part that accepts more can make the whole accept less."""
+    dropped = {"not"} & inexact
+    dropped |= {"if", "then", "else"} if "if" in inexact else set()
+    dropped |= {"maxContains"} if "contains" in inexact else set()
+    kept = {key: value for key, value in schema.items() if key not in dropped}
+    if "oneOf" in inexact:
+        branches = kept.pop("oneOf")
+        kept |= {"allOf": [*kept.get("allOf", []), {"anyOf": branches}]} if "anyOf" in kept else {"anyOf": branches}
+    return kept
+
+
+def _with_inclusive_bounds(schema: JsonObject, written: JsonObject) -> JsonObject:
+    for exclusive, inclusive, direction, word in _BOUNDS:
+        # In draft 4 it is a switch on the inclusive bound.
+        bound = written.get(inclusive) if written.get(exclusive) is True else written.get(exclusive)
+        if bound is None or bound is False:
+            continue
+        if schema.get("type") == "integer" and abs(bound) < 2**53:
+            bound = direction * (math.floor(direction * bound) + 1)
+        else:
+            schema = with_note(schema, f"{word} than {bound}.")
+        schema[inclusive] = direction * max(direction * bound, direction * schema.get(inclusive, bound))
+    return schema
