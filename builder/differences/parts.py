@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from builder.differences.pairing import origins_of, out_of_order
+from builder.differences.saved_tests import saved_test_changes
 from builder.differences.settings import SettingChange, is_same, setting_changes
 from builder.differences.steps import StepChange, step_changes
 from runtime.document.blocks import Block, blocks_of
@@ -62,7 +63,8 @@ class PartChange:
             case "trigger":
                 return setting_changes(Trigger, *sources)
             case "tool":
-                return setting_changes(Tool, *sources, apart_from=("name", "flows"))
+                tests = saved_test_changes(*((source or {}).get("tests", []) for source in sources))
+                return [*setting_changes(Tool, *sources, apart_from=("name", "flows", "tests")), *tests]
             case "disconnected":
                 return setting_changes(Disconnected, *sources, apart_from=("label", "flows"))
         return []

@@ -13,7 +13,8 @@ from runtime.document import limits
 from runtime.document.blocks import Block, Names, steps_within
 from runtime.document.hints import keys_of
 from runtime.document.jsontext import BadJson, JsonObject, parse_json
-from runtime.document.model import Part, Step, StepName
+from runtime.document.model import Step, StepName
+from runtime.document.part import Part
 from runtime.document.problems import Problem, shorten
 from runtime.document.shape import part_problems
 from runtime.document.wording import problem_from, suggestion

@@ -7,6 +7,7 @@ from builder.edits import EditRefused
 from builder.edits.branch_references import rewrite_branch_references
 from builder.edits.lookup import copy_for_editing, copy_of, flows_run_by, require_block, require_step, writable_lane
 from builder.edits.references import rewrite_references
+from builder.edits.saved_tests import follow_renames
 from runtime.document.blocks import Block, Names
 from runtime.document.jsontext import JsonObject
 from runtime.steps.registry import step_types
@@ -50,6 +51,8 @@ def update_step(
     if renamed and step_type and step_type.names_its_flows:
         block = require_block(document, block_key)
         rewrite_branch_references(block, require_step(block, new_name), renamed)
+    if new_name != name:
+        follow_renames(document, block_key, {name: new_name})
     return document
 
 

@@ -15,7 +15,8 @@ from builder.forms.tailored import TAILORED
 from runtime.document.blocks import PlacedStep
 from runtime.document.hints import Hint, keys_of
 from runtime.document.jsontext import JsonObject, compact_json
-from runtime.document.model import FlowName, Part, Step
+from runtime.document.model import FlowName, Step
+from runtime.document.part import Part
 from runtime.document.problems import Path, Problem
 from runtime.document.shape import part_problems
 from runtime.engine.expressions.values import ABSENT

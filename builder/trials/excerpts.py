@@ -1,14 +1,14 @@
 """Cuts a draft down to one block, so that an error elsewhere in it does not stop a test."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from builder.edits.lookup import require_block
 from builder.pipelines.checks import check
-from runtime.document.blocks import ON_PROCESS, Block, blocks_of, subflow_key, tool_key
+from runtime.document.blocks import ON_PROCESS, Block, blocks_of, tool_key
 from runtime.document.jsontext import JsonObject
 from runtime.document.model import Trigger
 from runtime.engine.plan import PipelinePlan
+from runtime.verification.subject import subflows_reached
 
 TESTABLE = ("main", "tool", "default")
 MAIN_TOOL = "main"  # the main flow runs as a tool of this name
@@ -56,7 +56,7 @@ def excerpt_of(draft: JsonObject, block_key: str) -> Excerpt:
     document = {
         "slug": draft["slug"],
         "trigger": {"timeoutMs": trigger.timeout_ms, "recordPayloads": trigger.record_payloads},
-        "subflows": dict(_subflows_reached(draft, block)),
+        "subflows": dict(subflows_reached(draft, {"flows": {lane: block.flow(lane) for lane in block.lanes}})),
     }
     if block.kind == "default":
         document["defaultRoute"] = block.source
@@ -66,14 +66,3 @@ def excerpt_of(draft: JsonObject, block_key: str) -> Excerpt:
     else:
         document["tools"] = [block.source]
     return Excerpt(block, trigger, check(document).require_plan())
-
-
-def _subflows_reached(draft: JsonObject, start: Block) -> Iterator[tuple[str, JsonObject]]:
-    unreached = {block.key: block for block in blocks_of(draft) if block.kind == "subflow"}
-    reached = [start]
-    for block in reached:
-        for step in block.steps:
-            name = step.source.get("with", {}).get("subflow")
-            if isinstance(name, str) and (subflow := unreached.pop(subflow_key(name), None)):
-                reached.append(subflow)
-                yield name, subflow.source

@@ -18,7 +18,7 @@ from runtime.document.jsontext import JsonObject, compact_json
 ALGORITHM = "ES256"
 SCOPED_TYPE = "toolrail-scoped+jwt"
 _TOKEN_TYPE = "toolrail-token+jwt"
-_SCOPED_SECONDS = 300
+SCOPED_SECONDS = 300
 # A slug can be used again once its pipeline is deleted, so a token also names the pipelines by id.
 _PIPELINES_CLAIM = "toolrail_pipelines"
 RESERVED_CLAIMS = ("iss", "sub", "aud", "exp", "nbf", "iat", "jti", *SCOPE_CLAIMS, _PIPELINES_CLAIM)
@@ -63,7 +63,7 @@ class Signer:
         registered = {
             "iss": self.issuer,
             "iat": now,
-            "exp": expires_at or now + _SCOPED_SECONDS,
+            "exp": expires_at or now + SCOPED_SECONDS,
             "jti": str(uuid.uuid4()),
         }
         return jwt.encode(claims | registered, self.key, ALGORITHM, {"typ": token_type, "kid": self.public_jwk["kid"]})

@@ -5,17 +5,28 @@ gives the same bytes back. These models are the typed view of it, and forms are 
 """
 
 import re
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
+from pydantic import AfterValidator, Field, GetJsonSchemaHandler
+from pydantic_core import CoreSchema
 
 from runtime.document import limits
 from runtime.document.hints import Hint
 from runtime.document.jsontext import JsonObject
+from runtime.document.part import Part
 from runtime.document.public_keys import PRIVATE, is_private
+from runtime.document.saved_tests import SavedTests
 
 FORMAT = 1
+
+
+@dataclass(frozen=True)
+class _Matching(AfterValidator):
+    pattern: str
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonObject:
+        return handler(schema) | {"pattern": f"^(?:{self.pattern})$"}
 
 
 def matching(pattern: str, rule: str) -> AfterValidator:
@@ -26,7 +37,7 @@ def matching(pattern: str, rule: str) -> AfterValidator:
             raise ValueError(rule)
         return text
 
-    return AfterValidator(check)
+    return _Matching(check, pattern)
 
 
 Slug = Annotated[
@@ -71,10 +82,6 @@ def _not_private(text: str) -> str:
     if text and is_private(text):
         raise ValueError(PRIVATE)
     return text
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, alias_generator=to_camel)
 
 
 class Trigger(Part):
@@ -192,7 +199,7 @@ class Tool(Route):
     finish_on_disconnect: bool = Field(
         False, title="Finish on disconnect", description="The flow runs to its end even if the client hangs up."
     )
-    tests: list[JsonObject] = []
+    tests: SavedTests = []
 
 
 class Disconnected(Route):
@@ -201,6 +208,7 @@ class Disconnected(Route):
 
 
 class Document(Part):
+    json_schema: str = Field("", alias="$schema", description="Where an editor finds the schema of this file.")
     format: int = FORMAT
     slug: Slug
     trigger: Trigger | None = None

@@ -19,14 +19,17 @@ from runtime.document.jsontext import (
     parse_json,
     pretty_json,
 )
-from runtime.document.model import FORMAT, Annotations, Disconnected, Document, Flows, Part, Step, Tool, Trigger
+from runtime.document.model import FORMAT, Annotations, Disconnected, Document, Flows, Step, Tool, Trigger
+from runtime.document.part import Part
 from runtime.document.problems import InvalidDocument, Problem
+from runtime.document.saved_tests import Recording, SavedCaller, SavedResult, SavedTest
 from runtime.document.wording import problem_from
 
 _MOST_PROBLEMS = 200
+_TEST_PARTS = (SavedTest, SavedCaller, SavedResult, Recording)
 _KEYS = {
     field.alias or name
-    for model in (Document, Trigger, Tool, Annotations, Flows, Step, Disconnected)
+    for model in (Document, Trigger, Tool, Annotations, Flows, Step, Disconnected, *_TEST_PARTS)
     for name, field in model.model_fields.items()
 }
 # A JSON string holds no line break, so in a written document these occur only as its structure.

@@ -49,7 +49,7 @@ def compile_document(
 
     tools, needs = [], list[Need]()
     for index, tool_source in enumerate(source.get("tools", [])):
-        tool, block, found = _compile_tool(compact_json(tool_source))
+        tool, block, found = _compile_tool(compact_json(without_tests(tool_source)))
         problems += (problem.under("tools", index) for problem in found)
         needs += (replace(need, path=("tools", index, *need.path)) for need in block.needs)
         if tool:
@@ -83,6 +83,11 @@ def compile_document(
     )
 
 
+def without_tests(tool: JsonObject) -> JsonObject:
+    """A plan has no use for them, and their recordings can be most of a document."""
+    return {key: value for key, value in tool.items() if key != "tests"}
+
+
 # An edit changes one tool, and a Save should not pay for all the others again.
 @lru_cache(maxsize=4 * limits.TOOLS)
 def _compile_tool(text: str) -> tuple[ToolPlan | None, BlockPlan, tuple[Problem, ...]]:
@@ -97,8 +102,6 @@ def _compile_tool(text: str) -> tuple[ToolPlan | None, BlockPlan, tuple[Problem,
         output = check_schema(tool.output_schema)
         problems += (problem.under("outputSchema") for problem in output.problems)
         output_validator = output.validator
-    if tool.tests:
-        problems.append(Problem(("tests",), "This version of Toolrail does not have saved tests."))
     if not tool.flows.on_process:
         message = "OnProcess has no steps, so a call answers that the tool has no flow yet."
         problems.append(Problem(("flows", ON_PROCESS), message, "warning"))

@@ -42,6 +42,9 @@ class RunContext:
         self.interruption: StepError | None = None  # the timeout or the disconnect
         self.ends_at = time.monotonic() + pipeline.trigger.timeout_ms / 1000
         self.turn_ends = time.monotonic() + _TURN_SECONDS
+        if surroundings.replay_id:
+            # Giving way by the real clock would let the machine's speed decide the order of concurrent steps.
+            self.trace.id, self.turn_ends = surroundings.replay_id, math.inf
         self.names: JsonObject = {
             "tool": {"name": tool_name},
             "run": {"id": self.trace.id},
@@ -69,6 +72,8 @@ class RunContext:
     def log(self, level: LogLevel, text: str, step: str | None) -> None:
         text = self.masked(shorten(text, _LOG_LINE_LENGTH))
         self.trace.add_log(LogLine(level, text, step, time.time()))
+        if self.surroundings.replay_id:
+            return
         # Quoted, so that a line break in a caller's text cannot forge a log line.
         quoted = (json.dumps(part, ensure_ascii=False) for part in (self.masked(shorten(self.tool_name)), text))
         severity = logging.getLevelNamesMapping()[level.upper()]

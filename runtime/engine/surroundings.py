@@ -24,3 +24,4 @@ class Surroundings:
     pins: Mapping[tuple[str, str], Json] = field(default_factory=dict)  # in a test: outputs, by block and step
     # In a test, by slug: who a step that connects to /mcp/<slug> is let in as, with no credentials.
     stand_ins: Mapping[str, Caller] = field(default_factory=dict)
+    replay_id: str = ""  # in a saved test: its run.id

@@ -16,6 +16,7 @@ from runtime.engine.expressions.values import ABSENT, timestamp_text
 from runtime.engine.masking import Masker
 from runtime.engine.plan import StepPlan
 from runtime.engine.sensitive import Keyed
+from runtime.steps import clock
 from runtime.steps.base import LogLevel, Outgoing, StepError
 
 # More than history has room for. Past these a trace only counts, so that a long loop holds no more memory.
@@ -29,6 +30,8 @@ LET_GO = object()  # stands for a value that there was no room to hold
 
 
 def time_text(seconds: float | None) -> str | None:
+    if seconds is not None and (fixed := clock.fixed.get()):
+        seconds = fixed.now()
     return None if seconds is None else timestamp_text(datetime.fromtimestamp(round(seconds, 3), UTC))
 
 

@@ -14,6 +14,7 @@ from pydantic_monty import (
     MontyError,
     MontyRuntimeError,
     MontySyntaxError,
+    OSPolicy,
     ResourceLimits,
 )
 
@@ -46,7 +47,9 @@ class Sandbox:
         self._starting = asyncio.Lock()
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
-    async def run(self, code: str, inputs: JsonObject, on_print: Callable[[str], None]) -> Json:
+    async def run(
+        self, code: str, inputs: JsonObject, on_print: Callable[[str], None], policy: OSPolicy | None = None
+    ) -> Json:
         prints: list[str] = []
 
         def collect(stream: str, text: str) -> None:
@@ -55,7 +58,7 @@ class Sandbox:
 
         share = self._shares.setdefault(code, asyncio.Semaphore(_MOST_WORKERS_FOR_ONE_SCRIPT))
         try:
-            async with share, (await self._started()).checkout(limits=_LIMITS) as session:
+            async with share, (await self._started()).checkout(limits=_LIMITS, os_policy=policy) as session:
                 result = await session.feed_run(code, inputs=inputs, print_callback=collect)
         except MontyError as error:
             raise _explained(error) from None

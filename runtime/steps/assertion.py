@@ -25,6 +25,7 @@ class Assert(StepType):
     starter = {"that": "present(message)"}
     icon = "shield-check"
     colour = "red"
+    reaches_outside = False
     instant = True
 
     async def run(self, settings: AssertSettings, context: StepContext) -> Json:

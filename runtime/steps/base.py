@@ -19,7 +19,7 @@ LogLevel = Literal["debug", "info", "warning", "error"]
 Outcome = TypeVar("Outcome")
 
 # A template that is one placeholder keeps its value's type, and a text setting should take any of them.
-Text = Annotated[str, BeforeValidator(as_text)]
+Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=Any)]
 # A CEL expression that the step has tested when it chooses, with `holds`.
 Condition = Annotated[Any, Hint.CEL, Hint.DEFERRED]
 
@@ -168,6 +168,8 @@ class StepType(ABC):
     instant: ClassVar[bool] = False
     # True if it never looks inside its settings' values, so that their size costs it nothing.
     only_passes_values: ClassVar[bool] = False
+    # A saved test replays what such a step gave, and runs the others. A container is always run.
+    reaches_outside: ClassVar[bool] = True
     ends_flow: ClassVar[bool] = False  # `run` never gives an output, so there is none to pin
     probe_label: ClassVar[str] = ""  # of the button in its form that calls `probe`
     probes_filled_in: ClassVar[bool] = False  # `probe` gets the settings with their templates filled in

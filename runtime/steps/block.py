@@ -22,6 +22,7 @@ class Block(StepType):
     settings = Settings
     icon = "blocks"
     colour = "blue"
+    reaches_outside = False
     instant = True
     flows = (ON_PROCESS, ON_EXCEPTION)
 

@@ -23,6 +23,7 @@ class CallSubflow(StepType):
     settings = CallSettings
     icon = "corner-down-right"
     colour = "blue"
+    reaches_outside = False
     only_passes_values = True
     keeps_steps_inside = True
 

@@ -33,6 +33,7 @@ class Choice(StepType):
     starter = {"cases": [{"when": "true", "flow": "case_1"}]}
     icon = "git-fork"
     colour = "amber"
+    reaches_outside = False
     instant = True
     flows = (OTHERWISE,)
 

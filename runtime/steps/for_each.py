@@ -35,6 +35,7 @@ class ForEach(StepType):
     starter = {"items": "message"}
     icon = "list-ordered"
     colour = "violet"
+    reaches_outside = False
     only_passes_values = True
     flows = ("each",)
     keeps_steps_inside = True

@@ -1,4 +1,3 @@
-import time
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from runtime.access.tokens import RESERVED_CLAIMS
 from runtime.document.hints import Hint
 from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.document.model import Scope, Slug
+from runtime.steps import clock
 from runtime.steps.base import Settings, StepContext, StepType, Text
 
 
@@ -49,10 +49,11 @@ class GenerateJwt(StepType):
     settings = GenerateJwtSettings
     icon = "key-round"
     colour = "teal"
+    reaches_outside = False
     instant = True
 
     async def run(self, settings: GenerateJwtSettings, context: StepContext) -> JsonObject:
-        expires_at = int(time.time()) + settings.expires_in_seconds
+        expires_at = int(clock.now()) + settings.expires_in_seconds
         token = context.issue_token(settings.subject, settings.scopes, settings.audience, settings.claims, expires_at)
         return {"jwt": token, "expiresAt": f"{datetime.fromtimestamp(expires_at, UTC):%Y-%m-%dT%H:%M:%SZ}"}
 

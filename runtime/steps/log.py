@@ -23,6 +23,7 @@ class Log(StepType):
     starter = {"text": "{{ message }}"}
     icon = "scroll-text"
     colour = "grey"
+    reaches_outside = False
     instant = True
 
     async def run(self, settings: LogSettings, context: StepContext) -> Json:

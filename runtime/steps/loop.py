@@ -26,6 +26,7 @@ class Loop(StepType):
     starter = {"while": "index < 2"}
     icon = "repeat"
     colour = "violet"
+    reaches_outside = False
     flows = ("each",)
     keeps_steps_inside = True
     names_in_flows = names_after_flow = ("item", "index", "previous")

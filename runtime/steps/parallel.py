@@ -15,6 +15,7 @@ class Parallel(StepType):
     settings = Settings
     icon = "split"
     colour = "teal"
+    reaches_outside = False
     flows = ("first", "second")
     names_its_flows = True
 

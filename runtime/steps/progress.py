@@ -21,6 +21,7 @@ class Progress(StepType):
     starter = {"progress": 50, "total": 100}
     icon = "gauge"
     colour = "amber"
+    reaches_outside = False
 
     async def run(self, settings: ProgressSettings, context: StepContext) -> Json:
         await context.report_progress(settings.progress, settings.total, settings.text)

@@ -24,6 +24,7 @@ class ResolveVariables(StepType):
     starter = {"values": {"value": "message"}}
     icon = "variable"
     colour = "violet"
+    reaches_outside = False
     instant = True
     only_passes_values = True
 

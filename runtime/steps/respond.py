@@ -28,6 +28,7 @@ class Respond(StepType):
     starter = {"content": [{"type": "text", "text": "{{ message }}"}]}
     icon = "reply"
     colour = "blue"
+    reaches_outside = False
     instant = True
     ends_flow = True
 

@@ -26,6 +26,7 @@ class Retry(StepType):
     settings = RetrySettings
     icon = "rotate-ccw"
     colour = "amber"
+    reaches_outside = False
     flows = ("attempt",)
     names_after_flow = ("error",)
 

@@ -28,6 +28,7 @@ class Script(StepType):
     starter = {"code": "message"}
     icon = "code"
     colour = "violet"
+    reaches_outside = False
 
     async def run(self, settings: ScriptSettings, context: StepContext) -> Json:
         script, steps = read_script(settings.code), context.names["steps"]

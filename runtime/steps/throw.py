@@ -23,6 +23,7 @@ class Throw(StepType):
     starter = {"code": "failed", "message": "Something went wrong."}
     icon = "circle-alert"
     colour = "red"
+    reaches_outside = False
     instant = True
     ends_flow = True
 

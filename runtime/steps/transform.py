@@ -19,6 +19,7 @@ class Transform(StepType):
     starter = {"value": "{{ message }}"}
     icon = "braces"
     colour = "violet"
+    reaches_outside = False
     instant = True
     only_passes_values = True
 

@@ -29,6 +29,7 @@ class Validate(StepType):
     starter = {"schema": {"type": "object"}}
     icon = "list-checks"
     colour = "red"
+    reaches_outside = False
     instant = True
     only_passes_values = True
 

@@ -22,6 +22,7 @@ class Wait(StepType):
     starter = {"ms": 1000}
     icon = "timer"
     colour = "amber"
+    reaches_outside = False
 
     async def run(self, settings: WaitSettings, context: StepContext) -> Json:
         await asyncio.sleep(settings.ms / 1000)

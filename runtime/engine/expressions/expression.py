@@ -42,9 +42,9 @@ _TOO_STRICT = re.compile(r"no matching overload for '(_(<|<=|>|>=|==|!=)_|_\?_:_
 
 
 @cache
-def _environment() -> Any:
+def _environment(names: tuple[str, ...]) -> Any:
     return cel.NewEnv(
-        variables=dict.fromkeys((*VARIABLES, *SLOTS), cel.Type.DYN),
+        variables=dict.fromkeys((*names, *SLOTS), cel.Type.DYN),
         extensions=[
             ext_optional.ExtOptional(),
             ext_strings.ExtStrings(),
@@ -59,11 +59,12 @@ def _environment() -> Any:
 
 
 class Expression:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, names: tuple[str, ...] = VARIABLES) -> None:
         self.source = source
-        tree = _parse(source)
+        self._names = names
+        tree = _parse(source, names)
         rewrite_step_calls(tree.root)
-        self.reads = tuple(read for read, _ in placed_reads(tree.root) if read.path[0] in VARIABLES)
+        self.reads = tuple(read for read, _ in placed_reads(tree.root) if read.path[0] in names)
         # Loops are quadratic in CEL, and must not run on the event loop.
         self.slow = any(
             node.HasField("comprehension") or node.call.function in _SLOW_FUNCTIONS for node in descendants(tree.root)
@@ -73,7 +74,7 @@ class Expression:
         self._selection = selection_of([read.path for read in self.reads])
         self._optional = unwrap_optionals(tree.root)
         self._serialised = tree.serialise()
-        self._program = _environment().deserialize(self._serialised)
+        self._program = _environment(names).deserialize(self._serialised)
 
     def evaluate(self, variables: Mapping[str, Json]) -> Json:
         """Returns ABSENT for an optional with no value."""
@@ -86,7 +87,9 @@ class Expression:
         try:
             return self._run(variables)
         except ExpressionError as error:
-            raise ExpressionError(f"{error} (in {shorten(self.source, 80)})") from None
+            located = ExpressionError(f"{error} (in {shorten(self.source, 80)})")
+            located.reads = tuple(read.path for read in self.reads)
+            raise located from None
 
     def _run(self, variables: Mapping[str, Json]) -> Json:
         data, conversion = select(variables, self._selection), None
@@ -120,7 +123,7 @@ class Expression:
             return kept
         if is_too_heavy(data):
             raise ExpressionError(f"What the expression reads {TOO_HEAVY}.")
-        return Conversion(_environment(), SyntaxTree(self._serialised), variables)
+        return Conversion(_environment(self._names), SyntaxTree(self._serialised), variables)
 
 
 @lru_cache(maxsize=8 * limits.STEPS)
@@ -128,27 +131,27 @@ def compile_expression(source: str) -> Expression:
     return Expression(source.strip())
 
 
-def _parse(source: str) -> SyntaxTree:
+def _parse(source: str, names: tuple[str, ...]) -> SyntaxTree:
     if not source:
         raise ExpressionError("The expression is empty.")
     if "\0" in source:
         raise ExpressionError("An expression cannot hold a NUL character.")
     try:
-        _environment().compile(source)
+        _environment(names).compile(source)
     except RuntimeError as error:
         faults = _COMPILE_ERROR.findall(str(error)) or [("0", "0", str(error))]
         for line, column, message in faults:
             if not _TOO_STRICT.search(message):
-                raise ExpressionError(_explain_fault(source, int(line), int(column), message)) from None
+                raise ExpressionError(_explain_fault(source, int(line), int(column), message, names)) from None
     try:
-        return SyntaxTree(_environment().compile(source, disable_check=True).serialize())
+        return SyntaxTree(_environment(names).compile(source, disable_check=True).serialize())
     except DecodeError:
         raise ExpressionError(_TOO_DEEP) from None
 
 
-def _explain_fault(source: str, line: int, column: int, message: str) -> str:
+def _explain_fault(source: str, line: int, column: int, message: str, names: tuple[str, ...]) -> str:
     if undeclared := re.match(r"undeclared reference to '([^'.]*)", message):
-        return f"{undeclared[1]} is not a known name or function.{suggestion(undeclared[1], VARIABLES)}"
+        return f"{undeclared[1]} is not a known name or function.{suggestion(undeclared[1], names)}"
     if "recursion limit" in message:
         return _TOO_DEEP
     if message.startswith("Syntax error"):

@@ -6,7 +6,6 @@ import hmac
 import math
 import operator
 import re
-import uuid
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from fractions import Fraction
@@ -17,6 +16,7 @@ from cel_expr_python import cel
 
 from runtime.document.jsontext import Json, compact_json, parse_json
 from runtime.engine.expressions.values import require_readable, to_json
+from runtime.steps import clock
 
 _DECIMAL = re.compile(r"[+-]?(\d{1,40}(\.\d{0,40})?|\.\d{1,40})([eE][+-]?\d{1,2})?", re.ASCII)
 
@@ -106,8 +106,8 @@ def _declarations() -> Iterator[Any]:
             [anything] * 2,
             lambda key, value: hmac.digest(_bytes(key), _bytes(value), "sha256").hex(),
         ),
-        ("uuid", text, [], lambda: str(uuid.uuid4())),
-        ("now", kind.TIMESTAMP, [], lambda: datetime.now(UTC)),
+        ("uuid", text, [], lambda: str(clock.new_uuid())),
+        ("now", kind.TIMESTAMP, [], lambda: datetime.fromtimestamp(clock.now(), UTC)),
         ("minorUnits", integer, [anything, integer], _minor_units),
         ("present", kind.BOOL, [anything], _present),
     ]

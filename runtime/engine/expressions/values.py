@@ -7,12 +7,15 @@ from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 
 from runtime.document.jsontext import Json, as_text
+from runtime.document.problems import Path
 
 _INT64 = range(-(2**63), 2**64)
 
 
 class ExpressionError(ValueError):
     """An expression that does not compile, or that fails on the data it is given."""
+
+    reads: tuple[Path, ...] = ()  # of the expression, if it failed on its data
 
 
 class Absent(Enum):

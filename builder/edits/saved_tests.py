@@ -1,0 +1,100 @@
+"""Adding, changing and removing a tool's saved tests, and keeping them true to its steps' names."""
+
+import re
+from collections.abc import Mapping
+
+from builder.edits import EditRefused
+from builder.edits.lookup import require_block
+from runtime.document.blocks import Block, blocks_of, subflow_key, tool_key
+from runtime.document.jsontext import JsonObject
+from runtime.document.saved_tests import INTO
+from runtime.engine.expressions.placeholders import STRING_LITERAL
+
+# The last alternative takes each string whole, so that nothing inside one is mistaken for a reference.
+_REFERENCE = re.compile(
+    r"(?<![\w.?])(?:steps|sent)\s*(?:\.\s*\??\s*(?P<dotted>\w+)"
+    r"""|\[\s*\??\s*['"](?P<indexed>[\w/]+)['"]\s*\])"""
+    r"""|['"](?P<tested>[\w/]+)['"]\s+in\s+(?:steps|sent)(?![\w.\[])"""
+    r"|" + STRING_LITERAL
+)
+
+
+def require_tool(document: JsonObject, name: str) -> JsonObject:
+    if tool := next((tool for tool in document.get("tools", []) if tool["name"] == name), None):
+        return dict(tool)
+    raise EditRefused(f"The draft has no tool named {name}.")
+
+
+def require_test(document: JsonObject, tool: str, name: str) -> JsonObject:
+    if test := next((test for test in require_tool(document, tool).get("tests", []) if test["name"] == name), None):
+        return dict(test)
+    raise EditRefused(f"{tool} has no test named {name}.")
+
+
+def add_test(document: JsonObject, tool: str, test: JsonObject) -> JsonObject:
+    return _with_tests(document, tool, [*require_tool(document, tool).get("tests", []), test])
+
+
+def replace_test(document: JsonObject, tool: str, name: str, test: JsonObject) -> JsonObject:
+    require_test(document, tool, name)
+    tests = require_tool(document, tool)["tests"]
+    return _with_tests(document, tool, [test if each["name"] == name else each for each in tests])
+
+
+def remove_test(document: JsonObject, tool: str, name: str) -> JsonObject:
+    require_test(document, tool, name)
+    return _with_tests(document, tool, [each for each in require_tool(document, tool)["tests"] if each["name"] != name])
+
+
+def _with_tests(document: JsonObject, tool: str, tests: list[JsonObject]) -> JsonObject:
+    if len({test["name"] for test in tests}) < len(tests):
+        raise EditRefused(f"Another test of {tool} already has that name.")
+    block, tools = require_block(document, tool_key(tool)), list(document["tools"])
+    changed = tools[int(block.path[1])] = block.source | {"tests": tests}
+    if not tests:
+        del changed["tests"]
+    return document | {"tools": tools}
+
+
+def follow_renames(document: JsonObject, block_key: str, names: Mapping[str, str]) -> None:
+    """After steps of that block were renamed. Of `document` itself it sets keys; what they held is left alone."""
+    blocks = {block.key: block for block in blocks_of(document)}
+    for block in blocks.values():
+        tool = block.source if block.kind == "tool" else block.kind == "disconnected" and block.source.get("tool")
+        if tool and tool.get("tests") and (block.key == block_key or blocks[block_key].kind == "subflow"):
+            tests = list(map(_Renamer(blocks, block, block_key, names).test, tool["tests"]))
+            if tests != tool["tests"]:
+                part, tool = str(block.path[0]), tool | {"tests": tests}
+                members = document[part] = list(document[part])
+                members[int(block.path[1])] = tool if block.kind == "tool" else block.source | {"tool": tool}
+
+
+class _Renamer:
+    def __init__(self, blocks: Mapping[str, Block], own: Block, edited_key: str, names: Mapping[str, str]) -> None:
+        self._blocks, self._own, self._edited_key, self._names = blocks, own, edited_key, names
+
+    def test(self, test: JsonObject) -> JsonObject:
+        renamed = {
+            "recorded": list(map(self._recording, test.get("recorded", []))),
+            "assert": [_REFERENCE.sub(self._reference, source) for source in test.get("assert", [])],
+        }
+        return {key: renamed.get(key, value) for key, value in test.items()}
+
+    def _recording(self, recording: JsonObject) -> JsonObject:
+        turns = {self._path(container): turn for container, turn in recording.get("turns", {}).items()}
+        return recording | {"step": self._path(recording["step"])} | ({"turns": turns} if turns else {})
+
+    def _reference(self, match: re.Match[str]) -> str:
+        if (group := match.lastgroup) is None:
+            return match[0]
+        before, after = match.string[match.start() : match.start(group)], match.string[match.end(group) : match.end()]
+        return before + self._path(match[group]) + after
+
+    def _path(self, path: str) -> str:
+        block: Block | None = self._own
+        parts = []
+        for name in path.split(INTO):
+            parts.append(self._names.get(name, name) if block and block.key == self._edited_key else name)
+            step = block.step(parts[-1]) if block else None
+            block = self._blocks.get(subflow_key(step.source.get("with", {}).get("subflow"))) if step else None
+        return INTO.join(parts)

@@ -1,0 +1,182 @@
+"""Turns the record of a run into a test, and gives a test its new result."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from uuid import UUID
+
+from runtime.document.jsontext import JsonObject, as_text
+from runtime.document.problems import errors_in, shorten
+from runtime.document.saved_tests import SavedTest
+from runtime.engine.masking import MASK, Masker
+from runtime.engine.trace import time_text
+from runtime.steps.registry import step_types
+from runtime.verification.recordings import Place, place_of
+from runtime.verification.replay import Replayed, Replayer, is_replayed
+from runtime.verification.results import Difference, differences, written
+from runtime.verification.subject import Subject
+from runtime.verification.verdicts import judge
+
+_NAME_LENGTH = 60
+_CUT = "was too large for history, which cut it. Make the test from a run with less data."
+_TIMED_OUT = re.compile(r"The tool did not finish within \d+ ms\.")
+
+
+class NoTest(Exception):
+    """Says why."""
+
+
+@dataclass(frozen=True)
+class Values:
+    """The installation's."""
+
+    variables: Mapping[str, str]
+    secret_names: Collection[str]
+    masker: Masker
+
+
+def from_run(subject: Subject, run_id: UUID, detail: JsonObject, gateway: str, values: Values) -> JsonObject:
+    """`detail` is what history has of the run. The test passes, and its result is the run's."""
+    _require_whole(detail)
+    _require_runnable(subject)
+    credentials = detail.get("credentials", {})
+    caller = {
+        "consumer": credentials.get("key"),
+        "claims": credentials.get("claims") or None,
+        "scopes": credentials.get("scopes"),
+        "gateway": gateway if gateway == "internal" else None,
+    }
+    # Masked again, for a secret that has been set since the run.
+    hidden = values.masker.value
+    test = {
+        "name": _free_name(subject, hidden(detail["arguments"])),
+        "arguments": hidden(detail["arguments"]),
+        "calledAs": detail.get("askedFor"),
+        "caller": {key: hidden(value) for key, value in caller.items() if value is not None},
+        "vars": _variables(subject, values),
+        "unsetSecrets": [name for name in subject.names_read("secrets") if name not in values.secret_names],
+        "now": time_text((run_id.int >> 80) / 1000),
+        "recorded": list(_recordings(detail, values.masker)),
+    }
+    test = {key: value for key, value in test.items() if value}
+    with Replayer() as replayer:
+        test["expect"] = _result_like(hidden(detail["reply"]), replayer, subject, test, bool(detail["stepsDropped"]))
+        if not (verdict := judge(replayer, subject, test)).passed:
+            raise NoTest(f"The tool gives another result each time it is replayed. {verdict.reasons[0]}")
+    return test
+
+
+def with_new_result(subject: Subject, test: JsonObject, values: Values) -> JsonObject:
+    """It also takes up the variables that the tool has come to read."""
+    _require_runnable(subject)
+    if variables := _variables(subject, values, only_required=True) | test.get("vars", {}):
+        test = test | {"vars": variables}
+    with Replayer() as replayer:
+        replayed = replayer.replay(subject, SavedTest.model_validate(test))
+    if replayed.obstacle:
+        raise NoTest(f"The test has no result to accept. {replayed.obstacle}")
+    return test | {"expect": written(replayed.result.as_json())}
+
+
+def _require_whole(detail: JsonObject) -> None:
+    if not detail.get("payloads"):
+        raise NoTest("The run's values were not recorded. Turn on Record payloads, or run the tool in the Test tab.")
+    for key, noun in (("arguments", "input"), ("credentials", "caller"), ("reply", "result")):
+        if key in detail.get("cut", ()):
+            raise NoTest(f"The run's {noun} {_CUT}")
+    if "arguments" not in detail or "content" not in detail.get("reply", {}):
+        raise NoTest("The run has no result, because it was refused, cancelled or interrupted, or has not ended.")
+
+
+def _require_runnable(subject: Subject) -> None:
+    if errors := errors_in(subject.compiled.problems):
+        raise NoTest(f"The draft's tool has an error, so it cannot run. {errors[0].message}")
+
+
+def _variables(subject: Subject, values: Values, only_required: bool = False) -> dict[str, str]:
+    names = subject.names_read("vars", only_required)
+    return {name: values.masker.text(values.variables[name]) for name in names if name in values.variables}
+
+
+def _free_name(subject: Subject, arguments: JsonObject) -> str:
+    described = ", ".join(f"{key}: {as_text(value)}" for key, value in arguments.items())
+    stem = shorten(" ".join(re.sub(r"[\x00-\x1f]", " ", described).split()), _NAME_LENGTH) or "No arguments"
+    taken = {test["name"] for test in subject.tool.get("tests", [])}
+    names = (f"{stem} ({count})" if count > 1 else stem for count in range(1, len(taken) + 2))
+    return next(name for name in names if name not in taken)
+
+
+def _recordings(detail: JsonObject, masker: Masker) -> Iterator[JsonObject]:
+    steps = detail["steps"]
+    # Where one step cut another short, it mattered how long each took.
+    is_timed = any(map(_was_stopped, steps))
+    for step in steps:
+        step_type = step_types().get(step["type"])
+        if step["status"] == "skipped" or not (step.get("pinned") or (step_type and is_replayed(step_type))):
+            continue
+        if step.get("error", {}).get("code") == "expression_error":
+            continue  # Its settings failed, so it never ran.
+        place = _place_of(step, steps)
+        if {"output", "error"} & set(step.get("cut", ())):
+            raise NoTest(f"What the step {place} gave {_CUT}")
+        recording = {"step": place.step, **({"turns": place.turns} if place.turns else {})}
+        if is_timed and not _was_stopped(step):
+            recording["afterMs"] = step["durationMs"]
+        yield recording | {key: masker.value(value) for key, value in _outcome_of(step, detail).items()}
+
+
+def _was_stopped(step: JsonObject) -> bool:
+    message = step.get("error", {}).get("message", "")
+    return step["status"] in ("cancelled", "running") or bool(_TIMED_OUT.fullmatch(message))
+
+
+def _outcome_of(step: JsonObject, detail: JsonObject) -> JsonObject:
+    if _was_stopped(step):
+        return {"unfinished": True}
+    if "error" in step:
+        return {"error": {key: value for key, value in step["error"].items() if key != "step"}}
+    return {"output": step["output"]} if "output" in step else {"reply": written(detail["reply"])}
+
+
+def _place_of(step: JsonObject, steps: list[JsonObject]) -> Place:
+    lineage = [step]
+    while (parent := lineage[-1]["parent"]) is not None:
+        lineage.append(steps[parent])
+    return place_of((each["block"], each["name"], each["turn"]) for each in reversed(lineage))
+
+
+def _result_like(
+    reply: JsonObject, replayer: Replayer, subject: Subject, source: JsonObject, is_cut: bool
+) -> JsonObject:
+    """The replay's result, which may differ from the run's only where the clock, chance or a secret decides it."""
+    test = SavedTest.model_validate(source)
+    replayed = replayer.replay(subject, test)
+    if replayed.obstacle:
+        cause = "History has only some of the run's steps." if is_cut else "The draft does not repeat this run."
+        raise NoTest(f"{cause} {replayed.obstacle}")
+    actual = _written(replayed)
+    found = [each for each in differences(written(reply), actual) if not _is_masked(each.expected)]
+    if found:
+        varying = {each.path for each in differences(actual, _written(replayer.replay(subject, test, seed=1)))}
+        for difference in found:
+            if not any(difference.path[:length] in varying for length in range(1, len(difference.path) + 1)):
+                raise NoTest(_not_repeated(difference, actual, reply))
+    return actual
+
+
+def _not_repeated(difference: Difference, actual: JsonObject, reply: JsonObject) -> str:
+    change = "{} was {}, and is now {}.".format(difference.place, *difference.shown)
+    if actual.get("isError") and not reply.get("isError"):
+        change = f"it fails with {shorten(actual.get('text', 'an error')).rstrip('.')}."
+    return (
+        f"The draft does not repeat this run: {change} "
+        "The tool or a variable has changed since, or the tool needs a header or a secret, which no run keeps."
+    )
+
+
+def _written(replayed: Replayed) -> JsonObject:
+    return written(replayed.result.as_json())
+
+
+def _is_masked(value: object) -> bool:
+    return isinstance(value, str) and MASK in value
