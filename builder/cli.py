@@ -16,6 +16,9 @@ Usage: toolrail COMMAND [--help]
   apply FILE...      Deploy pipeline documents
   export SLUG        Print a pipeline's document
   lint FILE...       Check documents, without a database
+  verify FILE...     Run documents' saved tests, without a database
+  schema             Print the JSON Schema of documents
+  openapi FILE       Print a document made from an OpenAPI description
   key                Make, list and revoke API keys
   secret, var        Set, list and delete secrets and variables
   token              Make, list and revoke tokens for the API

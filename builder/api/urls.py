@@ -1,7 +1,7 @@
 from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
-from builder.api import administration, chat, compatibility, pipelines, runs, trials
+from builder.api import administration, chat, compatibility, conversions, openapi, pipelines, runs, saved_tests, trials
 
 app_name = "api"
 urlpatterns = [
@@ -26,7 +26,20 @@ urlpatterns = [
     path("pipelines/<slug:slug>/test/tools", trials.TrialListing.as_view(), name="test_tools"),
     path("pipelines/<slug:slug>/pins", trials.PinList.as_view(), name="pins"),
     path("pipelines/<slug:slug>/pins/<str:block>/<str:step>", trials.StepPin.as_view(), name="pin"),
+    path("pipelines/<slug:slug>/verify", saved_tests.Verify.as_view(), name="verify"),
+    path("pipelines/<slug:slug>/tests", saved_tests.SavedTestList.as_view(), name="saved_tests"),
+    # A test's name may hold a slash, so it ends the path.
+    path(
+        "pipelines/<slug:slug>/tools/<str:tool>/tests/<path:name>",
+        saved_tests.OneSavedTest.as_view(),
+        name="saved_test",
+    ),
+    path("pipelines/<slug:slug>/tools/<str:tool>/accept/<path:name>", saved_tests.NewResult.as_view(), name="accept"),
     path("pipelines/<slug:slug>/chat", chat.Chat.as_view(), name="chat"),
+    path("pipelines/<slug:slug>/openapi", openapi.Import.as_view(), name="import_openapi"),
+    path("openapi/operations", openapi.Operations.as_view(), name="openapi_operations"),
+    path("imports/curl", conversions.CurlStep.as_view(), name="import_curl"),
+    path("imports/sql", conversions.SqlQueryTool.as_view(), name="import_sql"),
     path("models", chat.ChatModelList.as_view(), name="models"),
     path("models/<int:model_id>", chat.OneChatModel.as_view(), name="model"),
     path("runs", runs.RunList.as_view(), name="runs"),

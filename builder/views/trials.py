@@ -124,6 +124,7 @@ def _outcome(record: JsonObject | None, block: Block) -> JsonObject:
     steps = record["steps"]
     return {
         "record": record,
+        "is_of_tool": block.kind == "tool",
         "rows": waterfall(steps),
         "path": {block.key: {}} | path_of(steps, bool(record.get("stepsDropped"))),
         "pinned": len({(step["block"], step["name"]) for step in steps if step.get("pinned")}),
