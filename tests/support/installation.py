@@ -14,6 +14,7 @@ from tests.support.processes import free_port, stop, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 PASSWORD = "correct horse battery"
+UVICORN = ("-m", "uvicorn", "--no-access-log", "--no-proxy-headers")
 
 
 class Installation:
@@ -27,6 +28,8 @@ class Installation:
             **{name: value for name, value in os.environ.items() if not name.startswith(ours)},
             **{f"TOOLRAIL_{name.upper()}_BIND": f"127.0.0.1:{port}" for name, port in self.ports.items()},
             "TOOLRAIL_DATA_DIR": str(folder / "data"),
+            "TOOLRAIL_STOP_DELAY_SECONDS": "0",
+            "TOOLRAIL_STOP_GRACE_SECONDS": "0",
             "PYTHONFAULTHANDLER": "1",
             "DJANGO_SUPERUSER_PASSWORD": PASSWORD,
             **settings,
@@ -52,14 +55,35 @@ class Installation:
         path.write_text(json.dumps(document))
         return path
 
+    def launch(self, *command, folder=None):
+        with self._log_file.open("w") as log:
+            self.process = subprocess.Popen(
+                command, env=self.environment, cwd=folder or self.folder, stdout=log, stderr=log
+            )
+
+    def launch_server(self, *options):
+        self.launch(*self._command, "serve", *options)
+
+    def wait_for_start(self, greeting="Toolrail is running", times=1):
+        wait_until(lambda: self.log.count(greeting) >= times or self.process.poll() is not None, 120)
+        assert self.process.poll() is None, self.log
+
     @contextmanager
     def serving(self, *options):
-        with self._log_file.open("w") as log:
-            command = [*self._command, "serve", *options]
-            self.process = subprocess.Popen(command, env=self.environment, cwd=self.folder, stdout=log, stderr=log)
+        self.launch_server(*options)
         try:
-            wait_until(lambda: "Toolrail is running" in self.log or self.process.poll() is not None, 120)
-            assert self.process.poll() is None, self.log
+            self.wait_for_start()
+            yield self
+        finally:
+            stop(self.process)
+
+    @contextmanager
+    def under_uvicorn(self, gateway, workers=1):
+        options = [f"builder.asgi:{gateway}", f"--port={self.ports[gateway]}", f"--workers={workers}"]
+        self.launch(sys.executable, *UVICORN, *options, folder=ROOT)
+        try:
+            self.wait_for_start("Application startup complete", workers)
+            self.wait_for_start("Uvicorn running")
             yield self
         finally:
             stop(self.process)
