@@ -72,7 +72,7 @@ class Http(StepType):
 
 
 async def _exchange(settings: HttpSettings, context: StepContext) -> Answer:
-    values = [settings.json_body, settings.form, settings.multipart, settings.text]
+    values = [settings.json_body, settings.form, settings.multipart, settings.text, settings.binary]
     url, parts = url_of(settings), await context.compute(partial(parts_of, settings), values)
 
     if re.search(r"/mcp/[\w-]+/?($|\?)", url):

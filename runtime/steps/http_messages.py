@@ -2,13 +2,13 @@
 
 import base64
 import re
-from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, quote_plus
 
 from runtime.document.jsontext import BadJson, Json, JsonObject, as_text, compact_json, parse_json
 from runtime.outbound.client import Answer
 from runtime.steps.base import StepError
+from runtime.steps.http_fields import encoded, entries
 from runtime.steps.http_settings import HttpSettings
 
 _JSON = re.compile(r"(application|text)/([\w.+-]+\+)?json")
@@ -21,7 +21,7 @@ _COMPUTED_HEADERS = ("content-length", "transfer-encoding")
 
 def url_of(settings: HttpSettings) -> str:
     url = settings.url.strip().partition("#")[0]
-    if not (query := urlencode(list(_pairs(settings.query)), quote_via=quote)):
+    if not (query := encoded(settings.query, settings.styles, quote)):
         return url
     return url + ("" if url.endswith(("?", "&")) else "&" if "?" in url else "?") + query
 
@@ -34,15 +34,18 @@ def parts_of(settings: HttpSettings) -> dict[str, Any]:
         parts["content"] = compact_json(settings.json_body).encode()
         headers.setdefault("content-type", "application/json")
     elif settings.form is not None:
-        parts["content"] = urlencode(list(_pairs(settings.form))).encode()
+        parts["content"] = encoded(settings.form, settings.styles, quote_plus).encode()
         headers.setdefault("content-type", "application/x-www-form-urlencoded")
     elif settings.multipart is not None:
-        parts["files"] = [(name, _part(name, value)) for name, value in _entries(settings.multipart)]
+        parts["files"] = [(name, _part(name, value)) for name, value in entries(settings.multipart, settings.styles)]
         # One that the user wrote would lack the boundary.
         headers.pop("content-type", None)
     elif settings.text is not None:
         parts["content"] = settings.text.encode()
         headers.setdefault("content-type", "text/plain; charset=utf-8")
+    elif settings.binary is not None:
+        parts["content"] = _from_base64(settings.binary, "The binary body")
+        headers.setdefault("content-type", "application/octet-stream")
     return parts | {
         "headers": {name: value.encode() for name, value in headers.items() if name not in _COMPUTED_HEADERS}
     }
@@ -81,15 +84,6 @@ def _unstated_type(content: bytes) -> str:
     return "text/plain"
 
 
-def _entries(members: JsonObject) -> Iterator[tuple[str, Json]]:
-    for name, value in members.items():
-        yield from ((name, each) for each in (value if isinstance(value, list) else [value]) if each is not None)
-
-
-def _pairs(members: JsonObject) -> Iterator[tuple[str, str]]:
-    return ((name, as_text(value)) for name, value in _entries(members))
-
-
 def _part(name: str, value: Json) -> tuple[str | None, bytes, str | None]:
     if not isinstance(value, dict):
         return None, as_text(value).encode(), None
@@ -101,7 +95,11 @@ def _part(name: str, value: Json) -> tuple[str | None, bytes, str | None]:
     filename = as_text(value.get("filename") or name)
     if "text" in value:
         return filename, as_text(value["text"]).encode(), media_type
+    return filename, _from_base64(as_text(value["data"]), f"The data of the part {name}"), media_type
+
+
+def _from_base64(text: str, subject: str) -> bytes:
     try:
-        return filename, base64.b64decode("".join(as_text(value["data"]).split()), validate=True), media_type
+        return base64.b64decode("".join(text.split()), validate=True)
     except ValueError:
-        raise StepError("expression_error", f"The data of the part {name} is not base64.") from None
+        raise StepError("expression_error", f"{subject} is not base64.") from None

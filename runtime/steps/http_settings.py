@@ -33,6 +33,9 @@ HeaderName = Annotated[
     matching(r"[A-Za-z0-9_!#$%&'*+.^`|~-]+", "A header's name is ASCII with no spaces or colons, such as X-Api-Key."),
 ]
 HeaderValue = Annotated[Json, AfterValidator(_one_line)]
+Style = Annotated[
+    str, matching("comma|space|pipe|tab|spread|brackets", "Use comma, space, pipe, tab, spread or brackets.")
+]
 
 
 class BasicAuth(Settings):
@@ -60,7 +63,7 @@ class OAuth2(Settings):
 
 
 class HttpSettings(Settings):
-    one_of = {"Body": ("json", "form", "multipart", "text")}
+    one_of = {"Body": ("json", "form", "multipart", "text", "binary")}
 
     method: Method = Field("GET", title="Method")
     url: Annotated[str, Hint.URL] = Field(title="URL", examples=["https://api.example.com/orders/{{ args.id }}"])
@@ -74,6 +77,7 @@ class HttpSettings(Settings):
         None, title="Multipart", description="A file is an object with data (base64), mimeType and filename."
     )
     text: Annotated[Text | None, Hint.MULTILINE] = Field(None, title="Text")
+    binary: Text | None = Field(None, title="Binary", description="The bytes to send, in base64.")
     auth: Annotated[BasicAuth | BearerAuth | OAuth2, Field(discriminator="type")] | None = Field(
         None, title="Authentication"
     )
@@ -82,4 +86,9 @@ class HttpSettings(Settings):
     )
     allow_status: Annotated[list[Annotated[int, Field(ge=100, le=599)]], Hint.TAGS] = Field(
         [], title="Allowed statuses", description="Any other 4xx or 5xx fails the step."
+    )
+    styles: Annotated[dict[str, Style], Hint.PAIRS] = Field(
+        {},
+        title="List and object styles",
+        description="For a name in the query or a form: comma, space, pipe, tab, spread or brackets.",
     )

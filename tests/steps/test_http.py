@@ -294,3 +294,18 @@ def test_a_refused_grant_is_an_http_error(engine, upstream):
 def test_what_is_refused_on_save(request_step, message):
     [problem] = step_problems(request_step)
     assert message in problem
+
+
+def test_a_style_leaves_out_nulls_and_empty_lists_and_applies_to_multipart_too(engine, upstream):
+    upstream.pages["/a"] = {}
+    query, styles = {"a": [1, None, 2], "b": [], "c": "x", "d": {"k": None}}, dict.fromkeys("abcde", "comma")
+    engine.output(http(method="POST", query=query, multipart={"e": ["x y", "z"]}, styles=styles))
+    assert upstream.requests[0].path == "/a?a=1,2&c=x"
+    assert b"\r\nx y,z\r\n" in upstream.requests[0].body
+
+
+def test_an_unknown_style_and_a_binary_body_that_is_not_base64_are_refused(engine):
+    assert step_problems(http(styles={"a": "csv"})) == [
+        "error onProcess[0].with.styles.a: Use comma, space, pipe, tab, spread or brackets."
+    ]
+    assert str(engine.failure(http(method="PUT", binary="not base64!"))).endswith("The binary body is not base64.")
