@@ -1,13 +1,12 @@
 import gc
 from typing import Any
 
-from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from builder import first_admin
 from builder.environment import environment
 from builder.management.base import DatabaseCommand, database_in_use
-from builder.pipelines import releases
+from builder.pipelines import openapi, releases
 from builder.pipelines.status import Status
 from builder.samples import examples
 from runtime.store.models import Pipeline
@@ -38,7 +37,7 @@ class Command(BaseCommand):
 
         sites = []
         if role != "runtime":
-            sites.append(Site(environment().builder, asgi.application, lambda _: settings.DATA_UPLOAD_MAX_MEMORY_SIZE))
+            sites.append(Site(environment().builder, asgi.application, openapi.body_limit))
         if role != "builder":
             for listener, gateway in ((environment().external, asgi.external), (environment().internal, asgi.internal)):
                 sites.append(Site(listener, gateway, gateway.max_body_bytes, gateway.refuse_body))

@@ -1,0 +1,66 @@
+from typing import Any
+
+from rest_framework import serializers
+
+
+class DescriptionSerializer(serializers.Serializer[Any]):
+    text = serializers.CharField(default="", allow_blank=True, trim_whitespace=False, help_text="JSON or YAML.")
+    url = serializers.CharField(default="", allow_blank=True, help_text="Where to fetch it, in place of text.")
+
+
+class OpenApiImportSerializer(DescriptionSerializer):
+    operations = serializers.ListField(
+        child=serializers.CharField(),
+        required=False,
+        allow_empty=False,
+        help_text="Keys or names. Left out with tags, all.",
+    )
+    tags = serializers.ListField(child=serializers.CharField(), required=False, allow_empty=False)
+    baseUrl = serializers.CharField(default="", allow_blank=True, help_text="Replaces the description's servers.")
+    secretNames = serializers.DictField(
+        child=serializers.CharField(), required=False, help_text="The secret to use, by the key of a credential."
+    )
+    apiKey = serializers.BooleanField(default=False, help_text="Turns API Key on, if the pipeline has no trigger yet.")
+
+
+class RemarkSerializer(serializers.Serializer[Any]):
+    operation = serializers.CharField()
+    reason = serializers.CharField()
+
+
+class CredentialSerializer(serializers.Serializer[Any]):
+    key = serializers.CharField()
+    purpose = serializers.CharField()
+
+
+class OperationSerializer(serializers.Serializer[Any]):
+    key = serializers.CharField()
+    method = serializers.CharField()
+    path = serializers.CharField()
+    name = serializers.CharField()
+    summary = serializers.CharField()
+    tags = serializers.ListField(child=serializers.CharField())
+    deprecated = serializers.BooleanField()
+    credentials = serializers.ListField(child=serializers.CharField())
+    notes = serializers.ListField(child=serializers.CharField())
+
+
+class OperationListSerializer(serializers.Serializer[Any]):
+    title = serializers.CharField()
+    baseUrl = serializers.CharField(source="base_url", help_text="Empty if the import must be given one.")
+    operations = OperationSerializer(many=True)
+    credentials = CredentialSerializer(many=True)
+    skipped = RemarkSerializer(many=True)
+
+
+class NeededSecretSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    purpose = serializers.CharField()
+    isSet = serializers.BooleanField()
+
+
+class ImportedSerializer(serializers.Serializer[Any]):
+    tools = serializers.ListField(child=serializers.CharField())
+    secrets = NeededSecretSerializer(many=True)
+    skipped = RemarkSerializer(many=True)
+    notes = RemarkSerializer(many=True)

@@ -1,0 +1,108 @@
+"""Request bodies."""
+
+from builder.importers.openapi import media
+from builder.importers.openapi.description import is_on, object_at, prose_at, text_at
+from builder.importers.openapi.expressions import template
+from builder.importers.openapi.flattening import Flat
+from builder.importers.openapi.outcomes import Unusable
+from builder.importers.openapi.parameters import if_sent
+from builder.importers.openapi.request import Request
+from runtime.document.jsontext import JsonObject
+from runtime.document.problems import shorten
+
+_MOST_FIELDS = 300  # more than these stay together in one argument
+
+
+def add_body(request: Request, body: JsonObject) -> None:
+    media_type, content = media.preferred(body)
+    if not media_type:
+        return
+    flat, bare = request.flat(content.get("schema")), media.essence(media_type)
+    if media.is_json(bare) or (media.is_any(bare) and not _is_file(flat)):
+        _add_structured(request, "json", flat, body, content)
+        if media.is_exact(media_type) and media_type != media.JSON:
+            request.headers["Content-Type"] = media_type
+    elif bare in (media.FORM, media.MULTIPART):
+        if not request.kinds(flat) <= {"object"}:
+            raise Unusable("Its body is a form, but the form's schema is not an object.")
+        _add_structured(request, "form" if bare == media.FORM else "multipart", flat, body, content)
+    elif bare.startswith("multipart/"):
+        raise Unusable(f"The HTTP step cannot send a body of type {shorten(bare, 80)}.")
+    else:
+        _add_raw(request, media_type, body)
+
+
+def _add_raw(request: Request, media_type: str, body: JsonObject) -> None:
+    is_text = media.is_text(media_type)
+    if not media.is_exact(media_type):
+        media_type = "text/plain" if is_text else media.BYTES
+    told = (
+        f"The request's body, as {media_type}{'' if is_text else ' in base64'}. {prose_at(body, 'description', 1000)}"
+    )
+    argument = request.declare("body", "body", {"type": "string", "description": told.strip()}, is_on(body, "required"))
+    request.rest["text" if is_text else "binary"] = argument.template
+    request.headers["Content-Type"] = media_type
+
+
+def _add_structured(request: Request, setting: str, flat: Flat, body: JsonObject, content: JsonObject) -> None:
+    members = request.schemas.visible(flat)
+    if not _has_fixed_fields(request, flat, setting):
+        if setting != "json" and not flat.types:
+            flat = request.flat({"type": "object", "allOf": [content.get("schema")]})
+        request.rest[setting] = request.argument("body", "body", flat, is_on(body, "required"), body).template
+        return
+    request.schemas.faults += flat.faults
+    request.reserve(list(members))
+    fields = request.rest[setting] = {}
+    for name, member in members.items():
+        is_required, encoding = name in flat.required, object_at(object_at(content, "encoding"), name)
+        if setting == "multipart" and (file := _file_schema(request, member, encoding)):
+            fields[name] = request.declare(name, "body", file, is_required).template
+            continue
+        argument = request.argument(name, "body", member, is_required, within=flat)
+        fields[name] = argument.template
+        has_style = bool(encoding.keys() & {"style", "explode"})
+        if setting != "json" and not has_style and media.is_json(text_at(encoding, "contentType")):
+            text = f"toJson({argument.value})"
+            if setting == "form":
+                fields[name] = template(if_sent(argument, text))
+            elif member.kind != "object":
+                part = f"{{'text': {text}, 'mimeType': 'application/json'}}"
+                fields[name] = template(if_sent(argument, part))
+        elif setting == "form" or (setting == "multipart" and has_style):
+            request.set_style(name, member, encoding)
+
+
+def _has_fixed_fields(request: Request, flat: Flat, setting: str) -> bool:
+    """Whether each field can be an argument of its own, with nothing lost."""
+    if not flat.properties or len(flat.properties) > _MOST_FIELDS or flat.types not in ([], ["object"]):
+        return False
+    if any(request.flat(variant).properties.keys() - flat.properties.keys() for variant in flat.variants):
+        return False
+    # A form's styles and files need its fields to be known, which counts for more than the odd extra one.
+    return setting != "json" or not object_at(flat.keywords, "additionalProperties")
+
+
+def _is_file(flat: Flat) -> bool:
+    written = flat.keywords
+    if "contentMediaType" in written:
+        return "contentEncoding" not in written
+    return written.get("type") == "file" or written.get("format") == "binary"
+
+
+def _file_schema(request: Request, flat: Flat, encoding: JsonObject) -> JsonObject | None:
+    one = request.flat(flat.keywords.get("items")) if flat.kind == "array" else flat
+    if not _is_file(one):
+        return None
+    media_type = text_at(encoding, "contentType") or text_at(one.keywords, "contentMediaType")
+    file = {
+        "type": "object",
+        "properties": {
+            "filename": {"type": "string"},
+            "data": {"type": "string", "description": "The file's content, in base64."},
+            "mimeType": {"type": "string", "default": media_type if media.is_exact(media_type) else media.BYTES},
+        },
+        "required": ["filename", "data"],
+    }
+    told = {"description": prose_at(flat.keywords, "description", 1000) or "A file to upload."}
+    return (file if one is flat else {"type": "array", "items": file}) | told

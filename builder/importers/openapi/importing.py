@@ -1,0 +1,167 @@
+"""Lists a description's operations, and makes tools of those that are chosen."""
+
+from dataclasses import replace
+
+from builder.importers.openapi.description import Description, is_on, prose_at, texts_at
+from builder.importers.openapi.names import SECRET_NAME, claim, secret_name
+from builder.importers.openapi.operations import Operation, find_operations
+from builder.importers.openapi.outcomes import (
+    Choices,
+    Credential,
+    Imported,
+    ImportRefused,
+    ListedOperation,
+    Listing,
+    Remark,
+    Source,
+    Unusable,
+)
+from builder.importers.openapi.reading import read_description
+from builder.importers.openapi.security import Security
+from builder.importers.openapi.servers import Bases, described_base, own_base
+from builder.importers.openapi.tools import Made, Room, ToolMaker, summary_of
+from runtime.document import limits
+from runtime.document.jsontext import JsonObject, compact_json
+from runtime.document.problems import shorten
+
+# The first with which the document stays within its limit is used.
+_ROOMS = (Room(32_000, 8_000), Room(16_000, 3_000), Room(4_000, 0))
+_TRIGGER_BYTES = 8_000
+_ANY_BASE = "https://api.invalid"
+
+
+def list_operations(source: Source) -> Listing:
+    description, operations, skipped = _read(source)
+    base_url, base_path = described_base(description, operations)
+    main = base_url or _ANY_BASE
+    maker = ToolMaker(description, Security(description, main, lambda key: key))
+    listed, credentials = [], dict[str, Credential]()
+    for operation in operations:
+        try:
+            # Whether it can be a tool does not depend on the depths of its schemas.
+            made = maker.make(operation, "", Room(0, 0))
+        except Unusable as unusable:
+            skipped.append(Remark(operation.key, str(unusable)))
+        else:
+            if (own := own_base(operation, main)) != main and not own.startswith(_ANY_BASE):
+                made.notes.append(f"It has a server of its own, {shorten(own)}.")
+            listed.append(_listed(operation, made))
+            credentials |= {credential.key: credential for credential in made.credentials}
+    return Listing(_title(description), base_url, base_path, listed, list(credentials.values()), skipped)
+
+
+def make_tools(source: Source, choices: Choices) -> Imported:
+    description, operations, skipped = _read(source)
+    bases = Bases(description, operations, choices.base_url)
+
+    def name_of(key: str) -> str:
+        name = choices.secret_names.get(key, "").strip() or secret_name(choices.slug, key)
+        if not SECRET_NAME.fullmatch(name):
+            raise ImportRefused(
+                f"{shorten(name, 80)} cannot name a secret. Use letters (A to Z), digits or underscores, "
+                "not starting with a digit."
+            )
+        return name
+
+    maker = ToolMaker(description, Security(description, bases.main, name_of))
+    usable = []
+    for operation in _renamed(_chosen(operations, skipped, choices), choices.taken_names):
+        try:
+            maker.make(operation, "", Room(0, 0))
+        except Unusable as unusable:
+            skipped.append(Remark(operation.key, str(unusable)))
+        else:
+            usable.append(operation)
+    _require_count(len(usable), skipped, choices.free_tools)
+    made = _fitted(maker, usable, bases, choices.free_bytes - _TRIGGER_BYTES)
+    return Imported(
+        _trigger(description, choices.slug),
+        [each.tool for each in made],
+        {name_of(credential.key): credential for each in made for credential in each.credentials},
+        skipped,
+        [Remark(operation.key, note) for operation, each in zip(usable, made, strict=True) for note in each.notes],
+    )
+
+
+def _read(source: Source) -> tuple[Description, list[Operation], list[Remark]]:
+    description, skipped = Description(read_description(source.content), source.url), list[Remark]()
+    operations = find_operations(description, skipped)
+    if not operations and not skipped:
+        raise ImportRefused('The description has no operations under "paths".')
+    return description, operations, skipped
+
+
+def _title(description: Description) -> str:
+    return " ".join(prose_at(description.root.get("info"), "title", 200).split())
+
+
+def _trigger(description: Description, slug: str) -> JsonObject:
+    first_paragraph = prose_at(description.root.get("info"), "description", 1000).partition("\n\n")[0]
+    told = {"description": first_paragraph} if first_paragraph else {}
+    return {"serverName": _title(description) or slug, **told, "portableSchemas": True}
+
+
+def _listed(operation: Operation, made: Made) -> ListedOperation:
+    return ListedOperation(
+        operation.key,
+        operation.method,
+        operation.path,
+        operation.name,
+        summary_of(operation) or shorten(" ".join(prose_at(operation.written, "description", 300).split())),
+        [shorten(tag, 80) for tag in texts_at(operation.written, "tags")[:10]],
+        is_on(operation.written, "deprecated"),
+        [credential.key for credential in made.credentials],
+        made.notes,
+    )
+
+
+def _chosen(operations: list[Operation], skipped: list[Remark], choices: Choices) -> list[Operation]:
+    if not choices.operations and not choices.tags:
+        return operations
+    by_word = {word: each for each in operations for word in (each.name, each.key)}
+    keys = set()
+    for written in choices.operations:
+        method, _, path = written.strip().partition(" ")
+        word = f"{method.upper()} {path.strip()}" if path else method
+        if word in by_word:
+            keys.add(by_word[word].key)
+        elif not any(remark.operation == word for remark in skipped):
+            raise ImportRefused(f"The description has no operation {shorten(word, 120)}.")
+    for tag in choices.tags:
+        wanted = tag.strip().casefold()
+        tagged = {each.key for each in operations if wanted in map(str.casefold, texts_at(each.written, "tags"))}
+        if not tagged:
+            raise ImportRefused(f"No operation has the tag {shorten(tag, 80)}.")
+        keys |= tagged
+    return [operation for operation in operations if operation.key in keys]
+
+
+def _renamed(operations: list[Operation], in_use: frozenset[str]) -> list[Operation]:
+    taken = {*in_use, *(operation.name for operation in operations)}
+    return [replace(each, name=claim(each.name, taken)) if each.name in in_use else each for each in operations]
+
+
+def _require_count(count: int, skipped: list[Remark], free: int) -> None:
+    if not count:
+        raise ImportRefused(f"No operation can be imported. {skipped[-1].operation}: {skipped[-1].reason}")
+    if count > free:
+        room = f", and this one has room for {free} more" if free < limits.TOOLS else ""
+        raise ImportRefused(
+            f"That is {count:,} operations. The limit is {limits.TOOLS} tools in a pipeline{room}. Choose fewer."
+        )
+
+
+def _fitted(maker: ToolMaker, operations: list[Operation], bases: Bases, free_bytes: int) -> list[Made]:
+    for room in _ROOMS:
+        made, size = [], 0
+        for operation in operations:
+            try:
+                made.append(maker.make(operation, bases.of(operation), room))
+            except Unusable:
+                # It passed with no room, so the trouble is in the depths of a schema.
+                made.append(maker.make(operation, bases.of(operation), Room(0, 0)))
+            if (size := size + len(compact_json(made[-1].tool).encode()) + 1) > free_bytes:
+                break
+        else:
+            return made
+    raise ImportRefused("These tools would make the document larger than 5 MB, which is the limit. Choose fewer.")

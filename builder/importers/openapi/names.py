@@ -1,0 +1,46 @@
+"""Names that every client accepts."""
+
+import re
+import unicodedata
+from itertools import count
+
+LONGEST = 64
+_SAFE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+SECRET_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
+
+
+def is_safe(name: str) -> bool:
+    return _SAFE.fullmatch(name) is not None
+
+
+def safe_name(text: str) -> str:
+    """Empty if nothing of the text can stay."""
+    if is_safe(text):
+        return text
+    unaccented = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+    return re.sub(r"[^A-Za-z0-9_.-]+", "_", unaccented).strip("_.-")[:LONGEST]
+
+
+def claim(wanted: str, taken: set[str]) -> str:
+    """Adds the name that it gives to `taken`."""
+    numbered = (f"{wanted[: LONGEST - 1 - len(str(n))]}_{n}" if n > 1 else wanted for n in count(1))
+    name = next(name for name in numbered if name not in taken)
+    taken.add(name)
+    return name
+
+
+def name_from_path(method: str, path: str) -> str:
+    words = re.sub(r"\{([^{}]*)\}", r"by_\1", path)
+    return safe_name(f"{method.lower()} {words}")
+
+
+def constant_name(text: str) -> str:
+    """petStore-key becomes PET_STORE_KEY."""
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", safe_name(text))
+    return re.sub(r"[^A-Z0-9]+", "_", words.upper()).strip("_")
+
+
+def secret_name(slug: str, key: str) -> str:
+    """The slug comes first, so that a description cannot ask for a secret of its own choosing."""
+    name = f"{constant_name(slug)[:40] or 'API'}_{key}"[:128]
+    return f"API_{name}"[:128] if name[0].isdigit() else name

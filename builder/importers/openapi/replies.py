@@ -1,0 +1,86 @@
+"""What a tool makes of the API's answer."""
+
+import re
+from dataclasses import dataclass
+
+from builder.importers.openapi import media
+from builder.importers.openapi.description import Description, object_at
+from builder.importers.openapi.flattening import Flat
+from builder.importers.openapi.outcomes import Unusable
+from builder.importers.openapi.schemas import OutputSchemas
+from runtime.document.jsontext import JsonObject
+
+_BODY = "{{ message.body }}"
+_BODY_OR_NOTHING = "{{ message.body == null ? {} : message.body }}"
+_BODY_OR_STATUS = "{{ message.body == null ? {'status': message.status} : message.body }}"
+_PICTURE = re.compile(r"image/(png|jpeg|gif|webp)")
+
+
+@dataclass(frozen=True)
+class Reply:
+    step: JsonObject
+    schema: JsonObject | None = None
+    accept: str = ""
+
+
+def reply_of(description: Description, method: str, operation: JsonObject, schemas: OutputSchemas) -> Reply:
+    try:
+        offers = [media.preferred(response) for response in _successes(description, operation)]
+    except Unusable as unusable:
+        schemas.faults.append(f"{unusable} The tool has no output schema.")
+        offers = []
+    filled = [(media_type, content) for media_type, content in offers if media_type and method != "HEAD"]
+    types = list(dict.fromkeys(media_type for media_type, _ in filled))
+    accept = ", ".join(types) if all(media.is_json(each) and media.is_exact(each) for each in types) else ""
+    may_be_empty = method != "GET" or len(filled) < len(offers)
+    if types and len(filled) == len(offers) and all(_PICTURE.fullmatch(media.essence(each)) for each in types):
+        image = {"type": "image", "data": "{{ message.body.data }}", "mimeType": "{{ message.body.mimeType }}"}
+        return Reply({"type": "respond", "name": "result", "with": {"content": [image]}})
+
+    flats = [schemas.flattener.flat(content.get("schema")) for _, content in filled]
+    schemas.faults += (fault for flat in flats for fault in flat.faults)
+    is_typed = all(flat.types or flat.variants for flat in flats)
+    if not flats or not is_typed or not all(media.is_json(each) or media.is_any(each) for each in types):
+        return Reply(_result(_BODY_OR_STATUS if may_be_empty or not flats else _BODY), accept=accept)
+    flats = list({flat.identity: flat for flat in flats}.values())
+    if all(shapes := [_objects(flat, schemas) for flat in flats]):
+        may_be_empty |= any(flat.nullable for flat in flats)
+        schema = _merged([each for shape in shapes for each in shape], schemas)
+        return Reply(_result(_BODY_OR_NOTHING if may_be_empty else _BODY), schema, accept)
+    if any(flat.kind == "string" for flat in flats):
+        # Often a file, or text under the wrong type.
+        return Reply(_result(_BODY_OR_STATUS), accept=accept)
+    # MCP's structured content is always an object.
+    results = [schemas.add(flat, is_optional=may_be_empty) for flat in flats]
+    schemas.finish()
+    schema = {"type": "object", "properties": {"result": results[0] if len(results) == 1 else {"anyOf": results}}}
+    return Reply(_result({"result": _BODY}), schema, accept)
+
+
+def _successes(description: Description, operation: JsonObject) -> list[JsonObject]:
+    """`default` is left out, because it nearly always describes the errors."""
+    responses = object_at(operation, "responses").items()
+    return [description.resolved(each or {}, "A response") for status, each in responses if status.startswith("2")]
+
+
+def _result(value: str | JsonObject) -> JsonObject:
+    return {"type": "transform", "name": "result", "with": {"value": value}}
+
+
+def _objects(flat: Flat, schemas: OutputSchemas) -> list[Flat]:
+    """The forms that it can take, or nothing unless all are objects."""
+    variants = [schemas.flattener.flat(variant) for variant in flat.variants]
+    if flat.kind == "object" or (not flat.types and all(variant.kind == "object" for variant in variants)):
+        return [flat, *variants]
+    return []
+
+
+def _merged(flats: list[Flat], schemas: OutputSchemas) -> JsonObject:
+    """The fields of them all. One on which they differ may hold anything."""
+    found: dict[str, list[JsonObject]] = {}
+    for flat in flats:
+        for name, member in schemas.visible(flat).items():
+            found.setdefault(name, []).append(schemas.add(member, (flat.identity,), name not in flat.required))
+    schemas.finish()
+    properties = {name: forms[0] if forms.count(forms[0]) == len(forms) else {} for name, forms in found.items()}
+    return {"type": "object", "properties": properties}

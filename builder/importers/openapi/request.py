@@ -1,0 +1,112 @@
+"""One tool's arguments and HTTP settings, while they are put together."""
+
+from dataclasses import dataclass
+
+import jsonschema_rs
+
+from builder.importers.openapi.description import is_on, prose_at, text_at
+from builder.importers.openapi.expressions import member, template
+from builder.importers.openapi.flattening import Flat
+from builder.importers.openapi.names import claim, is_safe, safe_name
+from builder.importers.openapi.outcomes import Unusable
+from builder.importers.openapi.schemas import InputSchemas, default_of, described
+from runtime.document.jsontext import Json, JsonObject
+
+_DELIMITED = {"spaceDelimited": "space", "pipeDelimited": "pipe", "tabDelimited": "tab"}
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    is_certain: bool  # whether `args` always has it
+
+    @property
+    def value(self) -> str:
+        return member("args", self.name)
+
+    @property
+    def optional(self) -> str:
+        return member("args", self.name, optional=True)
+
+    @property
+    def template(self) -> str:
+        return template(self.value if self.is_certain else self.optional)
+
+
+class Request:
+    def __init__(self, schemas: InputSchemas) -> None:
+        self.schemas = schemas
+        self.flat = schemas.flattener.flat
+        self.query: JsonObject = {}
+        self.headers: JsonObject = {}
+        self.cookies: dict[str, str] = {}  # each an expression that gives name=value, or nothing
+        self.styles: dict[str, str] = {}
+        self.rest: JsonObject = {}  # the body and `auth`
+        self.notes: list[str] = []
+        self._properties: JsonObject = {}
+        self._required: list[str] = []
+        self._reserved: set[str] = set()
+
+    def reserve(self, names: list[str]) -> None:
+        """Keeps a name that is safe as it is from one that only becomes it, as `$top` becomes `top`."""
+        self._reserved |= set(filter(is_safe, names))
+
+    def declare(self, wanted: str, place: str, schema: JsonObject, is_required: bool) -> Argument:
+        name = safe_name(wanted) or place
+        taken = set(self._properties) | (self._reserved - {wanted})
+        if name in taken:
+            name = claim(safe_name(f"{name}_{place}"), taken)
+        self._properties[name] = schema
+        if is_required and "default" not in schema:
+            self._required.append(name)
+        return Argument(name, is_required)
+
+    def argument(
+        self, wanted: str, place: str, flat: Flat, is_required: bool, owner: Json = None, within: Flat | None = None
+    ) -> Argument:
+        """The description of `owner`, the parameter or body that has the schema, comes before the schema's."""
+        schema = self.schemas.add(flat, (within.identity,) if within else ())
+        if text := prose_at(owner, "description", self.schemas.longest_description):
+            schema["description"] = described(flat, text)
+        default = default_of(flat)
+        if is_required and isinstance(default, str | int | float) and jsonschema_rs.is_valid(schema, default):
+            schema["default"] = default
+        return self.declare(wanted, place, schema, is_required)
+
+    def has_header(self, name: str) -> bool:
+        return name.lower() in map(str.lower, self.headers)
+
+    def kinds(self, flat: Flat) -> set[str]:
+        return {*flat.types, *(kind for variant in flat.variants for kind in self.flat(variant).types)}
+
+    def set_style(self, name: str, flat: Flat, written: JsonObject) -> None:
+        """For a query parameter or a form's field. `written` has its `style` and `explode`."""
+        style, kinds = text_at(written, "style") or "form", self.kinds(flat)
+        explode = is_on(written, "explode") if "explode" in written else style == "form"
+        if kinds and not kinds & {"array", "object"}:
+            return
+        if style == "deepObject":
+            chosen = "brackets"
+        elif not explode:
+            chosen = _DELIMITED.get(style, "comma")
+        elif "object" in kinds:
+            chosen = "spread"
+        else:
+            return
+        if self.styles.setdefault(name, chosen) != chosen:
+            raise Unusable(f"The query and the body both have {name}, written in different styles.")
+
+    def input_schema(self) -> JsonObject:
+        self.schemas.finish()
+        required = {"required": self._required} if self._required else {}
+        # A misspelled filter would otherwise be dropped without a word.
+        return {"type": "object", "properties": self._properties, **required, "additionalProperties": False}
+
+    def settings(self) -> JsonObject:
+        headers = self.headers
+        if self.cookies:
+            cookies = f"[{', '.join(self.cookies.values())}].filter(each, each != '').join('; ')"
+            headers = headers | {"Cookie": template(f"optional.ofNonZeroValue({cookies})")}
+        parts = {"query": self.query, "headers": headers}
+        styles = {"styles": self.styles} if self.styles else {}
+        return {key: value for key, value in parts.items() if value} | self.rest | styles

@@ -1,0 +1,88 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from builder.importers.openapi import worker
+from builder.importers.openapi.documents import document_of
+from builder.importers.openapi.outcomes import MOST_BYTES, Choices, ImportRefused, Remark, Source
+from builder.management.base import DatabaseCommand
+from runtime.document.problems import InvalidDocument
+from runtime.document.shape import require_shape, write_document
+
+
+class Command(BaseCommand):
+    help = "Prints a pipeline document made from an OpenAPI description. Needs no database."
+    requires_system_checks = []
+    suppressed_base_arguments = DatabaseCommand.suppressed_base_arguments
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", metavar="FILE", help="JSON or YAML. With -, standard input.")
+        wanted = parser.add_mutually_exclusive_group(required=True)
+        wanted.add_argument("--slug", metavar="S", help="The pipeline's slug.")
+        wanted.add_argument("--list", action="store_true", dest="only_list", help="List the operations instead.")
+        parser.add_argument("--base-url", metavar="URL", default="", help="Replaces the description's servers.")
+        parser.add_argument(
+            "--operation",
+            action="append",
+            default=[],
+            help="Import only this one: a name from --list, or such as 'GET /pets'. May be repeated.",
+        )
+        parser.add_argument("--tag", action="append", default=[], help="Import those with this tag. May be repeated.")
+        parser.add_argument("--api-key", action="store_true", help="Make callers of the pipeline send an API key.")
+
+    def handle(self, *args: Any, file: str, only_list: bool, **options: Any) -> None:
+        try:
+            source = Source(_read(file))
+            if only_list:
+                self._list(source)
+            else:
+                self._import(source, options)
+        except (ImportRefused, InvalidDocument) as refusal:
+            raise CommandError(f"{file}: {_one_line(str(refusal))}") from None
+
+    def _list(self, source: Source) -> None:
+        listing = worker.list_operations(source)
+        for each in listing.operations:
+            _print("\t".join(map(_one_line, (each.name, each.key, ", ".join(each.tags), each.summary))) + "\n")
+        _report("Skipped", listing.skipped)
+
+    def _import(self, source: Source, options: dict[str, Any]) -> None:
+        slug = options["slug"].strip().lower()
+        require_shape({"slug": slug})
+        choices = Choices(slug, options["base_url"], tuple(options["operation"]), tuple(options["tag"]))
+        imported = worker.make_tools(source, choices)
+        document = document_of(imported, slug, options["api_key"])
+        require_shape(document)
+        _print(write_document(document))
+        _report("Skipped", imported.skipped)
+        _report("Note on", imported.notes)
+        for name, credential in imported.secrets.items():
+            sys.stderr.write(f"Needs `toolrail secret set {name}`: {_one_line(credential.purpose)}\n")
+        if imported.secrets and not options["api_key"]:
+            sys.stderr.write("Warning: anyone who can reach this server can use those credentials. See --api-key.\n")
+
+
+def _read(name: str) -> bytes:
+    try:
+        with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
+            return file.read(MOST_BYTES + 1)
+    except OSError as error:
+        hint = " Download it first, or give the URL on the import page." if "://" in name else ""
+        raise ImportRefused(f"Cannot read the file: {error.strerror}.{hint}") from None
+
+
+def _print(text: str) -> None:
+    # As bytes, so that the file is the same under any locale.
+    sys.stdout.buffer.write(text.encode())
+
+
+def _report(label: str, remarks: list[Remark]) -> None:
+    for remark in remarks:
+        sys.stderr.write(_one_line(f"{label} {remark.operation}: {remark.reason}") + "\n")
+
+
+def _one_line(text: str) -> str:
+    """Also without the escapes that a terminal would obey."""
+    return "".join(each if each.isprintable() else " " for each in text)

@@ -1,0 +1,119 @@
+"""The command, the API and the page's requests, against a running Toolrail."""
+
+import json
+import uuid
+
+import pytest
+
+from builder.importers.openapi.outcomes import MOST_BYTES
+from tests.support.clients import official_client
+from tests.support.documents import ECHO, pipeline
+from tests.support.installation import Installation
+from tests.support.openapi import api, one
+from tests.support.web import visitor
+
+SECURED = one(
+    root={"security": [{"auth": []}], "components": {"securitySchemes": {"auth": {"type": "http", "scheme": "bearer"}}}}
+)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with Installation(
+        tmp_path_factory.mktemp("openapi"), TOOLRAIL_EGRESS_ALLOW="127.0.0.1"
+    ).serving_with_admin() as site:
+        yield site
+
+
+def test_the_description_of_toolrails_own_api_gives_tools_that_work_against_it(site):
+    done = site.run(
+        "openapi", "-", "--slug", "own", "--base-url", site.builder, stdin=site.api.get("openapi.json").content
+    )
+    assert "toolrail secret set OWN_TOKEN" in done.stderr
+    assert "Skipped" not in done.stderr
+    site.api.put("secrets/OWN_TOKEN", json={"value": site.api.headers["authorization"].split()[1]}).raise_for_status()
+    with official_client(site.deploy(json.loads(done.stdout))) as client:
+        tools = {tool.name: tool for tool in client.tools()}
+
+        def call(name, **arguments):
+            result = client.call(name, arguments)
+            assert not result.is_error, (name, result.content)
+            return result.structured_content
+
+        document = pipeline(ECHO, slug="made")
+        assert call("put_draft", slug="made", body=document) == document
+        assert call("deploy", slug="made")["release"] == 1
+        assert call("duplicate_pipeline", slug="made", slug_body="twin")["release"] is None
+        assert [each["slug"] for each in call("list_pipelines")["results"]] == ["made", "own", "twin"]
+        assert call("list_openapi_operations", text=json.dumps(one()))["operations"][0]["name"] == "t"
+        assert client.call("delete_pipeline", {"slug": "twin", "If-Match": '"stale"'}).is_error
+        assert call("delete_pipeline", slug="twin") == {"status": 204}
+        readers = [tool for tool in tools.values() if tool.annotations.read_only_hint]
+        simple = [tool for tool in readers if tool.input_schema.get("required", ["slug"]) == ["slug"]]
+        assert len(simple) > 10
+        for tool in simple:
+            call(tool.name, **dict.fromkeys(tool.input_schema.get("required", []), "made"))
+
+
+def test_the_command_fails_with_one_line(site):
+    done = site.run("openapi", site.file(one(root={"servers": []})), "--slug", "s", check=False)
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, done.stdout, "Give a base URL" in line) == (1, "", True)
+
+
+def test_the_api_lists_from_a_url_then_creates_and_adds(site, upstream):
+    upstream.pages = {"/docs/api.json": SECURED | {"servers": [{"url": "/v1"}], "webhooks": {"paid": {}}}}
+    listing = site.api.post("openapi/operations", json={"url": f"{upstream.url}/docs/api.json"}).json()
+    assert (listing["baseUrl"], listing["skipped"][0]["operation"]) == (f"{upstream.url}/v1", "Webhook paid")
+    assert [(each["key"], each["credentials"]) for each in listing["operations"]] == [("GET /things", ["AUTH"])]
+
+    route, sent = "pipelines/zoo/openapi", {"text": json.dumps(SECURED), "secretNames": {"AUTH": "MINE"}}
+    made = site.api.post(route, json=sent)
+    assert (made.status_code, made.json()["secrets"]) == (
+        201,
+        [{"name": "MINE", "purpose": "The bearer token.", "isSet": False}],
+    )
+    assert site.api.post(route, json=sent).status_code == 428
+    current = {"If-Match": made.headers["etag"]}
+    assert site.api.post(route, json=sent | {"operation": ["t"]}, headers=current).status_code == 400
+    assert site.api.post(route, files={"file": json.dumps(one()).encode()}, headers=current).json()["tools"] == ["t_2"]
+    assert site.api.post(route, json=sent, headers=current).status_code == 412
+    assert [tool["name"] for tool in site.draft("zoo")["tools"]] == ["t", "t_2"]
+
+
+def test_a_url_is_fetched_only_where_egress_allows(toolrail, upstream):
+    before = len(upstream.requests)
+    refused = toolrail.api.post("openapi/operations", json={"url": upstream.url})
+    assert (refused.status_code, len(upstream.requests)) == (422, before)
+    assert "could not be fetched" in refused.json()["detail"]
+
+
+def test_a_description_may_be_larger_than_other_bodies_up_to_its_own_limit(site):
+    text = json.dumps(api({"/a": {"get": {}}})).ljust(25 * 1024 * 1024)
+    assert site.api.post("openapi/operations", json={"text": text}).json()["title"] == "Shop"
+    refused = site.api.post("openapi/operations", files={"file": bytes(MOST_BYTES + 1)})
+    assert (refused.status_code, "30 MB" in refused.json()["detail"]) == (413, True)
+
+
+def test_the_page_lets_only_an_admin_set_a_secret_and_never_replaces_one(site):
+    name = f"S{uuid.uuid4().hex}"
+    site.api.put(f"secrets/{name}", json={"value": "the first"}).raise_for_status()
+    fields = {
+        "action": "import",
+        "slug": "zebra",
+        "operation": "t",
+        "credential": "AUTH",
+        "name-AUTH": name,
+        "value-AUTH": "another",
+    }
+
+    def submit_as(username):
+        with visitor(site, username) as browser:
+            headers = {"X-CSRFToken": browser.cookies["toolrail_csrf"]}
+            return browser.post(
+                "/import/openapi", data=fields, files={"file": json.dumps(SECURED).encode()}, headers=headers
+            )
+
+    assert submit_as(site.add_person("editor")).status_code == 403
+    assert f"{name} is set already" in submit_as("admin").text
+    assert site.api.get("pipelines/zebra").status_code == 404

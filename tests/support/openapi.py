@@ -1,0 +1,75 @@
+"""Small OpenAPI descriptions, and what the importer makes of them."""
+
+import json
+
+from builder.importers.openapi.documents import document_of
+from builder.importers.openapi.importing import list_operations, make_tools
+from builder.importers.openapi.outcomes import Choices, Source
+from tests.support.engine import problems_of
+
+TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+TEXTS = {"type": "array", "items": TEXT}
+
+
+def api(paths, **keys):
+    return {
+        "openapi": "3.0.3",
+        "info": {"title": "Shop"},
+        "servers": [{"url": "https://shop.test"}],
+        "paths": paths,
+    } | keys
+
+
+def one(method="get", path="/things", root=None, **operation):
+    """Its only tool is named t."""
+    return api({path: {method: {"operationId": "t", **operation}}}, **root or {})
+
+
+def swagger(method="get", path="/things", root=None, **operation):
+    return {"swagger": "2.0", "paths": {path: {method: {"operationId": "t", **operation}}}} | (root or {})
+
+
+def parameter(name, place="query", schema=TEXT, **keys):
+    return {"name": name, "in": place, "schema": schema, **keys}
+
+
+def record(*required, **properties):
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+def content(schema, media_type="application/json", **keys):
+    return {"content": {media_type: {"schema": schema, **keys}}}
+
+
+def ref(name):
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+def schemas(**named):
+    return {"components": {"schemas": named}}
+
+
+def source_of(description, url=""):
+    if isinstance(description, dict):
+        description = json.dumps(description)
+    return Source(description if isinstance(description, bytes) else description.encode(), url)
+
+
+def listed(description, url=""):
+    return list_operations(source_of(description, url))
+
+
+def imported(description, **choices):
+    """Whatever is imported must deploy with no error or warning."""
+    made = make_tools(source_of(description), Choices("shop", **choices))
+    assert problems_of(document_of(made, "shop", api_key=True)) == []
+    return made
+
+
+def tool_of(description, **choices):
+    [tool] = imported(description, **choices).tools
+    return tool
+
+
+def settings_of(tool):
+    return tool["flows"]["onProcess"][0]["with"]
