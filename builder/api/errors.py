@@ -7,9 +7,10 @@ from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from builder.api.serializers import ProblemSerializer
+from builder.api.serializers import BreakingRefusalSerializer, ProblemSerializer
 from builder.edits import EditRefused
 from builder.pipelines.drafts import SlugTaken, StaleDraft
+from builder.pipelines.releases import BreaksClients
 from runtime.document.jsontext import BadJson
 from runtime.document.problems import InvalidDocument
 from runtime.document.shape import TOO_LARGE
@@ -23,6 +24,8 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
             return Response({"detail": str(error), "problems": problems}, status)
         case StaleDraft() | SlugTaken():
             return Response({"detail": f"{error} GET it again, redo your change and send the new ETag."}, 412)
+        case BreaksClients():
+            return Response(BreakingRefusalSerializer(error).data, 409)
         case EditRefused():
             return Response({"detail": str(error)}, 409)
         case ValidationError():

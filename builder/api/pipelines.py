@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
-from rest_framework.exceptions import NotFound
+from rest_framework.exceptions import APIException, NotFound
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -26,15 +26,33 @@ from runtime.store.models import Pipeline, Release
 
 _DOCUMENT = OpenApiTypes.OBJECT
 _REFUSAL = serializers.RefusalSerializer
-_IF_MATCH = OpenApiParameter("If-Match", str, OpenApiParameter.HEADER, description="The ETag of the draft you read.")
-_DEPLOYS = {200: serializers.DeploymentSerializer, 412: _REFUSAL, 422: _REFUSAL}
+IF_MATCH = OpenApiParameter("If-Match", str, OpenApiParameter.HEADER, description="The ETag of the draft you read.")
+_STRICT = serializers.StrictSerializer
+_DEPLOYS = {
+    200: serializers.DeploymentSerializer,
+    409: serializers.BreakingRefusalSerializer,
+    412: _REFUSAL,
+    422: _REFUSAL,
+}
 _REVERTS = {200: _DOCUMENT, 409: _REFUSAL, 412: _REFUSAL, 428: _REFUSAL}
 
 
-def _etag_sent(request: Request) -> str | None:
+class _NeedsEtag(APIException):
+    status_code = 428
+    default_detail = "GET the draft, and send its ETag in If-Match."
+
+
+def etag_sent(request: Request) -> str | None:
     # A proxy that compresses replies marks their ETags as weak.
     etag = request.headers.get("If-Match", "*").strip()
     return None if etag == "*" else etag.removeprefix("W/").strip('"')
+
+
+def _breaks_agreed(request: Request) -> str | None:
+    # In the query as well as the body: a wish to be strict that went unheard would deploy.
+    asked = [_STRICT(data=sent) for sent in (request.query_params, request.data)]
+    is_strict = [each.is_valid(raise_exception=True) and each.validated_data["strict"] for each in asked]
+    return releases.NO_BREAK if any(is_strict) else releases.ANY_BREAK
 
 
 def _draft_response(pipeline: Pipeline, status: int = 200) -> HttpResponse:
@@ -59,7 +77,7 @@ class Draft(APIView):
     @extend_schema(
         operation_id="put_draft",
         request=_DOCUMENT,
-        parameters=[_IF_MATCH],
+        parameters=[IF_MATCH],
         responses={200: _DOCUMENT, 201: _DOCUMENT, 412: _REFUSAL, 422: _REFUSAL, 428: _REFUSAL},
     )
     def put(self, request: Request, slug: str) -> HttpResponse:
@@ -71,15 +89,15 @@ class Draft(APIView):
         if "If-Match" in request.headers:
             if not exists:
                 return Response({"detail": "There is no such pipeline. Leave out If-Match to create it."}, 412)
-            return _draft_response(drafts.edit(slug, _etag_sent(request), lambda _: document, author))
+            return _draft_response(drafts.edit(slug, etag_sent(request), lambda _: document, author))
         if exists:
-            return Response({"detail": "This pipeline exists. GET it, and send its ETag in If-Match."}, 428)
+            raise _NeedsEtag("This pipeline exists. GET it, and send its ETag in If-Match.")
         return _draft_response(drafts.create(document, author), 201)
 
-    @extend_schema(operation_id="delete_pipeline", parameters=[_IF_MATCH], responses={204: None, 412: _REFUSAL})
+    @extend_schema(operation_id="delete_pipeline", parameters=[IF_MATCH], responses={204: None, 412: _REFUSAL})
     def delete(self, request: Request, slug: str) -> Response:
         """Deletes the pipeline and its releases."""
-        drafts.delete(slug, _etag_sent(request), str(request.user))
+        drafts.delete(slug, etag_sent(request), str(request.user))
         return Response(status=204)
 
 
@@ -104,18 +122,18 @@ class Discard(APIView):
     @extend_schema(
         operation_id="discard_draft",
         request=None,
-        parameters=[_IF_MATCH],
+        parameters=[IF_MATCH],
         responses=_REVERTS,
     )
     def post(self, request: Request, slug: str) -> HttpResponse:
         """Makes the draft the live release again. It needs If-Match."""
         if "If-Match" not in request.headers:
-            return Response({"detail": "GET the draft, and send its ETag in If-Match."}, 428)
-        return _draft_response(releases.discard_draft(slug, _etag_sent(request), str(request.user)))
+            raise _NeedsEtag
+        return _draft_response(releases.discard_draft(slug, etag_sent(request), str(request.user)))
 
 
 class Undo(APIView):
-    @extend_schema(operation_id="undo", request=serializers.UndoSerializer, parameters=[_IF_MATCH], responses=_REVERTS)
+    @extend_schema(operation_id="undo", request=serializers.UndoSerializer, parameters=[IF_MATCH], responses=_REVERTS)
     def post(self, request: Request, slug: str) -> HttpResponse:
         """Takes back the draft's last change, if it is yours. It needs If-Match. Nothing is deployed."""
         try:
@@ -126,7 +144,7 @@ class Undo(APIView):
 
 
 class Redo(APIView):
-    @extend_schema(operation_id="redo", request=serializers.UndoSerializer, parameters=[_IF_MATCH], responses=_REVERTS)
+    @extend_schema(operation_id="redo", request=serializers.UndoSerializer, parameters=[IF_MATCH], responses=_REVERTS)
     def post(self, request: Request, slug: str) -> HttpResponse:
         """Brings back the change that was last undone, if you undid it. It needs If-Match. Nothing is deployed."""
         try:
@@ -139,8 +157,8 @@ class Redo(APIView):
 def _travel(
     request: Request, slug: str, go: Callable[[str, str, str, bool], tuple[Pipeline, DraftChange]]
 ) -> HttpResponse:
-    if (etag := _etag_sent(request)) is None:
-        return Response({"detail": "GET the draft, and send its ETag in If-Match."}, 428)
+    if (etag := etag_sent(request)) is None:
+        raise _NeedsEtag
     sent = serializers.UndoSerializer(data=request.data)
     sent.is_valid(raise_exception=True)
     pipeline, _ = go(slug, etag, str(request.user), sent.validated_data["ofAnyone"])
@@ -171,7 +189,7 @@ class Difference(APIView):
         responses=serializers.ComparisonSerializer,
     )
     def get(self, request: Request, slug: str) -> Response:
-        """What differs between two versions, and how going from one to the other loosens access."""
+        """What differs between two versions, and how going from one to the other loosens access or breaks clients."""
         asked = request.query_params
         comparison = compare(Pipeline.objects.get(slug=slug), asked.get("from"), asked.get("to"))
         return Response(serializers.ComparisonSerializer(comparison).data)
@@ -187,20 +205,20 @@ class Problems(ListAPIView[Any]):
 
 
 class Deploy(APIView):
-    @extend_schema(operation_id="deploy", request=None, parameters=[_IF_MATCH], responses=_DEPLOYS)
+    @extend_schema(operation_id="deploy", request=_STRICT, parameters=[IF_MATCH], responses=_DEPLOYS)
     def post(self, request: Request, slug: str) -> Response:
         """Checks the draft and, if it has no errors, makes it the live release."""
-        deployment = releases.deploy(slug, _etag_sent(request), str(request.user))
+        deployment = releases.deploy(slug, etag_sent(request), str(request.user), _breaks_agreed(request))
         return Response(serializers.DeploymentSerializer(deployment).data)
 
 
 class Tool(APIView):
-    @extend_schema(operation_id="delete_tool", parameters=[_IF_MATCH], responses={200: _DOCUMENT, 412: _REFUSAL})
+    @extend_schema(operation_id="delete_tool", parameters=[IF_MATCH], responses={200: _DOCUMENT, 412: _REFUSAL})
     def delete(self, request: Request, slug: str, name: str) -> HttpResponse:
         """Deletes a tool from the draft, disconnecting its block. Nothing is deployed."""
         if find_block(Pipeline.objects.get(slug=slug).document, tool_key(name)) is None:
             raise NotFound("There is no such tool.")
-        pipeline = drafts.edit(slug, _etag_sent(request), lambda draft: delete_tool(draft, name), str(request.user))
+        pipeline = drafts.edit(slug, etag_sent(request), lambda draft: delete_tool(draft, name), str(request.user))
         return _draft_response(pipeline)
 
 
@@ -222,7 +240,8 @@ class ReleaseDocument(APIView):
 
 
 class Restore(APIView):
-    @extend_schema(operation_id="restore_release", request=None, responses=_DEPLOYS)
+    @extend_schema(operation_id="restore_release", request=_STRICT, responses=_DEPLOYS)
     def post(self, request: Request, slug: str, number: int) -> Response:
         """Deploys an earlier release as a new one. A draft with undeployed changes is kept."""
-        return Response(serializers.DeploymentSerializer(releases.restore(slug, number, str(request.user))).data)
+        deployment = releases.restore(slug, number, str(request.user), _breaks_agreed(request))
+        return Response(serializers.DeploymentSerializer(deployment).data)

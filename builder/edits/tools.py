@@ -13,6 +13,7 @@ from runtime.document.model import FORMAT
 class ListedTool:
     origin: str | None  # its name in the draft; None for a new tool
     definition: JsonObject  # every key but `flows`
+    flows: JsonObject | None = None  # that a new tool starts with
 
 
 def new_document(slug: str) -> JsonObject:
@@ -30,7 +31,7 @@ def save_trigger(document: JsonObject, trigger: JsonObject, listed: list[ListedT
     main_flow = document.pop("steps", []) if first_time else []
     former = {tool["name"]: tool for tool in document.get("tools", [])}
     document["trigger"] = copy_of(trigger)
-    tools = [_defined(former.pop(entry.origin or "", None), copy_of(entry.definition)) for entry in listed]
+    tools = [_defined(former.pop(entry.origin or "", None), copy_of(entry.definition), entry.flows) for entry in listed]
     if tools or "tools" in document or first_time:
         document["tools"] = tools
     if first_time:
@@ -46,6 +47,17 @@ def delete_tool(document: JsonObject, name: str) -> JsonObject:
     require_block(document, tool_key(name))
     kept = [ListedTool(tool["name"], definition_of(tool)) for tool in document["tools"] if tool["name"] != name]
     return save_trigger(document, document["trigger"], kept)
+
+
+def add_aliases(document: JsonObject, aliases: dict[str, str]) -> JsonObject:
+    """Each alias goes to the tool whose name it maps to."""
+    document = copy_of(document)
+    tools = {tool["name"]: tool for tool in document.get("tools", [])}
+    for alias, name in aliases.items():
+        if name not in tools:
+            raise EditRefused(f"The tool {name} is no longer in the draft.")
+        tools[name]["aliases"] = list(dict.fromkeys([*tools[name].get("aliases", []), alias]))
+    return document
 
 
 def reconnect(document: JsonObject, block_key: str, target_key: str) -> JsonObject:
@@ -71,9 +83,9 @@ def remove_disconnected(document: JsonObject, block_key: str) -> JsonObject:
     return document
 
 
-def _defined(tool: JsonObject | None, definition: JsonObject) -> JsonObject:
+def _defined(tool: JsonObject | None, definition: JsonObject, first_flows: JsonObject | None) -> JsonObject:
     if tool is None:
-        return definition | {"flows": _empty_flows()}
+        return definition | {"flows": copy_of(first_flows) if first_flows else _empty_flows()}
     # Keys keep their places, so that an export differs only where the user changed something.
     return {key: value for key, value in tool.items() if key in definition or key == "flows"} | definition
 

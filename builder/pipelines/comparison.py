@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from builder.differences.access import loosenings
+from builder.differences.contracts.tools import BrokenTool, broken_tools
 from builder.differences.parts import PartChange, difference
 from builder.differences.summary import summary_of
 from builder.pipelines.parsed import document_in
@@ -27,6 +28,7 @@ class Side:
 
 @dataclass(frozen=True)
 class Comparison:
+    slug: str
     before: Side
     after: Side
 
@@ -38,6 +40,10 @@ class Comparison:
     def loosenings(self) -> list[str]:
         return loosenings(self.before.document, self.after.document)
 
+    @cached_property
+    def broken(self) -> list[BrokenTool]:
+        return broken_tools(self.before.document, self.after.document)
+
     @property
     def summary(self) -> str:
         return summary_of(self.changes)
@@ -45,7 +51,7 @@ class Comparison:
 
 def compare(pipeline: Pipeline, before: str | None, after: str | None) -> Comparison:
     """By default, what Save would deploy. Raises Release.DoesNotExist."""
-    return Comparison(_side(pipeline, before or LIVE), _side(pipeline, after or DRAFT))
+    return Comparison(pipeline.slug, _side(pipeline, before or LIVE), _side(pipeline, after or DRAFT))
 
 
 def _side(pipeline: Pipeline, version: str) -> Side:

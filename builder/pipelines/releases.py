@@ -1,9 +1,11 @@
+import hashlib
 from dataclasses import dataclass, field
 
 from django.db import transaction
 
 from builder import audit
 from builder.differences.access import loosenings
+from builder.differences.contracts.tools import BrokenTool, broken_tools
 from builder.differences.parts import difference
 from builder.differences.summary import summary_of
 from builder.edits import EditRefused
@@ -18,6 +20,9 @@ from runtime.store.models import Pipeline, Release
 from runtime.store.notices import announce_change
 
 STILL_PAUSED = "The pipeline is still paused, so its URL answers 503 until you resume it."
+# A deploy's `agreed` is one of these, or the `stamp` of the BreaksClients that the person has said yes to.
+ANY_BREAK = None
+NO_BREAK = ""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,11 @@ class Deployment:
     created: bool  # False if the same document was already live
     warnings: list[Problem]
     loosenings: list[str] = field(default_factory=list)  # of access, against the release that it replaced
+    broken: list[BrokenTool] = field(default_factory=list)  # of that release
+
+    @property
+    def slug(self) -> str:
+        return self.release.pipeline.slug
 
     @property
     def paused(self) -> bool:
@@ -49,25 +59,33 @@ class LoosensAccess(Exception):
     pass
 
 
+class BreaksClients(Exception):
+    def __init__(self, slug: str, live: Release, text: str, broken: list[BrokenTool]) -> None:
+        count = sum(len(tool.breaks) for tool in broken)
+        super().__init__(f"{count:,} change{'' if count == 1 else 's'} can break clients of {live}.")
+        self.slug, self.live, self.broken = slug, live, broken
+        self.stamp = hashlib.sha256(f"{live.pk} {text}".encode()).hexdigest()[:32]
+
+
 @transaction.atomic
-def deploy(slug: str, etag: str | None, author: str) -> Deployment:
-    """Raises InvalidDocument if the draft has errors, and then the live release stays."""
+def deploy(slug: str, etag: str | None, author: str, agreed: str | None = ANY_BREAK) -> Deployment:
+    """Raises InvalidDocument if the draft has errors, or BreaksClients. Then the live release stays."""
     pipeline = drafts.lock(slug, etag)
     warnings = _warnings_or_refusal(document_in(pipeline.draft))
     if pipeline.live and not pipeline.has_undeployed_changes:
         return Deployment(pipeline.live, False, warnings)
-    return _release(pipeline, pipeline.draft, author, warnings)
+    return _release(pipeline, pipeline.draft, author, warnings, agreed)
 
 
 @transaction.atomic
-def restore(slug: str, number: int, author: str) -> Deployment:
+def restore(slug: str, number: int, author: str, agreed: str | None = ANY_BREAK) -> Deployment:
     pipeline = drafts.lock(slug)
     text = pipeline.releases.get(number=number).text
     document = read_document(text)
     warnings = _warnings_or_refusal(document)
     if not pipeline.has_undeployed_changes:
         pipeline = drafts.edit(slug, None, lambda _: document, author, f"restoring release {number}")
-    return _release(pipeline, text, author, warnings, restored_from=number)
+    return _release(pipeline, text, author, warnings, agreed, restored_from=number)
 
 
 @transaction.atomic
@@ -75,9 +93,10 @@ def restore_if_agreed(slug: str, number: int, author: str, instead_of: str) -> D
     """`instead_of` is the number of the release that was live when the person was asked, if they were."""
     pipeline = drafts.lock(slug)
     live, wanted = pipeline.live, pipeline.releases.get(number=number)
-    if live and str(live.number) != instead_of and loosenings(live.document, wanted.document):
+    was_asked = live is not None and str(live.number) == instead_of
+    if live and not was_asked and loosenings(live.document, wanted.document):
         raise LoosensAccess
-    return restore(slug, number, author)
+    return restore(slug, number, author, ANY_BREAK if was_asked else NO_BREAK)
 
 
 @transaction.atomic
@@ -111,9 +130,28 @@ def _warnings_or_refusal(document: JsonObject) -> list[Problem]:
     return compiled.problems
 
 
+def _broken_if_agreed(pipeline: Pipeline, text: str, agreed: str | None) -> list[BrokenTool]:
+    if (live := pipeline.live) is None:
+        return []
+    broken = broken_tools(document_in(live.text), document_in(text))
+    if (
+        broken
+        and agreed is not ANY_BREAK
+        and agreed != (question := BreaksClients(pipeline.slug, live, text, broken)).stamp
+    ):
+        raise question
+    return broken
+
+
 def _release(
-    pipeline: Pipeline, text: str, author: str, warnings: list[Problem], restored_from: int | None = None
+    pipeline: Pipeline,
+    text: str,
+    author: str,
+    warnings: list[Problem],
+    agreed: str | None,
+    restored_from: int | None = None,
 ) -> Deployment:
+    broken = _broken_if_agreed(pipeline, text, agreed)
     number = (pipeline.releases.values_list("number", flat=True).first() or 0) + 1
     release = Release(pipeline=pipeline, number=number, text=text, created_by=author, restored_from=restored_from)
     former, document = document_in(pipeline.live.text) if pipeline.live else {}, document_in(text)
@@ -125,6 +163,9 @@ def _release(
     pipeline.save(update_fields=["live"])
     origin = f", restoring release {restored_from}" if restored_from else ""
     switches = Trigger.model_validate(document["trigger"]).switches_on
-    audit.record(author, "deployed", pipeline.slug, f"{release}{origin}; access: {', '.join(switches) or 'open'}")
+    breaking = f"; breaking changes to {len(broken):,} tool{'' if len(broken) == 1 else 's'}" if broken else ""
+    audit.record(
+        author, "deployed", pipeline.slug, f"{release}{origin}; access: {', '.join(switches) or 'open'}{breaking}"
+    )
     announce_change()
-    return Deployment(release, True, warnings, loosenings(former, document))
+    return Deployment(release, True, warnings, loosenings(former, document), broken)

@@ -15,7 +15,7 @@ from builder.edits.clipboard import copy_step
 from builder.edits.lookup import require_block
 from builder.pipelines.drafts import StaleDraft
 from builder.pipelines.parsed import document_in
-from builder.views import inspector, step_actions, undoing, view_memory
+from builder.views import curl_import, inspector, saved_tests, saving, step_actions, undoing, view_memory
 from builder.views.trigger import open_trigger_form
 from builder.views.workspace import Notice, SubflowPane, Workspace, version_of
 from runtime.document.blocks import blocks_of, subflow_key
@@ -189,7 +189,8 @@ def _go_to_problem(workspace: Workspace, *path_pieces: str) -> None:
 
 _ACTIONS: dict[str, Callable[..., None]] = {
     "apply": lambda workspace: None,
-    "save": Workspace.deploy,
+    "save": saving.save,
+    "keep-names": saving.keep_names,
     "close": Workspace.close_inspector,
     "toggle": _toggle,
     "show-block": _show_block,
@@ -214,6 +215,8 @@ _ACTIONS: dict[str, Callable[..., None]] = {
     "called-subflow": _open_called_subflow,
     "trigger": open_trigger_form,
     "problem": _go_to_problem,
+    "import-curl": curl_import.import_command,
+    **saved_tests.ACTIONS,
 }
 # These work on the step's form as it stands, without applying it first.
 _FORM_ACTIONS: dict[str, Callable[..., None]] = {
@@ -224,4 +227,6 @@ _FORM_ACTIONS: dict[str, Callable[..., None]] = {
     "remove-row": inspector.remove_row,
     "switch-view": inspector.switch_view,
     "probe": inspector.probe,
+    "open-curl": curl_import.open_box,
+    "close-curl": curl_import.close_box,
 }

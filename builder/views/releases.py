@@ -15,6 +15,7 @@ from builder.pipelines.comparison import LIVE, compare
 from builder.pipelines.drafts import StaleDraft
 from builder.pipelines.parsed import SharedStatus
 from builder.pipelines.status import Status
+from builder.runs.usage import usage_of
 from builder.views.access import needs
 from runtime.document.problems import InvalidDocument
 from runtime.store.models import Pipeline, Release
@@ -40,7 +41,7 @@ def restore(request: HttpRequest, slug: str, number: int) -> HttpResponse:
     get_object_or_404(Release.objects.defer("text"), pipeline__slug=slug, number=number)
     try:
         deployment = releases.restore_if_agreed(slug, number, str(request.user), request.POST.get("instead_of", ""))
-    except releases.LoosensAccess:
+    except (releases.LoosensAccess, releases.BreaksClients):
         return redirect("confirm_restore", slug, number)
     except InvalidDocument as error:
         messages.error(request, f"Release {number} cannot be deployed now. {error}")
@@ -106,6 +107,7 @@ def _difference(
     context = {
         "status": status,
         "comparison": comparison,
+        "usages": usage_of(comparison.slug, comparison.broken),
         "page": Paginator(comparison.changes, _PARTS_PER_PAGE).get_page(request.GET.get("page")),
         "versions": [str(number) for number in status.pipeline.releases.values_list("number", flat=True)],
         "live_key": str(live.number) if live else None,

@@ -7,14 +7,17 @@ from django.views.decorators.http import require_POST
 
 from builder.administration import keys
 from builder.edits.tools import save_trigger
+from builder.forms.sql_tool_form import SqlToolForm
 from builder.forms.trigger_form import TriggerForm
 from builder.models import Role
 from builder.pipelines.drafts import StaleDraft
+from builder.views import saving
 from builder.views.access import require_role, user_of
 from builder.views.pipelines import NEW_PIPELINE
 from builder.views.workspace import Notice, Workspace
 from runtime.document import limits
-from runtime.document.blocks import tool_key
+from runtime.document.blocks import blocks_of, tool_key
+from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument, Path
 
 
@@ -47,7 +50,8 @@ def act(request: HttpRequest, slug: str) -> HttpResponse:
             _change_form(workspace, form, verb, arguments)
     if workspace.trigger_form is None or workspace.http_status == 409:
         return workspace.render()
-    response = render(request, "trigger/dialog.html", {"workspace": workspace}, status=workspace.http_status)
+    context = {"workspace": workspace, "pickable": workspace.pickable}
+    response = render(request, "trigger/dialog.html", context, status=workspace.http_status)
     response.headers["HX-Retarget"] = "#dialog"
     return response
 
@@ -55,13 +59,24 @@ def act(request: HttpRequest, slug: str) -> HttpResponse:
 def _change_form(workspace: Workspace, form: TriggerForm, verb: str, arguments: list[str]) -> None:
     entry = form.tools.find(int(arguments[0])) if arguments and arguments[0].isdecimal() else None
     match verb, arguments:
-        case "add-tool", [] if len(form.tools.entries) >= limits.TOOLS:
+        case (("add-tool" | "from-sql"), []) if len(form.tools.entries) >= limits.TOOLS:
             workspace.refuse(Notice(f"A pipeline can have at most {limits.TOOLS} tools."), 422)
-        case (("add-tool" | "open-tool"), _) if not form.close_tool():
+        case (("add-tool" | "from-sql" | "open-tool"), _) if not form.close_tool():
             workspace.refuse(None, 422)
         case "add-tool", []:
             form.open_tool(form.tools.add())
             workspace.focus = "tool.name"
+        case "from-sql", []:
+            form.sql = SqlToolForm(_usual_connection(workspace))
+            workspace.focus = "sql.query" if form.sql.group.members else "sql.connection"
+        case "make-sql-tool", []:
+            require_role(workspace.request, Role.EDITOR)
+            if form.make_sql_tool():
+                workspace.focus = "tool.description"
+            else:
+                workspace.refuse(None, 422)
+        case "discard-sql", []:
+            form.sql, workspace.focus = None, "from-sql"
         case "open-tool", _ if entry in form.tools.entries:
             form.open_tool(entry)
         case "delete-tool", _ if entry:
@@ -84,6 +99,13 @@ def _change_form(workspace: Workspace, form: TriggerForm, verb: str, arguments: 
             raise BadRequest("Unknown action.")
 
 
+def _usual_connection(workspace: Workspace) -> JsonObject:
+    """That of the draft's first SQL step."""
+    steps = (step.source for block in blocks_of(workspace.document) for step in block.steps)
+    names = (step.get("with", {}).get("connection") for step in steps if step["type"] == "sql")
+    return next(({"connection": name} for name in names if isinstance(name, str)), {})
+
+
 def _make_key(workspace: Workspace) -> None:
     require_role(workspace.request, Role.ADMIN)
     try:
@@ -103,7 +125,7 @@ def _save(workspace: Workspace, form: TriggerForm) -> None:
     workspace.etag = form.etag
     try:
         workspace.edit(lambda draft: save_trigger(draft, form.parameters.members, listed))
-        workspace.deploy()
+        saving.save(workspace)
     except StaleDraft as stale:
         text = (
             f"Not saved, because {stale.pipeline.edited_by} changed this draft after you opened the form. "

@@ -1,19 +1,19 @@
 """The editor for the length of one request: the draft, and what the user has open."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from builder.edits.merge import Conflict
 from builder.edits.subflows import callers_of
+from builder.forms.curl_form import CurlForm
 from builder.forms.step_form import StepForm
 from builder.forms.trigger_form import TriggerForm
 from builder.models import Role
-from builder.pipelines import changes, drafts, releases
+from builder.pipelines import changes, drafts
 from builder.pipelines.checks import check
 from builder.pipelines.parsed import SharedStatus
 from builder.runs import traffic
@@ -22,7 +22,7 @@ from builder.views.access import require_role, user_of
 from builder.views.canvas import Canvas, Mark, lane_title, step_at
 from runtime.document.blocks import Block, find_block, subflow_key
 from runtime.document.jsontext import JsonObject
-from runtime.document.problems import InvalidDocument, Problem
+from runtime.document.problems import Problem
 from runtime.steps.registry import step_types_in_order
 from runtime.store.models import Pipeline, Secret
 
@@ -62,6 +62,14 @@ class Notice:
     offer: Offer | None = None
 
 
+@dataclass(frozen=True)
+class Question:
+    """What must be answered before Save deploys. Its template extends editor/question.html."""
+
+    template: str
+    context: Mapping[str, object]
+
+
 def version_of(pipeline: Pipeline, etag: str) -> str:
     """Changes whenever anybody changes what the editor shows of the pipeline."""
     return f"{etag} {pipeline.live_id} {pipeline.paused_at is not None}"
@@ -81,9 +89,11 @@ class Workspace:
         self.renamed_blocks: dict[str, str] = {}
         self.renamed_places: dict[tuple[str, str], str] = {}  # by block and former name of a step or lane
         self.notice: Notice | None = None
+        self.question: Question | None = None
         self.http_status = 200
         # The inspector shows one of these.
         self.step_form: StepForm | None = None
+        self.curl: CurlForm | None = None  # inside the step's form
         self.gap: Gap | None = None
         self.reconnecting: Block | None = None
         self.subflow: SubflowPane | None = None
@@ -100,6 +110,23 @@ class Workspace:
     @property
     def document(self) -> JsonObject:
         return self.status.document
+
+    @property
+    def findings(self) -> dict[str, dict[str, list[str]]]:
+        return self.trigger_form.findings(self.pipeline.slug) if self.trigger_form else {}
+
+    @property
+    def pickable(self) -> dict[str, object]:
+        secrets = Secret.objects.values_list("name", flat=True)
+        return {"secrets": secrets, "subflows": list(self.document.get("subflows", {}))}
+
+    @property
+    def curl_box(self) -> CurlForm | None:
+        """It stays open for as long as its step does."""
+        form = self.step_form
+        return (
+            self.curl if self.curl and form and self.place_now(*self.curl.step) == (form.block_key, form.name) else None
+        )
 
     def canvas(self) -> Canvas:
         today = traffic.by_tool(self.pipeline.slug, traffic.TODAY)
@@ -126,19 +153,6 @@ class Workspace:
         if pipeline.live_id == self.pipeline.live_id:
             pipeline.live = self.pipeline.live
         self.status, self.etag = SharedStatus(pipeline), pipeline.etag
-
-    def deploy(self) -> None:
-        require_role(self.request, Role.EDITOR)
-        try:
-            deployment = releases.deploy(self.pipeline.slug, self.etag, str(self.request.user))
-        except InvalidDocument as invalid:
-            count = len(invalid.problems)
-            live = f" Release {self.pipeline.live.number} is still live." if self.pipeline.live else ""
-            errors = "an error" if count == 1 else f"{count} errors"
-            messages.error(self.request, f"Not deployed: the draft has {errors}, listed under Problems.{live}")
-            return
-        self.status = SharedStatus(deployment.release.pipeline)
-        messages.success(self.request, deployment.outcome)
 
     def select_step(self, block_key: str, name: str) -> None:
         self.open_step_form(block_key, name)
@@ -180,6 +194,9 @@ class Workspace:
     def refuse(self, notice: Notice | None, http_status: int) -> None:
         self.notice, self.http_status = notice, http_status
 
+    def ask(self, question: Question) -> None:
+        self.question, self.http_status = question, 409
+
     def render(self, template: str = "editor/workspace.html", **extra: object) -> HttpResponse:
         canvas = self.canvas()
         context = {"workspace": self, "status": self.status, "canvas": canvas, "step_types": step_types_in_order()}
@@ -187,10 +204,7 @@ class Workspace:
         context["etag"] = etag = self.pipeline.etag
         context["version"] = version_of(self.pipeline, etag)
         context["undo"], context["redo"] = changes.to_undo(self.pipeline, etag), changes.to_redo(self.pipeline, etag)
-        context["pickable"] = {
-            "secrets": Secret.objects.values_list("name", flat=True),
-            "subflows": list(self.document.get("subflows", {})),
-        }
+        context["pickable"] = self.pickable
         # Decided before the draft's own problems are attached: those are no typing that could be lost.
         context["unapplied"] = bool(self.step_form and (self.step_form.changed or self.step_form.invalid))
         if self.subflow:

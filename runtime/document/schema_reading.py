@@ -15,7 +15,7 @@ def expanded(schema: Json, root: Json, keywords: tuple[str, ...]) -> Iterator[Js
     for each in waiting:
         if isinstance(each, dict):
             yield each
-            waiting.append(_referred(member_of(each, "$ref", str), root))
+            waiting.append(referred(member_of(each, "$ref", str), root))
             waiting += [member for keyword in keywords for member in member_of(each, keyword, list)[:MOST_SCHEMAS]]
 
 
@@ -49,7 +49,7 @@ def _merged(schema: Json, root: Json) -> JsonObject:
     return merged
 
 
-def _referred(reference: str, root: Json) -> Json:
+def referred(reference: str, root: Json) -> Json:
     start, *keys = unquote(reference).split("/")
     found = root if start == "#" else None
     for key in keys:

@@ -69,7 +69,7 @@ def test_the_pages_of_a_new_installation(new_page, tmp_path):
             page.get_by_label(label, exact=True).fill("owner" if label == "Username" else "a long enough phrase")
         page.get_by_role("button", name="Create admin").click()
         expect(page.get_by_label("New pipeline")).to_be_visible()
-        for path in ("", "runs", "keys", "secrets", "import", "tokens", "password"):
+        for path in ("", "runs", "keys", "secrets", "import", "import/openapi", "tokens", "password"):
             audit.visit(f"{toolrail.builder}/{path}")
         page.goto(toolrail.builder)
         page.get_by_label("New pipeline").fill("New")
@@ -121,6 +121,10 @@ def test_the_editor_in_each_of_its_states(edit, page):
     expect(page.get_by_role("option", name="steps")).to_be_visible()
     audit.look("a form, with completion")
     editor.press("Discard changes")
+    editor.press("Import cURL…")
+    editor.fill({"cURL command": "curl https://a.example -u me:$PASSWORD"})
+    editor.press("Import")
+    audit.look("importing cURL")
     editor.press("Step menu")
     audit.look("the step menu")
     editor.keys("Escape")
@@ -140,6 +144,14 @@ def test_the_editor_in_each_of_its_states(edit, page):
     editor.press("From an example…")
     editor.dialog.get_by_role("checkbox", name="External JWT").check()
     audit.look("the trigger's form")
+    editor.press("From a SQL query")
+    audit.look("a tool from a query")
+    editor.press("Cancel", editor.dialog)
+    editor.open_trigger("find_order")
+    editor.tool.get_by_label("Name", exact=True).first.fill("get_order")
+    editor.save()
+    expect(editor.question).to_be_visible()
+    audit.look("the question about breaking changes")
     assert not audit.found, "\n".join(audit.found)
 
 

@@ -206,5 +206,7 @@ def test_a_collapsed_container_takes_a_drop_and_stays_collapsed_when_renamed(edi
     editor.open_trigger("t")
     editor.tool.get_by_role("combobox", name="Scopes").click()
     editor.keys(*"read", "Control+s")
+    expect(editor.question).to_contain_text("Callers now need the scope read.")
+    editor.press("Deploy anyway")
     expect(editor.toast).to_contain_text("Release 2 is live")
     assert toolrail.draft(document["slug"])["tools"][0]["scopes"] == ["read"]

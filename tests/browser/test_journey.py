@@ -72,7 +72,7 @@ def test_a_new_user_builds_a_tool_and_a_client_calls_it(fresh, new_page):
 
             editor.open_trigger()
             editor.press("Delete search_web")
-            editor.save()
+            editor.save(despite="The tool is removed.")
             expect(editor.block("Disconnected: search_web")).to_contain_text("1 step")
             modern_is_told()
             legacy_is_told()

@@ -60,6 +60,7 @@ def test_typing_tags_and_a_click_on_save_all_count(edit, toolrail):
         editor.tool.get_by_role("combobox", name="Scopes").click()
         page.keyboard.type("read:web\n")
         editor.dialog.get_by_role("button", name="Save").click()
+    editor.press("Deploy anyway", editor.question)
     expect(editor.toast).to_contain_text("Release 2 is live")
     expected = ECHO | {"scopes": ["read:web"], "inputSchema": schema(limit={"type": "integer", "default": 5})}
     assert toolrail.draft(document["slug"])["tools"] == [expected]

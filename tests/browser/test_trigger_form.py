@@ -81,7 +81,7 @@ def test_the_wizard_and_the_raw_schema_stay_in_step_and_lose_nothing(edit, toolr
     kept = RICH["properties"]
     expected = RICH | schema("sku", "undeclared", sku=kept["code"], either=kept["either"], grid=grid_schema)
     assert json.loads(inputs.get_by_role("textbox").input_value()) == expected
-    editor.save()
+    editor.save(despite="The argument sku is new and required.")
     assert toolrail.draft(document["slug"])["tools"][0]["inputSchema"] == expected
 
 
@@ -94,7 +94,7 @@ def test_tools_are_renamed_and_reordered_with_their_flows(edit, toolrail):
     editor.press("Delete b")
     editor.press("Keep b")
     editor.press("Move b up")
-    editor.save()
+    editor.save(despite="The tool is renamed to renamed")
     assert toolrail.draft(document["slug"])["tools"] == [tool("b", transform("B")), tool("renamed", transform("A"))]
 
 

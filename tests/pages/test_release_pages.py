@@ -130,3 +130,32 @@ def test_a_page_that_refreshes_itself_leaves_the_toasts_to_the_next_page(toolrai
     person.post(f"{page}/pause", headers=token, follow_redirects=False)
     person.get(f"{page}/releases", headers={"HX-Request": "true"})
     assert "note-toast" in person.get(f"{page}/releases").text
+
+
+def test_a_restore_that_can_break_clients_asks_first(toolrail, person):
+    page, url, slug = deployed(toolrail, ("one", {}))
+    toolrail.deploy(pipeline(tool("say", transform("two")), ECHO, slug=slug))
+    question = submit(person, f"{page}/releases/1/restore")
+    assert "Restoring release 1 can break clients" in question.text
+    assert text_of(call_tool(url, "say")) == "two"
+    submit(person, f"{page}/releases/1/restore", instead_of=hidden("instead_of", question))
+    assert text_of(call_tool(url, "say")) == "one"
+
+
+def test_a_yes_to_breaking_changes_holds_only_for_the_draft_and_the_release_that_were_shown(toolrail, person):
+    page, url, slug = deployed(toolrail, ("one", {}), ("two", {}))
+
+    def press(action):
+        reply = submit(person, f"{page}/edit", action=action, etag=hidden("etag", person.get(page)))
+        return next(iter(re.findall(r'value="(save\|\w+)"', reply.text)), None)
+
+    toolrail.put(pipeline(tool("say", transform("three"), scopes=["a"]), slug=slug))
+    first = press("save")
+    toolrail.put(pipeline(tool("say", transform("four"), scopes=["a"]), slug=slug))
+    second = press(first)
+    toolrail.api.post(f"pipelines/{slug}/releases/1/restore").raise_for_status()
+    third = press(second)
+    assert len({first, second, third} - {None}) == 3
+    assert text_of(call_tool(url, "say")) == "one"
+    assert press(third) is None
+    assert text_of(call_tool(url, "say")) == "four"

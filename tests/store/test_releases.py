@@ -123,6 +123,7 @@ def test_a_restore_reports_the_loosening_that_the_difference_foretold(store):
         "Turned API Key on; changed tool say (step answer changed)",
         "First release, with 1 tool",
     ]
-    assert store.api.get(f"{path}/difference").json() == {"summary": "No changes", "loosensAccess": [], "changes": []}
+    nothing = {"summary": "No changes", "loosensAccess": [], "breakingChanges": [], "changes": []}
+    assert store.api.get(f"{path}/difference").json() == nothing
     for version in ("9", "nonsense", "9" * 30):
         assert store.api.get(f"{path}/difference", params={"from": version}).status_code == 404

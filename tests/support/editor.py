@@ -18,6 +18,7 @@ class Editor:
     def __init__(self, page):
         self.page = page
         self.dialog = page.get_by_role("dialog")
+        self.question = page.get_by_role("alertdialog")
         self.tool = page.get_by_role("region", name="Tool", exact=True)
         self.inspector = page.get_by_role("complementary", name="Inspector")
         self.problems = page.get_by_role("region", name="Problems")
@@ -106,5 +107,9 @@ class Editor:
             self.page.keyboard.press(press)
         self.settle()
 
-    def save(self):
+    def save(self, despite=None):
+        """`despite` is a breaking change that Save must ask about."""
         self.press("Save", self.dialog if self.dialog.count() else None)
+        if despite:
+            expect(self.question).to_contain_text(despite)
+            self.press("Deploy anyway", self.question)

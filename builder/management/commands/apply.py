@@ -9,6 +9,7 @@ from builder.models import COMMAND_LINE
 from builder.pipelines import releases
 from builder.pipelines.checks import check
 from builder.pipelines.drafts import SlugTaken
+from builder.runs.usage import usage_of
 from runtime.document.problems import InvalidDocument
 
 
@@ -18,8 +19,9 @@ class Command(DatabaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("files", nargs="+", metavar="FILE")
         parser.add_argument("--force", action="store_true", help="Overwrite a draft that has undeployed changes.")
+        parser.add_argument("--strict", action="store_true", help="Change nothing if a change can break clients.")
 
-    def handle(self, *args: Any, files: list[str], force: bool, **options: Any) -> None:
+    def handle(self, *args: Any, files: list[str], force: bool, strict: bool, **options: Any) -> None:
         applied: dict[str, tuple[str, releases.Deployment]] = {}
         with transaction.atomic():
             for name in dict.fromkeys(files):
@@ -32,9 +34,22 @@ class Command(DatabaseCommand):
                     raise CommandError(f"{name}: {' '.join(str(error).splitlines())}") from error
                 except releases.UndeployedDraft as error:
                     raise CommandError(f"{name}: {error} Pass --force to overwrite them.") from error
+            # Only once all are applied, so that one run lists the changes of every file.
+            if strict and (breaking := [slug for slug, (_, deployment) in applied.items() if deployment.broken]):
+                for slug in breaking:
+                    self._report_breaks(slug, *applied[slug])
+                raise CommandError(f"Nothing was deployed, because of breaking changes to {', '.join(breaking)}.")
         for slug, (name, deployment) in applied.items():
             # Again, because a warning may be about a pipeline that a later file has made.
             for warning in deployment.warnings and check(deployment.release.document).problems:
                 self.stderr.write(report_line(name, warning))
+            self._report_breaks(slug, name, deployment)
             outcome = "deployed" if deployment.created else "unchanged"
             self.stdout.write(f"{slug}: {outcome}, {deployment.release}{', still paused' if deployment.paused else ''}")
+
+    def _report_breaks(self, slug: str, name: str, deployment: releases.Deployment) -> None:
+        for usage in usage_of(slug, deployment.broken):
+            for each in usage.tool.breaks:
+                line = f"{name}: breaking: {usage.tool.name}: {each.message} {usage.summary}."
+                # Callers choose their clients' names, and a terminal would obey control characters in one.
+                self.stderr.write("".join(letter if letter.isprintable() else " " for letter in line))

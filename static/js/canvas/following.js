@@ -16,7 +16,7 @@ let requestCount = 0;
 let pointerIsDown = false;
 
 // A redraw would take the element from under the user's hand.
-const isBusy = () => isWaiting() || isDragging() || pointerIsDown || document.querySelector("#dialog, #step-menu:popover-open");
+const isBusy = () => isWaiting() || isDragging() || pointerIsDown || document.querySelector("#dialog, #question, #step-menu:popover-open");
 
 // Not at once: most notices are of the user's own edit, which should be painted first.
 function askSoon(delay = 150) {

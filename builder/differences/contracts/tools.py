@@ -1,0 +1,97 @@
+"""The changes between two documents that can make a client's call fail, or its reading of the result."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from builder.differences.contracts.findings import MOST_FINDINGS, Finding, Kind
+from builder.differences.contracts.inputs import refused_inputs
+from builder.differences.contracts.outputs import withdrawn_outputs
+from builder.differences.contracts.shapes import TooIntricate
+from builder.differences.parts import difference
+from builder.differences.settings import is_same
+from runtime.document.jsontext import JsonObject
+from runtime.document.schemas import NO_ARGUMENTS, check_schema
+
+
+@dataclass(frozen=True)
+class Break:
+    kind: Kind
+    message: str
+    path: str = ""  # of the argument or the output field
+
+
+@dataclass(frozen=True)
+class BrokenTool:
+    name: str  # as clients know it
+    aliases: list[str]
+    breaks: list[Break]
+    new_name: str | None = None  # if it is renamed, and no longer answers to `name`
+
+
+def broken_tools(before: JsonObject, after: JsonObject) -> list[BrokenTool]:
+    """A client calls a name, so each is compared with whichever tool now answers to it."""
+    answering = {name: tool for tool in after.get("tools", []) for name in (tool["name"], *tool.get("aliases", []))}
+    tools = before.get("tools", [])
+    renames = _renames(before, after) if any(tool["name"] not in answering for tool in tools) else {}
+    found = []
+    for old in tools:
+        name, aliases = old["name"], old.get("aliases", [])
+        new_name = None if name in answering else renames.get(name)
+        new = answering.get(new_name or name)
+        breaks = [] if new else [Break("tool_removed", "The tool is removed.")]
+        if new_name:
+            breaks.append(Break("tool_renamed", f"The tool is renamed to {new_name}, so calls by the old name fail."))
+        if new:
+            breaks += [
+                Break("alias_removed", f"The alias {each} is removed.") for each in aliases if each not in answering
+            ]
+            breaks += _contract(old, new)
+        for alias in aliases:
+            if (heir := answering.get(alias)) and heir is not new:
+                moved = f"The alias {alias} now calls {heir['name']}."
+                breaks += [Break(each.kind, f"{moved} {each.message}", each.path) for each in _contract(old, heir)]
+        if breaks:
+            found.append(BrokenTool(name, aliases, breaks, new_name))
+    return found
+
+
+def _renames(before: JsonObject, after: JsonObject) -> dict[str, str]:
+    changes = difference(before, after)
+    return {change.former_name: change.name for change in changes if change.kind == "tool" and change.former_name}
+
+
+def _contract(old: JsonObject, new: JsonObject) -> Iterator[Break]:
+    for scope in dict.fromkeys(new.get("scopes", [])):
+        if scope not in old.get("scopes", []):
+            yield Break("scope_added", f"Callers now need the scope {scope}.")
+    was, now = (tool.get("inputSchema") or NO_ARGUMENTS for tool in (old, new))
+    yield from _schema(refused_inputs, was, now, "argument_narrowed", "input", "argument")
+    was, now = (tool.get("outputSchema") for tool in (old, new))
+    if was and not now:
+        yield Break("output_removed", "The output schema is removed, so no field of the result is promised any more.")
+    elif was and now:
+        yield from _schema(withdrawn_outputs, was, now, "output_type_changed", "output", "output field")
+
+
+def _schema(
+    compare: Callable[[JsonObject, JsonObject], list[Finding]],
+    old: JsonObject,
+    new: JsonObject,
+    general_kind: Kind,
+    side: str,
+    noun: str,
+) -> Iterator[Break]:
+    # A draft's schema may have errors. Then it cannot be deployed, and Problems says why.
+    if is_same(old, new) or not (check_schema(old).validator and check_schema(new).validator):
+        return
+    try:
+        findings = compare(old, new)
+    except (TooIntricate, ValueError, TypeError):
+        # The last two for a keyword that the schema's own draft ignores, which may hold anything.
+        yield Break(general_kind, f"The {side} schema has changed, and is too intricate to compare.")
+        return
+    for finding in findings[:MOST_FINDINGS]:
+        subject = f"The {noun} {finding.path}" if finding.steps else f"The {side}"
+        yield Break(finding.kind, f"{subject} {finding.words}.", finding.path)
+    if len(findings) > MOST_FINDINGS:
+        yield Break(general_kind, f"The {side} schema has more breaking changes than these {MOST_FINDINGS}.")

@@ -1,0 +1,68 @@
+"""Who has called the tools that a deploy would break. Its cost does not grow with the number of runs."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db.models import Sum
+
+from builder.differences.contracts.tools import BrokenTool
+from builder.runs.traffic import PERIODS
+from runtime.engine.trace import run_id_at
+from runtime.store.models import Run, Tally
+
+_LATELY = PERIODS["month"]
+# Calls are counted from the tallies, which do not know the callers. Those are read from the newest runs.
+_RUNS_IN_ALL = 10_000
+_RUNS_AT_LEAST = 20
+_MOST_NAMED = 5
+
+
+@dataclass
+class Usage:
+    tool: BrokenTool
+    calls: int = 0
+    calls_by_caller: Counter[str] = field(default_factory=Counter)
+    last_called_at: datetime | None = None
+    is_sampled: bool = False  # True if older calls may have had other callers
+
+    days = _LATELY.buckets
+
+    @property
+    def callers(self) -> list[str]:
+        """The busiest first."""
+        return sorted(self.calls_by_caller, key=lambda caller: (-self.calls_by_caller[caller], caller))
+
+    @property
+    def summary(self) -> str:
+        if not self.calls:
+            return f"No calls in the last {self.days} days"
+        text = f"{self.calls:,} call{'' if self.calls == 1 else 's'} in the last {self.days} days"
+        if not (callers := self.callers):
+            return text
+        more = f" and {len(callers) - _MOST_NAMED:,} more" if len(callers) > _MOST_NAMED else ""
+        by = "the latest by" if self.is_sampled else "by"
+        return f"{text}, {by} {', '.join(callers[:_MOST_NAMED])}{more}"
+
+
+def usage_of(slug: str, tools: list[BrokenTool]) -> list[Usage]:
+    """The busiest first. Refused requests and the editor's tests are left out."""
+    if not tools:
+        return []
+    usages, since = [Usage(tool) for tool in tools], _LATELY.starts()[0]
+    # History has a tool under the name that it had at the time, which may now be an alias.
+    by_name = {name: usage for usage in usages for name in (usage.tool.name, *usage.tool.aliases)}
+    tallies = Tally.objects.filter(slug=slug, span=_LATELY.span, start__gte=since, tool__in=by_name)
+    counts = list(tallies.exclude(status="refused").values_list("tool", "status").annotate(sum=Sum("calls")))
+    # Each status by itself, so that a flood of refusals is never read.
+    for name, status, calls in counts:
+        usage, most = by_name[name], max(_RUNS_IN_ALL // len(counts), _RUNS_AT_LEAST)
+        usage.calls += int(calls)
+        usage.is_sampled |= calls > most
+        runs = Run.objects.filter(tool=name, slug=slug, status=status, id__gte=run_id_at(since)).order_by("-id")
+        # A test in the editor is of no release. Left to the query, that would let it read without a limit.
+        served = [row for row in runs.values_list("release", "started_at", "caller", "client")[:most] if row[0]]
+        usage.calls_by_caller.update(f"{caller} ({client})" if client else caller for *_, caller, client in served)
+        if served:
+            usage.last_called_at = max(served[0][1], usage.last_called_at or served[0][1])
+    return sorted(usages, key=lambda usage: -usage.calls)
