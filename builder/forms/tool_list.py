@@ -5,6 +5,7 @@ from typing import Self
 
 from builder.edits.merge import Conflict, merge
 from builder.edits.tools import ListedTool, definition_of
+from builder.importers.sql_tool import tool_flows
 from runtime.document.jsontext import JsonObject
 
 
@@ -15,6 +16,7 @@ class Entry:
     # Both are None until the tool is opened, which keeps the state of a long list small.
     base: JsonObject | None = None
     edited: JsonObject | None = None
+    sql: JsonObject | None = None  # the settings of its step, if it was made from a query
 
 
 class ToolList:
@@ -44,7 +46,12 @@ class ToolList:
 
     @property
     def listed(self) -> list[ListedTool]:
-        return [ListedTool(entry.origin, self.definition(entry)) for entry in self.entries]
+        return [
+            ListedTool(
+                entry.origin, self.definition(entry), entry.sql and tool_flows(entry.sql, self.definition(entry))
+            )
+            for entry in self.entries
+        ]
 
     @property
     def deleted(self) -> list[str]:

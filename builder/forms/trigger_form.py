@@ -1,11 +1,13 @@
 """The MCP Server Trigger's form: its parameters, its Tool List, and the tool that is open."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from builder.edits.merge import Conflict, merge
 from builder.forms.fields import Group
 from builder.forms.inputs import Posted
+from builder.forms.sql_tool_form import SqlToolForm
 from builder.forms.state import pack, unpack
 from builder.forms.tool_form import ToolForm
 from builder.forms.tool_list import Entry, ToolList
@@ -26,6 +28,8 @@ class TriggerForm:
     tools: ToolList
     entry: Entry | None = None
     tool: ToolForm | None = None
+    sql: SqlToolForm | None = None  # shown in a tool's place
+    notes: Sequence[str] = ()  # on the tool that was just made from it
 
     @classmethod
     def open(cls, document: JsonObject, etag: str, suggested_name: str) -> Self:
@@ -40,6 +44,8 @@ class TriggerForm:
         form = cls(state["etag"], state["base"], state["shown"], _parameters(state["shown"], posted), tools)
         if entry := tools.find(state["open"]):
             form.entry, form.tool = entry, ToolForm(tools.open(entry), posted)
+        elif "sql.query" in posted:
+            form.sql = SqlToolForm({}, posted)
         return form
 
     @property
@@ -69,8 +75,22 @@ class TriggerForm:
         self.entry, self.tool = entry, ToolForm(self.tools.open(entry))
         return self.tool
 
+    def make_sql_tool(self) -> bool:
+        """Adds the query's tool and opens it. Returns False, and leaves the query with its errors, if it cannot."""
+        names = {name for _, tool in self.listing for name in (tool.get("name", ""), *tool.get("aliases", ()))}
+        if not self.sql or (made := self.sql.tool(names)) is None:
+            return False
+        entry = self.tools.add()
+        entry.edited, entry.sql, self.sql, self.notes = made.definition, made.settings, None, made.notes
+        self.open_tool(entry)
+        return True
+
     def close_tool(self) -> bool:
         """Returns False, and leaves the tool open with its errors, if it is not valid."""
+        if self.sql and not self.sql.is_blank:
+            self.sql.group.attach(Problem(("query",), "Make the tool from this query, or discard it."))
+            return False
+        self.sql = None
         if self.entry and self.tool:
             if self.entry.origin is None and self.tool.is_blank:
                 self.delete_tool(self.entry)

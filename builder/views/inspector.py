@@ -6,6 +6,7 @@ from asgiref.sync import async_to_sync
 
 from builder import process
 from builder.edits import EditRefused, steps, subflows
+from builder.forms.curl_form import CurlForm
 from builder.forms.fields import Rows
 from builder.forms.pairs import Pair
 from builder.forms.step_form import StepForm, outline_of
@@ -24,7 +25,9 @@ from runtime.steps.base import StepError
 def read_forms(workspace: Workspace) -> None:
     posted = workspace.request.POST
     if "step_state" in posted:
-        workspace.step_form = StepForm.from_post(workspace.posted)
+        form = workspace.step_form = StepForm.from_post(workspace.posted)
+        if "curl.command" in posted:
+            workspace.curl = CurlForm((form.block_key, form.name), workspace.posted)
     elif "subflow" in posted:
         workspace.subflow = SubflowPane(posted["subflow"], posted.get("subflow_name", "").strip())
 

@@ -6,7 +6,7 @@ Whatever passes can be stored and drawn. Whether it can also be deployed is for 
 import re
 from collections.abc import Iterator
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from runtime.document import limits
 from runtime.document.blocks import blocks_of
@@ -20,7 +20,6 @@ from runtime.document.jsontext import (
     pretty_json,
 )
 from runtime.document.model import FORMAT, Annotations, Disconnected, Document, Flows, Step, Tool, Trigger
-from runtime.document.part import Part
 from runtime.document.problems import InvalidDocument, Problem
 from runtime.document.saved_tests import Recording, SavedCaller, SavedResult, SavedTest
 from runtime.document.wording import problem_from
@@ -99,7 +98,7 @@ def require_shape(document: Json) -> None:
         raise InvalidDocument(problems[:_MOST_PROBLEMS])
 
 
-def part_problems(model: type[Part], value: Json) -> list[Problem]:
+def part_problems(model: type[BaseModel], value: Json) -> list[Problem]:
     try:
         model.model_validate(value)
     except ValidationError as invalid:

@@ -73,6 +73,10 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape" && !event.defaultPrevented) document.getElementById("cancel")?.click();
+  if (event.key === "Enter" && !event.isComposing && event.target.dataset.enter) {
+    event.preventDefault();
+    document.getElementById(event.target.dataset.enter).click();
+  }
 });
 
 window.addEventListener("beforeunload", (event) => {

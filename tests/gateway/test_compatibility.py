@@ -78,14 +78,14 @@ def test_what_is_advertised_has_no_finding_and_the_full_schema_is_enforced(toolr
     assert listed(toolrail, copy, "compatibility") == []
 
 
-def test_a_finding_that_many_tools_share_is_listed_ten_times_and_then_counted(toolrail):
+def test_a_finding_that_many_tools_share_is_counted_and_listed_ten_times(toolrail):
     arguments = schema(a={"const": 1}, b={"const": 2})
     document = pipeline(*(tool(f"t{number}", transform(1), inputSchema=arguments) for number in range(40)))
     toolrail.put(document)
-    *each, rest = listed(toolrail, document, "problems")
+    count, *each = listed(toolrail, document, "problems")
     assert len(each) == 10
-    assert rest["path"] == "trigger.portableSchemas"
-    assert "Gemini is reported to refuse const: 70 more places, in 35 tools." in rest["message"]
+    assert count["path"] == "trigger.portableSchemas"
+    assert "Gemini is reported to refuse const: 80 places in 40 tools," in count["message"]
     assert toolrail.api.get(f"pipelines/{document['slug']}/compatibility").json()["count"] == 80
     lines = toolrail.run("lint", "--all", toolrail.file(document)).stdout
     assert lines.count(": warning: tools[") == lines.count("Gemini is reported to refuse const") == 80

@@ -11,7 +11,7 @@ class Trait(Enum):
     ROOT_COMBINATION = "anyOf, oneOf or allOf at the root"
     DRAFT_07 = "a draft-07 $schema"
     LONG_NAME = f"a name of over {LONGEST_NAME} characters with the client's prefix"
-    PROPERTY_NAME = "a property name with characters outside A-Z, a-z, 0-9, _, . and -"
+    PROPERTY_NAME = "a property name with characters outside [A-Za-z0-9_.-]"
     NO_PROPERTIES = "an object with no properties keyword"
     NO_ITEMS = "an array with no items keyword"
     REPEATED_ENUM = "repeated enum values"

@@ -51,18 +51,21 @@ def tool_findings(tool: JsonObject, slug: str, is_portable: bool) -> Iterator[Fi
             yield from _schema_findings(key, compact_json(tool[key]), is_portable)
 
 
-def as_warnings(findings: list[tuple[int, Finding]], most_listed: int | None = MOST_LISTED) -> Iterator[Problem]:
-    """Past `most_listed` places with one trait, a single warning stands for the rest."""
+def as_warnings(findings: list[tuple[int, Finding]], most_listed: int | None = MOST_LISTED) -> list[Problem]:
+    """Past `most_listed` places with one trait, a single warning at the top counts them all."""
     places: dict[Trait, list[int]] = defaultdict(list)
+    listed, counts = [], []
     for index, finding in findings:
         places[finding.trait].append(index)
         if most_listed is None or len(places[finding.trait]) <= most_listed:
-            yield Problem(("tools", index, *finding.path), finding.message, "warning")
-    for trait, tools in places.items() if most_listed is not None else ():
-        if rest := tools[most_listed:]:
-            where = f"{_counted(len(rest), 'more place')}, in {_counted(len(set(rest)), 'tool')}"
+            listed.append(Problem(("tools", index, *finding.path), finding.message, "warning"))
+    for trait, tools in places.items():
+        if most_listed is not None and len(tools) > most_listed:
+            owners = "one tool" if len(set(tools)) == 1 else f"{len(set(tools))} tools"
+            where = f"{len(tools):,} places in {owners}, of which {most_listed} are listed"
             path = ("trigger", "portableSchemas") if trait.is_mendable else ("tools",)
-            yield Problem(path, f"{_report(trait)}: {where}. {_remedy(trait)}", "warning")
+            counts.append(Problem(path, f"{_report(trait)}: {where}. {_remedy(trait)}", "warning"))
+    return counts + listed
 
 
 def traits_of(schema: JsonObject) -> Iterator[tuple[Path, Trait]]:
@@ -109,7 +112,3 @@ def _report(trait: Trait) -> str:
 
 def _remedy(trait: Trait) -> str:
     return "Turn on Portable schemas to avoid that." if trait.is_mendable else "Only another name avoids that."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

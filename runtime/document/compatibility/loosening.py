@@ -167,7 +167,7 @@ def _never_narrowed(schema: JsonObject, inexact: set[str]) -> JsonObject:
 def _with_inclusive_bounds(schema: JsonObject, written: JsonObject) -> JsonObject:
     for exclusive, inclusive, direction, word in _BOUNDS:
         # In draft 4 it is a switch on the inclusive bound.
-        bound = written.get(inclusive) if written.get(exclusive) is True else written.get(exclusive)
+        bound: Json = written.get(inclusive) if written.get(exclusive) is True else written.get(exclusive)
         if bound is None or bound is False:
             continue
         if schema.get("type") == "integer" and abs(bound) < 2**53:

@@ -67,3 +67,8 @@ def read_statement(query: str, dialect: str) -> Statement:
             pieces += query[taken : token.start()], Parameter(name, token["opener"] or "", bool(token["null_test"]))
             taken = token.end()
     return Statement((*pieces, query[taken:]), has_more or (has_ended and bool(query[seen:].strip())))
+
+
+def code_of(query: str, dialect: str) -> str:
+    """Without its strings, quoted names, comments and parameters."""
+    return _TOKENS[dialect].sub(" ", query)

@@ -1,0 +1,67 @@
+"""Puts a body or a query in the setting that is easiest to edit, as long as that sends the same."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from decimal import Decimal
+from email import message_from_bytes, policy
+from itertools import groupby
+from json import loads
+from urllib.parse import parse_qsl
+
+from runtime.document import limits
+from runtime.document.jsontext import BadJson, Json, JsonObject, compact_json, parse_json
+
+FORM = "application/x-www-form-urlencoded"
+_JSON = re.compile(r"application/([\w.+-]+\+)?json")
+
+
+def body_setting(text: str, content_type: str) -> JsonObject:
+    """One of `json`, `form`, `multipart` and `text`, with its value."""
+    media_type = content_type.partition(";")[0].strip().lower()
+    if _JSON.fullmatch(media_type):
+        with suppress(BadJson, ArithmeticError):
+            value = parse_json(text, limits.JSON_DEPTH // 2)
+            is_exact = loads(text, parse_float=Decimal) == loads(compact_json(value), parse_float=Decimal)
+            if is_exact and isinstance(value, dict | list):
+                return {"json": value}
+    elif media_type == FORM and not text.lstrip().startswith(("{", "[", "<")) and (fields := fields_in(text)):
+        return {"form": fields}
+    elif media_type == "multipart/form-data" and (parts := _parts_in(text, content_type)):
+        return {"multipart": parts}
+    return {"text": text}
+
+
+def fields_in(encoded: str) -> JsonObject | None:
+    """None if a map cannot say it: a name with no value, bytes that are not UTF-8, or an order that it would change."""
+    try:
+        pairs = parse_qsl(encoded, keep_blank_values=True, strict_parsing=True, errors="strict")
+    except ValueError:
+        return None
+    fields = by_name(pairs)
+    return fields if "" not in fields and len(list(groupby(name for name, _ in pairs))) == len(fields) else None
+
+
+def by_name(pairs: Iterable[tuple[str, Json]]) -> JsonObject:
+    """A name that is repeated gets a list."""
+    values: dict[str, list[Json]] = {}
+    for name, value in pairs:
+        values.setdefault(name, []).append(value)
+    return {name: members[0] if len(members) == 1 else members for name, members in values.items()}
+
+
+def _parts_in(text: str, content_type: str) -> JsonObject | None:
+    """As a browser copies a form's upload, with its boundaries written out."""
+    message = message_from_bytes(f"Content-Type: {content_type}\r\n\r\n{text}".encode(), policy=policy.HTTP)
+    pairs: list[tuple[str, Json]] = []
+    for part in message.iter_parts():
+        name, content = getattr(part["content-disposition"], "params", {}).get("name"), part.get_payload(decode=True)
+        if not name or not isinstance(content, bytes) or "content-transfer-encoding" in part:
+            return None
+        if filename := part.get_filename():
+            pairs.append((name, {"filename": filename, "mimeType": part.get_content_type(), "text": content.decode()}))
+        elif "content-type" in part and filename is None:
+            return None
+        else:
+            pairs.append((name, content.decode()))
+    return by_name(pairs)

@@ -1,0 +1,165 @@
+"""Makes a tool of a SQL query: each :name is an argument."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS
+from runtime.document.jsontext import JsonObject
+from runtime.outbound.sql.statements import DIALECTS, Parameter, code_of, read_statement
+
+_NEARBY = 200  # characters on each side of a parameter that are read
+_NAME = r"""(\w+)["`\]]?"""
+_COMPARISON = r"(?:<=|>=|<>|!=|[=<>])"
+_COLUMN_BEFORE = re.compile(
+    rf"\b{_NAME}\s*(?:{_COMPARISON}|[-+*/]|\s(?:NOT\s+)?BETWEEN(?:\s+\S+\s+AND)?)\s*(?:(?:COALESCE|ANY)\s*\(\s*)?$",
+    re.I,
+)
+_COLUMN_AFTER = re.compile(rf"""\s*{_COMPARISON}\s*(?:\w+\.)?["`\[]?(\w+)""")
+_INSERT = re.compile(r"\bINTO\s+[^\s(]+\s*\(([^()]*)\)\s*VALUES\s*\(([^()]*)\)", re.I)
+_WRITES = re.compile(
+    r"^\W*(?:REPLACE|CALL|CREATE|ALTER|DROP|TRUNCATE)\b|\b(?:INSERT\b(?!\s*\()|UPDATE\b|DELETE\b|MERGE\b)", re.I
+)
+# The first that a database's name for a type matches.
+_SQL_TYPES: dict[str, JsonObject] = {
+    r"bool|^tinyint\(1\)": {"type": "boolean"},
+    r"^(tiny|small|medium|big)?(int(eger|\d)?|serial|signed|unsigned)\b": {"type": "integer"},
+    r"^(numeric|decimal|real|double|float)": {"type": "number"},
+    r"^date$": {"type": "string", "format": "date"},
+    r"^(timestamp|datetime)": {"type": "string", "description": "A date and time, such as 2026-01-31T09:30:00."},
+    r"^uuid": {"type": "string", "format": "uuid"},
+    r"": {"type": "string"},
+}
+# For a column that is not known. An id is text, which every database compares with a number too.
+_TYPES_BY_NAME = {
+    r"^(is|has|include|only)_|^(active|enabled)$": "boolean",
+    r"(^|_)(limit|offset|count|quantity|qty|year|age|page|days|size)$": "integer",
+    r"(^|_)(price|amount|total|cost|balance|rate|score|latitude|longitude)$": "numeric",
+    r"(^|_)date$|_on$": "date",
+}
+_RESERVED = "as break const continue else false for function if import in let loop namespace null package return true"
+_NOT_FIELDS = {*_RESERVED.split(), "var", "void", "while"}  # in CEL
+
+
+@dataclass(frozen=True)
+class _Use:
+    parameter: Parameter
+    before: str
+    after: str
+
+
+def sql_settings(connection: str, query: str) -> JsonObject:
+    """Of the SQL step, without its `params`."""
+    writes = all(_WRITES.search(code_of(query, dialect)) for dialect in DIALECTS)
+    return {"connection": connection, "query": query} | ({"readOnly": False} if writes else {})
+
+
+def tool_definition(settings: JsonObject, dialect: str | None, columns: Mapping[str, str]) -> JsonObject:
+    """`columns` has the database's type for each lower-case name that it is known for."""
+    query = settings["query"]
+    uses: dict[str, list[_Use]] = {}
+    for use in _uses(query, dialect):
+        uses.setdefault(use.parameter.name, []).append(use)
+    inserted = _inserted_columns(query)
+    properties = {name: _schema(found, inserted.get(name, name), columns) for name, found in uses.items()}
+    # With the database unknown, what is a parameter to one kind may be quoted text to another.
+    certain = [set(read_statement(query, each).names) for each in ([dialect] if dialect else DIALECTS)]
+    required = [
+        name
+        for name, found in uses.items()
+        if all(name in names for names in certain)
+        and "default" not in properties[name]
+        and not any(map(_allows_null, found))
+    ]
+    schema = {"type": "object", "properties": properties} | ({"required": required} if required else {})
+    hints = {"readOnlyHint": settings.get("readOnly", True)}
+    return {"name": _tool_name(query), "inputSchema": schema, "annotations": hints}
+
+
+def tool_flows(settings: JsonObject, definition: JsonObject) -> JsonObject:
+    """For the tool as the user has left it, who may have made an argument optional."""
+    schema, params = definition.get("inputSchema") or {}, {}
+    readings = [read_statement(settings["query"], dialect).names for dialect in DIALECTS]
+    for name in dict.fromkeys(name for names in readings for name in names):
+        member = schema.get("properties", {}).get(name)
+        if member is None and not all(name in names for names in readings):
+            continue
+        # One that the schema no longer has is read all the same, so that Problems points it out.
+        is_sure = (
+            member is None or name in schema.get("required", []) or (isinstance(member, dict) and "default" in member)
+        )
+        mark = "" if is_sure else "?"
+        read = f".{mark}{name}" if name.isascii() and name not in _NOT_FIELDS else f"[{mark}'{name}']"
+        params[name] = f"{{{{ args{read} }}}}"
+    step = {"type": "sql", "name": "query", "with": settings | ({"params": params} if params else {})}
+    return {ON_PROCESS: [step], ON_EXCEPTION: []}
+
+
+def _uses(query: str, dialect: str | None) -> Iterator[_Use]:
+    for each in [dialect] if dialect else DIALECTS:
+        pieces = read_statement(query, each).pieces
+        for position, piece in enumerate(pieces):
+            if isinstance(piece, Parameter):
+                earlier = pieces[max(position - 3, 0) : position]
+                before = "".join(part[-_NEARBY:] if isinstance(part, str) else "?" for part in earlier)
+                yield _Use(piece, before[-_NEARBY:], str(pieces[position + 1])[:_NEARBY])
+
+
+def _schema(uses: list[_Use], own_column: str, columns: Mapping[str, str]) -> JsonObject:
+    for use in uses:
+        if clause := re.search(r"\b(?:(OFFSET)|LIMIT(?:\s+\S+\s*,)?|FETCH\s+(?:FIRST|NEXT))\s*$", use.before, re.I):
+            skips = clause[1] or use.after.lstrip().startswith(",")
+            return {"type": "integer", "minimum": 0, "default": 0} if skips else {"type": "integer", "minimum": 1}
+    names = [*filter(None, map(_column_of, uses)), own_column.lower()]
+    guesses = (kind for name in names for pattern, kind in _TYPES_BY_NAME.items() if re.search(pattern, name))
+    kind = next(filter(None, [*map(_stated_type, uses), *map(columns.get, names), *guesses]), "text").lower()
+    schema = dict(next(schema for pattern, schema in _SQL_TYPES.items() if re.search(pattern, kind)))
+    in_any = any(re.search(r"\b(ANY|ALL)\s*\(\s*$", use.before, re.I) for use in uses)
+    is_list = in_any or kind.endswith("[]") or any(use.parameter.opener for use in uses)
+    return {"type": "array", "items": schema} if is_list else schema
+
+
+def _stated_type(use: _Use) -> str | None:
+    if cast := re.match(r"\s*::\s*(\w+(?:\[\])?)", use.after):
+        return cast[1]
+    if re.search(r"\bCAST\s*\(\s*$", use.before, re.I) and (cast := re.match(r"\s+AS\s+(\w+)", use.after, re.I)):
+        return cast[1]
+    if re.search(r"(\bI?LIKE|\|\|)\s*$", use.before, re.I) or use.after.lstrip().startswith("||"):
+        return "text"
+    if re.search(rf"\bCOUNT\s*\([^()]*\)\s*{_COMPARISON}\s*$", use.before, re.I):
+        return "integer"
+    return "numeric" if re.search(rf"\b(SUM|AVG)\s*\([^()]*\)\s*{_COMPARISON}\s*$", use.before, re.I) else None
+
+
+def _column_of(use: _Use) -> str | None:
+    if use.parameter.opener:
+        found = re.search(rf"\b{_NAME}\s*$", use.before)
+    else:
+        found = _COLUMN_BEFORE.search(use.before) or _COLUMN_AFTER.match(use.after)
+    return found[1].lower() if found else None
+
+
+def _inserted_columns(query: str) -> dict[str, str]:
+    names, values = found.groups() if (found := _INSERT.search(query)) else ("", "")
+    pairs = zip(values.split(","), names.split(","), strict=False)
+    return {value.strip().removeprefix(":"): name.strip().strip('"`[]') for value, name in pairs}
+
+
+def _allows_null(use: _Use) -> bool:
+    is_cast_and_tested = re.match(r"(\s*::\s*\w+|\s+AS\s+\w+\s*\))\s+IS\s+(NOT\s+)?NULL", use.after, re.I)
+    has_fallback = re.search(r"\b(COALESCE|IFNULL)\s*\(\s*$", use.before, re.I)
+    return use.parameter.is_null_test or bool(is_cast_and_tested or has_fallback)
+
+
+def _tool_name(query: str) -> str:
+    code = code_of(re.sub(r'["`]', "", query), DIALECTS[0])
+    table = r"\s+(?:\w+\.)?(\w{1,40})"
+    for verb, words in (
+        ("add", r"INSERT\s+INTO"),
+        ("update", "UPDATE"),
+        ("delete", r"DELETE\s+FROM"),
+        ("find", "FROM"),
+    ):
+        if found := re.search(rf"\b{words}{table}", code, re.I | re.ASCII):
+            return f"{verb}_{found[1].lower()}"
+    return "run_query"
