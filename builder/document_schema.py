@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
 from runtime.document.jsontext import Json, JsonObject, pretty_json
@@ -34,7 +35,7 @@ class _Generator(GenerateJsonSchema):
 @cache
 def schema_text() -> str:
     step_types = step_types_in_order()
-    models = dict.fromkeys([Document, *(step_type.settings for step_type in step_types)])
+    models: list[type[BaseModel]] = [Document, *dict.fromkeys(step_type.settings for step_type in step_types)]
     references, whole = models_json_schema([(model, "validation") for model in models], schema_generator=_Generator)
     definitions = whole["$defs"]
     document = definitions.pop(references[Document, "validation"]["$ref"].rpartition("/")[2])

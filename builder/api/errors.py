@@ -8,8 +8,10 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from builder.api.serializers import BreakingRefusalSerializer, ProblemSerializer
+from builder.api.verdict_serializers import VerdictSerializer
 from builder.edits import EditRefused
 from builder.pipelines.drafts import SlugTaken, StaleDraft
+from builder.pipelines.passing import FailingTests
 from builder.pipelines.releases import BreaksClients
 from runtime.document.jsontext import BadJson
 from runtime.document.problems import InvalidDocument
@@ -24,6 +26,9 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
             return Response({"detail": str(error), "problems": problems}, status)
         case StaleDraft() | SlugTaken():
             return Response({"detail": f"{error} GET it again, redo your change and send the new ETag."}, 412)
+        case FailingTests():
+            failed = VerdictSerializer(error.failures, many=True).data
+            return Response({"detail": f"{error} Nothing was deployed.", "failedTests": failed}, 422)
         case BreaksClients():
             return Response(BreakingRefusalSerializer(error).data, 409)
         case EditRefused():

@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from builder.api import serializers
+from builder.api.verdict_serializers import DeployRefusalSerializer
 from builder.edits.tools import delete_tool
 from builder.models import DraftChange
 from builder.pipelines import copies, drafts, pausing, releases
@@ -205,9 +206,14 @@ class Problems(ListAPIView[Any]):
 
 
 class Deploy(APIView):
-    @extend_schema(operation_id="deploy", request=_STRICT, parameters=[IF_MATCH], responses=_DEPLOYS)
+    @extend_schema(
+        operation_id="deploy",
+        request=_STRICT,
+        parameters=[IF_MATCH],
+        responses=_DEPLOYS | {422: DeployRefusalSerializer},
+    )
     def post(self, request: Request, slug: str) -> Response:
-        """Checks the draft and, if it has no errors, makes it the live release."""
+        """Checks the draft and, if it has no errors and its saved tests pass, makes it the live release."""
         deployment = releases.deploy(slug, etag_sent(request), str(request.user), _breaks_agreed(request))
         return Response(serializers.DeploymentSerializer(deployment).data)
 

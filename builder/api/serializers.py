@@ -111,6 +111,9 @@ class DeploymentSerializer(serializers.Serializer[Any]):
     warnings = ProblemSerializer(many=True)
     loosensAccess = serializers.ListField(source="loosenings", child=serializers.CharField())
     breakingChanges = BreakingChanges()
+    testsPassed = serializers.IntegerField(
+        source="tests_passed", help_text="0 where only access changed, and in a restore."
+    )
     paused = serializers.BooleanField(help_text="True if the release is not served until the pipeline is resumed.")
 
 

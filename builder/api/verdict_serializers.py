@@ -2,6 +2,8 @@ from typing import Any
 
 from rest_framework import serializers
 
+from builder.api.serializers import RefusalSerializer
+
 
 class VerdictSerializer(serializers.Serializer[Any]):
     tool = serializers.CharField()
@@ -10,3 +12,7 @@ class VerdictSerializer(serializers.Serializer[Any]):
     reasons = serializers.ListField(child=serializers.CharField(), help_text="Why it failed, in words.")
     expected = serializers.DictField(allow_null=True, help_text="If it failed, and expects a result.")
     actual = serializers.DictField(allow_null=True, help_text="If it failed, and its call ran to the end.")
+
+
+class DeployRefusalSerializer(RefusalSerializer):
+    failedTests = VerdictSerializer(many=True, required=False)

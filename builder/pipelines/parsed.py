@@ -9,6 +9,7 @@ from collections import OrderedDict
 from functools import cached_property
 from threading import Lock
 
+from builder.pipelines.passing import has_tests
 from builder.pipelines.status import Status
 from runtime.document.jsontext import JsonObject
 
@@ -35,6 +36,10 @@ class SharedStatus(Status):
     @cached_property
     def document(self) -> JsonObject:
         return document_in(self.pipeline.draft)
+
+    @property
+    def has_tests(self) -> bool:
+        return has_tests(self.document)
 
     @cached_property
     def live_document(self) -> JsonObject | None:

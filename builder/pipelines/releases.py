@@ -1,5 +1,5 @@
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 
@@ -12,6 +12,7 @@ from builder.edits import EditRefused
 from builder.pipelines import drafts
 from builder.pipelines.checks import check
 from builder.pipelines.parsed import document_in
+from builder.pipelines.passing import has_tests, require_passing
 from runtime.document.jsontext import JsonObject
 from runtime.document.model import Trigger
 from runtime.document.problems import Problem
@@ -32,6 +33,7 @@ class Deployment:
     warnings: list[Problem]
     loosenings: list[str] = field(default_factory=list)  # of access, against the release that it replaced
     broken: list[BrokenTool] = field(default_factory=list)  # of that release
+    tests_passed: int = 0
 
     @property
     def slug(self) -> str:
@@ -45,6 +47,8 @@ class Deployment:
     def outcome(self) -> str:
         """For the person who pressed Save."""
         done = "Saved." if self.created else "Nothing has changed."
+        if count := self.tests_passed:
+            done += f" {count:,} test{'' if count == 1 else 's'} passed."
         number = self.release.number
         return (
             f"{done} Release {number} is ready. {STILL_PAUSED}" if self.paused else f"{done} Release {number} is live."
@@ -67,14 +71,18 @@ class BreaksClients(Exception):
         self.stamp = hashlib.sha256(f"{live.pk} {text}".encode()).hexdigest()[:32]
 
 
-@transaction.atomic
 def deploy(slug: str, etag: str | None, author: str, agreed: str | None = ANY_BREAK) -> Deployment:
-    """Raises InvalidDocument if the draft has errors, or BreaksClients. Then the live release stays."""
-    pipeline = drafts.lock(slug, etag)
-    warnings = _warnings_or_refusal(document_in(pipeline.draft))
-    if pipeline.live and not pipeline.has_undeployed_changes:
-        return Deployment(pipeline.live, False, warnings)
-    return _release(pipeline, pipeline.draft, author, warnings, agreed)
+    """Raises InvalidDocument if the draft has errors, else FailingTests, else BreaksClients. The live release stays."""
+    # Tests can take seconds, so they run before the lock. Under it, those that have passed do not run again.
+    unlocked = Pipeline.objects.select_related("live").get(slug=slug)
+    if has_tests(document_in(unlocked.draft)) and etag in (None, unlocked.etag):
+        _checked(unlocked)
+    with transaction.atomic():
+        pipeline = drafts.lock(slug, etag)
+        warnings, tests_passed = _checked(pipeline)
+        if pipeline.live and not pipeline.has_undeployed_changes:
+            return Deployment(pipeline.live, False, warnings)
+        return replace(_release(pipeline, pipeline.draft, author, warnings, agreed), tests_passed=tests_passed)
 
 
 @transaction.atomic
@@ -122,6 +130,12 @@ def apply(document: JsonObject, author: str, force: bool = False) -> Deployment:
         raise UndeployedDraft(f"The draft of {slug} has changes by {pipeline.edited_by} that are not deployed.")
     drafts.edit(slug, None, lambda _: document, author)
     return deploy(slug, None, author)
+
+
+def _checked(pipeline: Pipeline) -> tuple[list[Problem], int]:
+    """The draft's warnings, and how many of its tests passed."""
+    draft, live = document_in(pipeline.draft), document_in(pipeline.live.text) if pipeline.live else None
+    return _warnings_or_refusal(draft), require_passing(draft, live)
 
 
 def _warnings_or_refusal(document: JsonObject) -> list[Problem]:

@@ -26,6 +26,7 @@ from runtime.store.models import Pipeline, Run, Variable
 from runtime.verification import making
 from runtime.verification.assertions import compile_assertion
 from runtime.verification.subject import Subject
+from runtime.verification.verdicts import verify
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,14 @@ def acceptance(draft: JsonObject, tool: str, name: str) -> Change:
         raise EditRefused(str(refusal)) from None
     label = f"accepting a new result of {tool}"
     return Change(tool, test, lambda draft: saved_tests.replace_test(draft, tool, name, test), label)
+
+
+def with_new_results(draft: JsonObject) -> JsonObject:
+    """Every test whose result has changed expects the new one."""
+    for verdict in verify(draft):
+        if verdict.differences:
+            draft = acceptance(draft, verdict.tool, verdict.name).operation(draft)
+    return draft
 
 
 def _require_valid(test: JsonObject) -> None:

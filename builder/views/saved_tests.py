@@ -27,7 +27,7 @@ from runtime.document.problems import InvalidDocument
 from runtime.store.models import Pipeline, Run
 from runtime.verification.verdicts import Verdict, failures_in, verify
 
-PANEL = "saved-tests"  # as the workspace's focus, it opens the panel
+_PANEL = "saved-tests"  # as the workspace's focus, it opens the panel
 _PER_PAGE = 100
 _OWN_FIELDS = ("name", "assert")
 
@@ -107,6 +107,10 @@ def _make(workspace: Workspace, run_id: str) -> None:
     messages.success(workspace.request, _made(change))
 
 
+def _show(workspace: Workspace) -> None:
+    workspace.focus = _PANEL
+
+
 def _accept(workspace: Workspace) -> None:
     change = saved.acceptance(workspace.document, *_named(workspace))
     workspace.edit(change.operation, change.label)
@@ -144,6 +148,7 @@ def _remove(workspace: Workspace) -> None:
 
 ACTIONS: dict[str, Callable[..., None]] = {
     "make-test": _make,
+    "show-tests": _show,
     "accept-test": _accept,
     "change-test": _change,
     "remove-test": _remove,

@@ -1,4 +1,4 @@
-"""The editor's Save, and the question that it asks before it deploys something that can break clients."""
+"""The editor's Save, and the questions that it asks when a saved test fails or a change can break clients."""
 
 from django.contrib import messages
 
@@ -6,7 +6,9 @@ from builder.edits.tools import add_aliases
 from builder.models import Role
 from builder.pipelines import releases
 from builder.pipelines.parsed import SharedStatus
+from builder.pipelines.passing import FailingTests
 from builder.runs.usage import usage_of
+from builder.trials.saved import with_new_results
 from builder.views.access import require_role
 from builder.views.workspace import Question, Workspace
 from runtime.document.problems import InvalidDocument
@@ -22,11 +24,23 @@ def save(workspace: Workspace, agreed: str = releases.NO_BREAK) -> None:
         live = f" Release {pipeline.live.number} is still live." if pipeline.live else ""
         errors = "an error" if count == 1 else f"{count} errors"
         messages.error(request, f"Not deployed: the draft has {errors}, listed under Problems.{live}")
+    except FailingTests as failing:
+        can_accept = all(verdict.differences and not verdict.faults for verdict in failing.failures)
+        context = {"failing": failing, "failures": failing.failures, "can_accept": can_accept}
+        workspace.ask(Question("editor/failing_tests.html", context))
     except releases.BreaksClients as breaks:
         _ask(workspace, breaks, is_asked_again=bool(agreed))
     else:
         workspace.status = SharedStatus(deployment.release.pipeline)
         messages.success(request, deployment.outcome)
+
+
+def accept_results(workspace: Workspace) -> None:
+    require_role(workspace.request, Role.EDITOR)
+    # The edit is refused unless the draft is still the one whose results were shown.
+    accepted = with_new_results(workspace.document)
+    workspace.edit(lambda _: accepted, "accepting the tests' new results")
+    save(workspace)
 
 
 def keep_names(workspace: Workspace, *renames: str) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from uuid import UUID
 
-from runtime.document.jsontext import JsonObject, as_text
+from runtime.document.jsontext import JsonObject, as_text, compact_json
 from runtime.document.problems import errors_in, shorten
 from runtime.document.saved_tests import SavedTest
+from runtime.engine.expressions.values import ABSENT
 from runtime.engine.masking import MASK, Masker
 from runtime.engine.trace import time_text
 from runtime.steps.registry import step_types
@@ -51,7 +52,7 @@ def from_run(subject: Subject, run_id: UUID, detail: JsonObject, gateway: str, v
     test = {
         "name": _free_name(subject, hidden(detail["arguments"])),
         "arguments": hidden(detail["arguments"]),
-        "calledAs": detail.get("askedFor"),
+        "calledAs": detail.get("askedFor") or _name_if_read(subject),
         "caller": {key: hidden(value) for key, value in caller.items() if value is not None},
         "vars": _variables(subject, values),
         "unsetSecrets": [name for name in subject.names_read("secrets") if name not in values.secret_names],
@@ -59,6 +60,9 @@ def from_run(subject: Subject, run_id: UUID, detail: JsonObject, gateway: str, v
         "recorded": list(_recordings(detail, values.masker)),
     }
     test = {key: value for key, value in test.items() if value}
+    for other in subject.tool.get("tests", []):
+        if all(other.get(key) == test.get(key) for key in ("now", "arguments", "caller")):
+            raise NoTest(f'This run is already the test "{other["name"]}".')
     with Replayer() as replayer:
         test["expect"] = _result_like(hidden(detail["reply"]), replayer, subject, test, bool(detail["stepsDropped"]))
         if not (verdict := judge(replayer, subject, test)).passed:
@@ -96,6 +100,11 @@ def _require_runnable(subject: Subject) -> None:
 def _variables(subject: Subject, values: Values, only_required: bool = False) -> dict[str, str]:
     names = subject.names_read("vars", only_required)
     return {name: values.masker.text(values.variables[name]) for name in names if name in values.variables}
+
+
+def _name_if_read(subject: Subject) -> str | None:
+    """So that renaming the tool does not change the test's result."""
+    return subject.tool["name"] if re.search(r"\btool\.name\b", compact_json(subject.document)) else None
 
 
 def _free_name(subject: Subject, arguments: JsonObject) -> str:
@@ -155,7 +164,7 @@ def _result_like(
         cause = "History has only some of the run's steps." if is_cut else "The draft does not repeat this run."
         raise NoTest(f"{cause} {replayed.obstacle}")
     actual = _written(replayed)
-    found = [each for each in differences(written(reply), actual) if not _is_masked(each.expected)]
+    found = [each for each in differences(written(reply), actual) if not _is_only_masked(each)]
     if found:
         varying = {each.path for each in differences(actual, _written(replayer.replay(subject, test, seed=1)))}
         for difference in found:
@@ -178,5 +187,9 @@ def _written(replayed: Replayed) -> JsonObject:
     return written(replayed.result.as_json())
 
 
-def _is_masked(value: object) -> bool:
-    return isinstance(value, str) and MASK in value
+def _is_only_masked(difference: Difference) -> bool:
+    """History hides more than a reply does, such as a minted token."""
+    if not isinstance(difference.expected, str) or MASK not in difference.expected or difference.actual is ABSENT:
+        return False
+    first, *_, last = difference.expected.split(MASK)
+    return (text := as_text(difference.actual)).startswith(first) and text.endswith(last)

@@ -45,6 +45,7 @@ def is_replayed(step_type: StepType) -> bool:
 class Replayed:
     result: Result = field(default_factory=lambda: Result([]))
     obstacle: str = ""  # why the call was stopped short, which leaves its result meaningless
+    lacks_recording: bool = False  # that is the obstacle
     outputs: JsonObject = field(default_factory=dict)  # by step: its last
     sent: dict[str, list[Json]] = field(default_factory=dict)  # by recorded step: its settings, each time
 
@@ -156,6 +157,7 @@ class _Replay:
                 return await step_type.run(settings, context)
             hint = "" if place.step in self._recordings.steps else suggestion(place.step, self._recordings.steps)
             hint = hint.replace("Did you mean", "Is it the one recorded as")
+            self._replayed.lacks_recording = True
             self._stop(f"The step {place} reaches outside, and the test has no recording of it.{hint}")
         # Unlike a failure, a reply is something that no OnException, Retry or continueOnError can handle.
         return Reply(is_error=True)

@@ -32,6 +32,8 @@ class Verdict:
     differences: tuple[Difference, ...] = ()  # the first ones between the expected result and the actual
     expected: JsonObject | None = None
     actual: JsonObject | None = None  # only of a test that failed, and whose call ran to its end
+    has_more_differences: bool = False
+    lacks_recording: bool = False
 
     @property
     def passed(self) -> bool:
@@ -83,14 +85,14 @@ def judge(replayer: Replayer, subject: Subject, source: JsonObject) -> Verdict:
         return replace(verdict, faults=(f"The tool has an error, so it cannot run. {errors[0].message}",))
     replayed = replayer.replay(subject, test)
     if replayed.obstacle:
-        verdict = replace(verdict, faults=(replayed.obstacle,))
+        verdict = replace(verdict, faults=(replayed.obstacle,), lacks_recording=replayed.lacks_recording)
     else:
         actual = written(replayed.result.as_json())
         found = result_differences(test.expect, actual) if test.expect else iter(())
         differences = tuple(islice(found, _MOST_DIFFERENCES))
         verdict = replace(verdict, faults=tuple(_faults(test, replayed, actual)), differences=differences)
         if not verdict.passed:
-            verdict = replace(verdict, expected=source.get("expect"), actual=actual)
+            verdict = replace(verdict, expected=source.get("expect"), actual=actual, has_more_differences=any(found))
     return replace(verdict, seconds=time.monotonic() - started)
 
 

@@ -130,7 +130,7 @@ def test_an_admin_adds_a_viewer_who_can_look_but_not_change(page, new_page, tool
     viewer.select("t", "a")
     expect(viewer.inspector.get_by_label("Value")).to_have_value("kept")
     expect(viewer.inspector.get_by_label("Value")).not_to_be_editable()
-    expect(viewer.page.get_by_role("button", name="Save")).to_have_count(0)
+    expect(viewer.page.get_by_role("button", name="Save", exact=True)).to_have_count(0)
 
 
 def test_a_page_on_an_allowed_origin_can_call_and_any_other_cannot(new_page, toolrail):

@@ -106,7 +106,7 @@ def test_the_pages_with_something_on_them(new_page, toolrail):
     assert not audit.found, "\n".join(audit.found)
 
 
-def test_the_editor_in_each_of_its_states(edit, page):
+def test_the_editor_in_each_of_its_states(edit, page, toolrail):
     loose = {"label": "old", "flows": {"onProcess": [transform(1)]}}
     broken = tool(
         "broken", transform("{{ steps.nothing }}", "wrong"), step("log", "off", text="a") | {"disabled": True}
@@ -146,9 +146,9 @@ def test_the_editor_in_each_of_its_states(edit, page):
     audit.look("the trigger's form")
     editor.press("From a SQL query")
     audit.look("a tool from a query")
-    editor.press("Cancel", editor.dialog)
-    editor.open_trigger("find_order")
-    editor.tool.get_by_label("Name", exact=True).first.fill("get_order")
+    live = pipeline(tool("old", transform(1)), tool("gone"))
+    toolrail.deploy(live)
+    editor = edit(live | {"tools": [tool("new", transform(1))]}, deploy=False)
     editor.save()
     expect(editor.question).to_be_visible()
     audit.look("the question about breaking changes")
@@ -166,6 +166,17 @@ def test_the_test_panel_and_the_chat(edit, page, toolrail):
     page.get_by_role("button", name="Pin output").first.click()
     expect(page.get_by_label("Pinned output")).to_be_visible()
     audit.look("pinning")
+
+    editor = edit(pipeline(tool("t", transform(1), tests=[{"name": "a", "expect": {"text": "2"}}])), deploy=False)
+    editor.press("Save")
+    expect(editor.question).to_be_visible()
+    audit.look("a test that stops a Save")
+    audit.found = [fault for fault in audit.found if "409 (Conflict)" not in fault]  # the status of that question
+    editor.press("Show the tests")
+    editor.press("Edit")
+    audit.look("a saved test's form")
+    editor.press("Cancel")
+    audit.look("the saved tests")
 
     with model_api("openai") as model:
         toolrail.api.post("models", json={"model": "small", "baseUrl": model.base_url}).raise_for_status()

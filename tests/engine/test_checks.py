@@ -37,18 +37,6 @@ def test_an_error_names_its_field(steps, message):
 
 
 @pytest.mark.parametrize(
-    "document",
-    [
-        pipeline(ECHO | {"tests": [{}]}),
-    ],
-)
-def test_a_feature_that_this_version_lacks_is_refused_and_not_ignored(document):
-    [problem] = problems_of(document)
-    assert problem.severity == "error"
-    assert "does not have" in problem.message
-
-
-@pytest.mark.parametrize(
     ("reader", "warned"),
     [
         (transform("{{ args.maybe }}"), True),

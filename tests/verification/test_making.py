@@ -76,7 +76,11 @@ def nested(server):
     each = container("forEach", "each", {"items": "[1, 2]", "concurrency": 2}, each=[container("parallel", **calls)])
     retry = container("retry", "again", {"delayMs": 0}, attempt=[get("/flaky?n={{ args }}")])
     subflows = {"load": {"flows": {"onProcess": [retry, transform("{{ message.body.path }}", "path")]}}}
-    return with_test(server, pipeline(tool("t", each, transform({"all": "{{ message }}"}))) | {"subflows": subflows})
+    return with_test(
+        server,
+        pipeline(tool("t", each, transform({"all": "{{ message }}", "by": "{{ tool.name }}"})))
+        | {"subflows": subflows},
+    )
 
 
 def test_every_item_branch_attempt_and_subflow_call_is_recorded_in_its_place(nested, server):

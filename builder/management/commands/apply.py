@@ -1,3 +1,4 @@
+import shlex
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
@@ -5,12 +6,16 @@ from django.db import transaction
 
 from builder.management.base import DatabaseCommand
 from builder.management.files import read_file, report_line
+from builder.management.reports import failure_lines
 from builder.models import COMMAND_LINE
 from builder.pipelines import releases
 from builder.pipelines.checks import check
 from builder.pipelines.drafts import SlugTaken
+from builder.pipelines.passing import FailingTests
 from builder.runs.usage import usage_of
+from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument
+from runtime.verification.verdicts import verify
 
 
 class Command(DatabaseCommand):
@@ -23,15 +28,21 @@ class Command(DatabaseCommand):
 
     def handle(self, *args: Any, files: list[str], force: bool, strict: bool, **options: Any) -> None:
         applied: dict[str, tuple[str, releases.Deployment]] = {}
+        documents = {name: _read(name) for name in dict.fromkeys(files)}
         with transaction.atomic():
-            for name in dict.fromkeys(files):
+            for name, document in documents.items():
                 try:
-                    document = read_file(name)
                     if (slug := document["slug"]) in applied:
                         raise CommandError(f"{applied[slug][0]} and {name} have the same slug, {slug}.")
                     applied[slug] = name, releases.apply(document, COMMAND_LINE, force)
                 except (InvalidDocument, SlugTaken) as error:
                     raise CommandError(f"{name}: {' '.join(str(error).splitlines())}") from error
+                except FailingTests as error:
+                    for verdict in error.failures:
+                        self.stderr.write("\n".join(failure_lines(name, verdict)))
+                    hint = f" If the new results are right: toolrail verify --accept {shlex.quote(name)}"
+                    hint *= any(verdict.differences for verdict in error.failures)
+                    raise CommandError(f"{name}: {error} Nothing was deployed.{hint}") from error
                 except releases.UndeployedDraft as error:
                     raise CommandError(f"{name}: {error} Pass --force to overwrite them.") from error
             # Only once all are applied, so that one run lists the changes of every file.
@@ -53,3 +64,12 @@ class Command(DatabaseCommand):
                 line = f"{name}: breaking: {usage.tool.name}: {each.message} {usage.summary}."
                 # Callers choose their clients' names, and a terminal would obey control characters in one.
                 self.stderr.write("".join(letter if letter.isprintable() else " " for letter in line))
+
+
+def _read(name: str) -> JsonObject:
+    try:
+        document = read_file(name)
+    except InvalidDocument as error:
+        raise CommandError(f"{name}: {' '.join(str(error).splitlines())}") from error
+    verify(document)  # Those that pass now will not run again while the database is locked.
+    return document

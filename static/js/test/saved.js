@@ -17,6 +17,7 @@ let draftShown = null;
 let latest = 0;
 let isChanging = false;
 
+// Resolves to whether its reply was shown.
 async function draw(extra = {}) {
   const own = ++latest;
   draftShown = draftNow();
@@ -29,6 +30,7 @@ async function draw(extra = {}) {
     toast(error.message, "error");
   }
   if (own === latest) panel.ariaBusy = false;
+  return own === latest && draftShown !== null;
 }
 
 function show(html) {
@@ -80,7 +82,7 @@ function finishChange() {
 }
 
 const BUTTONS = {
-  "saved-run": () => draw({ action: "run" }),
+  "saved-run": async () => (await draw({ action: "run" })) && toast(`Ran the tests: ${panel.querySelector("[role=status]")?.textContent ?? "none"}.`),
   "saved-accept": () => act("accept-test"),
   "saved-remove": () => act("remove-test"),
   "saved-edit": openForm,

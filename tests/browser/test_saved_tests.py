@@ -1,0 +1,58 @@
+from playwright.sync_api import expect
+
+from tests.support.clients import call_tool, text_of
+from tests.support.documents import pipeline, step, tool, transform
+from tests.support.history import wait_for_runs
+
+FETCH = step("http", "fetch", url="https://sample-api.toolrail.invalid/products")
+
+
+def test_a_run_becomes_a_test_that_follows_a_rename_and_guards_save(edit, page, toolrail):
+    document = pipeline(tool("t", FETCH, transform("{{ steps.fetch.body.products[0].sku }}", "pick")))
+    url, editor = f"{toolrail.external}/mcp/{document['slug']}", edit(document)
+    panel = page.get_by_role("region", name="Saved tests")
+    editor.press("Test")
+    editor.press("Run draft")
+    editor.press("Save as test")
+    expect(editor.toast).to_contain_text("Added a test to t.")
+
+    call_tool(url, "t")
+    [live] = [run for run in wait_for_runs(toolrail, document, 2) if run["gateway"] == "external"]
+    page.goto(f"{toolrail.builder}/runs/{live['id']}")
+    page.get_by_role("button", name="Save as test").click()
+    expect(panel.get_by_role("heading", name="No arguments (2)")).to_be_visible()
+    editor.press("Delete", panel)
+    expect(panel.get_by_role("status")).to_have_text("1 passes")
+
+    editor.press("Run all")
+    expect(editor.toast).to_contain_text("Ran the tests: 1 passes.")
+
+    editor.press("Edit", panel)
+    page.get_by_label("Test's name").fill("first <b>sku</b>")
+    page.get_by_label("Assertions").fill("step.fetch.status == 200")
+    editor.press("Change the test")
+    expect(editor.dialog.get_by_role("alert")).to_contain_text("Did you mean steps?")
+    page.get_by_label("Assertions").fill("steps.fetch.status == 200")
+    editor.press("Change the test")
+    expect(panel.get_by_role("heading", name="first <b>sku</b>")).to_be_visible()
+
+    editor.select("t", "fetch")
+    editor.fill({"Name": "products"})
+    editor.select("t", "pick")
+    expect(panel).to_contain_text("steps.products.status == 200")
+    expect(panel.get_by_role("status")).to_have_text("1 passes")
+
+    editor.fill({"Value": "changed"})
+    editor.press("Save")
+    expect(editor.question.get_by_role("row").last).to_have_text('text"MUG-BLA""changed"')
+    editor.press("Show the tests", editor.question)
+    expect(panel.get_by_role("status")).to_have_text("1 of 1 fails")
+    assert text_of(call_tool(url, "t")) == "MUG-BLA"
+    editor.press("Save")
+    editor.press("Accept and deploy", editor.question)
+    expect(editor.toast).to_contain_text("Release 2 is live.")
+    assert text_of(call_tool(url, "t")) == "changed"
+
+    editor.press("Undo")
+    editor.press("Accept the new result", panel)
+    expect(panel.get_by_role("status")).to_have_text("1 passes")
