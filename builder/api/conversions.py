@@ -29,7 +29,7 @@ class CurlCommandSerializer(serializers.Serializer[Any]):
     storeSecrets = serializers.BooleanField(default=False, help_text="Sets those that do not exist. For admins.")  # noqa: N815
 
 
-class CredentialSerializer(serializers.Serializer[Any]):
+class MovedCredentialSerializer(serializers.Serializer[Any]):
     place = serializers.CharField()
     secret = serializers.CharField(allow_null=True)
     outcome = serializers.CharField(
@@ -39,7 +39,7 @@ class CredentialSerializer(serializers.Serializer[Any]):
 
 class CurlStepSerializer(serializers.Serializer[Any]):
     step = serializers.DictField()
-    credentials = CredentialSerializer(many=True)
+    credentials = MovedCredentialSerializer(many=True)
     ignored = serializers.ListField(child=serializers.CharField())
     notes = serializers.ListField(child=serializers.CharField())
 

@@ -246,6 +246,9 @@ class _Request:
             file |= {"mimeType": details["type"]} if "type" in details else {}
             self.parts.append((name, file | ({"data": ""} if source else {"text": text})))
             return
+        if isinstance(members := body_setting(text, details.get("type", "")).get("json"), dict):
+            self.parts.append((name, members))
+            return
         if "type" in details:
             self.ignored.append(f";type= of {shorten(name, 40)}")
         self.parts.append((name, "" if source else text))

@@ -43,6 +43,7 @@ COMMANDS = [
     "curl URL --oauth2-bearer abc.def.ghi -H 'X-Api-Key:k-123456789' -H 'Referer: http://a/?k=k-123456789'",
     """curl URL -F 'a=b,c' -F 'quoted="x;\\"y"' --form-string 'at=@home' -F 'f=text;filename=a.txt;type=text/csv'""",
     'curl "URL" \\\n  -H "X-A: \\"q\\" \\$5 \\\\ \\n" \\\n  -d a=b\\ c # a comment',
+    """curl URL -F 'meta={"a":1};type=application/json'""",
     # Chrome, Firefox and Safari
     "curl 'URL' \\\n  -H 'content-type: text/plain' \\\n  -b 'sid=s3cr3t-value' \\\n"
     "  --data-raw $'it\\'s \\u0021\\r\\n\\\\ \\xc3\\xa9\\303\\251 é' \\\n  --compressed",
