@@ -41,7 +41,7 @@ def _read(request: Request, serializer: type[Serializer[Any]]) -> tuple[Source, 
     sent = serializer(data=request.data)
     sent.is_valid(raise_exception=True)
     # A misspelled `operations` would import them all.
-    if unknown := sorted(request.data.keys() - sent.fields.keys() - request.FILES.keys()):
+    if unknown := sorted(set(request.data) - sent.fields.keys() - request.FILES.keys()):
         raise ValidationError(f"There is no key {unknown[0][:80]}. The keys are {', '.join(sent.fields)}.")
     file, given = request.FILES.get("file"), sent.validated_data
     return openapi.source_of(file.read(MOST_BYTES + 1) if file else None, given["text"], given["url"]), given
@@ -78,7 +78,7 @@ class Import(_Importing):
             return Response({"detail": "There is no such pipeline. Leave out If-Match to create it."}, 412)
         source, sent = _read(request, serializers.OpenApiImportSerializer)
         operations, tags = tuple(sent.get("operations", ())), tuple(sent.get("tags", ()))
-        choices = Choices(slug, sent["baseUrl"], operations, tags, sent.get("secretNames", {}))
+        choices = Choices(slug, sent["baseUrl"], operations, tags, sent.get("secretNames", {}), sent["bearer"])
         imported, author = openapi.prepare(source, choices, pipeline), str(request.user)
         if pipeline:
             stored = openapi.add(imported, slug, etag_sent(request), sent["apiKey"], author)

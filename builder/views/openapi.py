@@ -15,7 +15,7 @@ from django.views.decorators.http import require_http_methods
 from builder.administration import values
 from builder.importers.openapi import worker
 from builder.importers.openapi.names import secret_name
-from builder.importers.openapi.outcomes import MOST_BYTES, Choices, Imported, ImportRefused, Source
+from builder.importers.openapi.outcomes import BEARER, MOST_BYTES, Choices, Imported, ImportRefused, Source
 from builder.models import Role
 from builder.pipelines import copies, drafts, openapi
 from builder.views.access import needs, require_role
@@ -48,12 +48,12 @@ def _source(request: HttpRequest) -> Source:
 def _list(request: HttpRequest) -> HttpResponse:
     listing = worker.list_operations(_source(request))
     slugs = list(Pipeline.objects.order_by("slug").values_list("slug", flat=True))
-    slug = copies.free_slug(copies.slug_from(listing.title) or "api")
+    slug = copies.free_slug(copies.slug_from(" ".join(listing.title.split()[:3])) or "api")
     into = request.POST.get("into", "")
     context = {
         "listing": listing,
         "tags": sorted({tag for operation in listing.operations for tag in operation.tags}, key=str.casefold),
-        "credentials": [(each, secret_name(into if into in slugs else slug, each.key)) for each in listing.credentials],
+        "credentials": listing.credentials or [BEARER],
         "set_secrets": Secret.objects.order_by("name").values_list("name", flat=True),
         "slug": slug,
         "slugs": slugs,
@@ -77,9 +77,8 @@ def _import(request: HttpRequest) -> HttpResponse:
     typed = {names[key]: value for key in keys if (value := sent.get(f"value-{key}", "").strip())}
     if typed:
         require_role(request, Role.ADMIN)
-    imported = openapi.prepare(
-        _source(request), Choices(slug, sent.get("base_url", ""), operations, (), names), pipeline
-    )
+    choices = Choices(slug, sent.get("base_url", ""), operations, (), names, "bearer" in sent)
+    imported = openapi.prepare(_source(request), choices, pipeline)
     with transaction.atomic():
         _set_secrets({name: value for name, value in typed.items() if name in imported.secrets}, author)
         if pipeline:

@@ -103,6 +103,12 @@ def test_the_pages_with_something_on_them(new_page, toolrail):
     of_site = ("", "runs", run, f"{run}/canvas", "keys", "secrets", "people", "audit")
     for path in (*of_site, *(f"{desk}/{tab}" for tab in of_pipeline)):
         audit.visit(f"{toolrail.builder}/{path}")
+    audit.page.goto(f"{toolrail.builder}/import/openapi")
+    description = {"name": "api.json", "mimeType": "text/plain", "buffer": toolrail.api.get("openapi.json").content}
+    audit.page.get_by_label("The description's file").set_input_files(description)
+    audit.page.get_by_label("Search operations").fill("undo")
+    audit.page.get_by_label("All that match").check()
+    audit.look("choosing operations")
     assert not audit.found, "\n".join(audit.found)
 
 

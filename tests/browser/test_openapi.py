@@ -48,6 +48,8 @@ def test_operations_are_searched_ticked_and_imported_with_their_secret(page, too
     page.get_by_role("radio", name="Paste").check()
     page.get_by_label("The description's text").fill(json.dumps(api({"/more": {"get": {"operationId": "thing3"}}})))
     page.get_by_role("button", name="List operations").click()
+    page.get_by_label("Send the API a bearer token").check()
     page.get_by_role("button", name="Import 1 tool").click()
-    expect(page.get_by_text("Imported 1 tool into the draft.")).to_be_visible()
+    secret = f"{slug.upper().replace('-', '_')}_BEARER_TOKEN"
+    expect(page.get_by_text(f"Imported 1 tool into the draft. Once an admin has set {secret}")).to_be_visible()
     assert toolrail.draft(slug)["tools"][-1]["name"] == "thing3_2"

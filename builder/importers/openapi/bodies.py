@@ -45,13 +45,12 @@ def _add_raw(request: Request, media_type: str, body: JsonObject) -> None:
 
 
 def _add_structured(request: Request, setting: str, flat: Flat, body: JsonObject, content: JsonObject) -> None:
-    members = request.schemas.visible(flat)
     if not _has_fixed_fields(request, flat, setting):
         if setting != "json" and not flat.types:
             flat = request.flat({"type": "object", "allOf": [content.get("schema")]})
         request.rest[setting] = request.argument("body", "body", flat, is_on(body, "required"), body).template
         return
-    request.schemas.faults += flat.faults
+    members = request.schemas.visible(flat)
     request.reserve(list(members))
     fields = request.rest[setting] = {}
     for name, member in members.items():

@@ -9,7 +9,7 @@ from runtime.document.jsontext import Json, JsonObject
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Flat:
     keywords: JsonObject  # of several with one name, the outermost
     types: list[str]  # without null; empty if any will do
@@ -19,7 +19,6 @@ class Flat:
     variants: list[Json]  # its oneOf or anyOf
     identity: int  # the same for every reference to one schema
     is_merged: bool
-    faults: list[str]
 
     @property
     def kind(self) -> str:
@@ -40,12 +39,13 @@ class Flattener:
         return self._known[id(schema)][1]
 
     def _referred(self, schema: Json) -> Json:
+        """A $ref that is broken allows any value."""
         try:
             return self._description.target(schema["$ref"]) if isinstance(schema.get("$ref"), str) else None
         except Unusable:
             return None
 
-    def _parts(self, schema: Json, faults: list[str]) -> list[JsonObject]:
+    def _parts(self, schema: Json) -> list[JsonObject]:
         parts, seen, waiting = [], set(), [schema]
         while waiting:
             part = waiting.pop()
@@ -57,16 +57,11 @@ class Flattener:
             # "X or null" is how OpenAPI 3.1 says that X is nullable.
             if len(others := [each for each in _variants(part) if not _is_null(each)]) == 1:
                 waiting += others
-            if isinstance(part.get("$ref"), str):
-                try:
-                    waiting.append(self._description.target(part["$ref"]))
-                except Unusable as unusable:
-                    faults.append(f"{unusable} Any value is allowed in its place.")
+            waiting.append(self._referred(part))
         return parts
 
     def _flatten(self, schema: Json) -> Flat:
-        faults: list[str] = []
-        parts = self._parts(schema, faults)
+        parts = self._parts(schema)
         keywords: JsonObject = {}
         properties: JsonObject = {}
         required: list[str] = []
@@ -87,7 +82,7 @@ class Flattener:
         shaped = [part for part in parts if part.keys() & {"properties", "items", "additionalProperties"}]
         identity = id(shaped[0] if len(shaped) == 1 else schema)
         required = list(dict.fromkeys(required))
-        return Flat(keywords, types, nullable, properties, required, variants, identity, len(shaped) > 1, faults)
+        return Flat(keywords, types, nullable, properties, required, variants, identity, len(shaped) > 1)
 
     def _alternatives(self, part: JsonObject, parts: list[JsonObject]) -> list[Json]:
         others = [each for each in _variants(part) if not _is_null(each)]

@@ -19,7 +19,7 @@ from builder.importers.openapi.outcomes import (
 from builder.importers.openapi.reading import read_description
 from builder.importers.openapi.security import Security
 from builder.importers.openapi.servers import Bases, described_base, own_base
-from builder.importers.openapi.tools import Made, Room, ToolMaker, summary_of
+from builder.importers.openapi.tools import Made, Room, Survey, ToolMaker, summary_of
 from runtime.document import limits
 from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.problems import shorten
@@ -36,17 +36,11 @@ def list_operations(source: Source) -> Listing:
     main = base_url or _ANY_BASE
     maker = ToolMaker(description, Security(description, main, lambda key: key))
     listed, credentials = [], dict[str, Credential]()
-    for operation in operations:
-        try:
-            # Whether it can be a tool does not depend on the depths of its schemas.
-            made = maker.make(operation, "", Room(0, 0))
-        except Unusable as unusable:
-            skipped.append(Remark(operation.key, str(unusable)))
-        else:
-            if (own := own_base(operation, main)) != main and not own.startswith(_ANY_BASE):
-                made.notes.append(f"It has a server of its own, {shorten(own)}.")
-            listed.append(_listed(operation, made))
-            credentials |= {credential.key: credential for credential in made.credentials}
+    for operation, survey in _surveyed(maker, operations, skipped):
+        if (own := own_base(operation, main)) != main and not own.startswith(_ANY_BASE):
+            survey.notes.append(f"It has a server of its own, {shorten(own)}.")
+        listed.append(_listed(operation, survey))
+        credentials |= {credential.key: credential for credential in survey.credentials}
     return Listing(_title(description), base_url, base_path, listed, list(credentials.values()), skipped)
 
 
@@ -63,23 +57,16 @@ def make_tools(source: Source, choices: Choices) -> Imported:
             )
         return name
 
-    maker = ToolMaker(description, Security(description, bases.main, name_of))
-    usable = []
-    for operation in _renamed(_chosen(operations, skipped, choices), choices.taken_names):
-        try:
-            maker.make(operation, "", Room(0, 0))
-        except Unusable as unusable:
-            skipped.append(Remark(operation.key, str(unusable)))
-        else:
-            usable.append(operation)
+    maker = ToolMaker(description, Security(description, bases.main, name_of, choices.bearer))
+    usable = _surveyed(maker, _renamed(_chosen(operations, skipped, choices), choices.taken_names), skipped)
     _require_count(len(usable), skipped, choices.free_tools)
     made = _fitted(maker, usable, bases, choices.free_bytes - _TRIGGER_BYTES)
     return Imported(
         _trigger(description, choices.slug),
         [each.tool for each in made],
-        {name_of(credential.key): credential for each in made for credential in each.credentials},
+        {name_of(credential.key): credential for _, survey in usable for credential in survey.credentials},
         skipped,
-        [Remark(operation.key, note) for operation, each in zip(usable, made, strict=True) for note in each.notes],
+        [Remark(operation.key, note) for (operation, _), each in zip(usable, made, strict=True) for note in each.notes],
     )
 
 
@@ -89,6 +76,16 @@ def _read(source: Source) -> tuple[Description, list[Operation], list[Remark]]:
     if not operations and not skipped:
         raise ImportRefused('The description has no operations under "paths".')
     return description, operations, skipped
+
+
+def _surveyed(maker: ToolMaker, operations: list[Operation], skipped: list[Remark]) -> list[tuple[Operation, Survey]]:
+    usable = []
+    for operation in operations:
+        try:
+            usable.append((operation, maker.survey(operation)))
+        except Unusable as unusable:
+            skipped.append(Remark(operation.key, str(unusable)))
+    return usable
 
 
 def _title(description: Description) -> str:
@@ -101,7 +98,7 @@ def _trigger(description: Description, slug: str) -> JsonObject:
     return {"serverName": _title(description) or slug, **told, "portableSchemas": True}
 
 
-def _listed(operation: Operation, made: Made) -> ListedOperation:
+def _listed(operation: Operation, survey: Survey) -> ListedOperation:
     return ListedOperation(
         operation.key,
         operation.method,
@@ -110,8 +107,8 @@ def _listed(operation: Operation, made: Made) -> ListedOperation:
         summary_of(operation) or shorten(" ".join(prose_at(operation.written, "description", 300).split())),
         [shorten(tag, 80) for tag in texts_at(operation.written, "tags")[:10]],
         is_on(operation.written, "deprecated"),
-        [credential.key for credential in made.credentials],
-        made.notes,
+        [credential.key for credential in survey.credentials],
+        survey.notes,
     )
 
 
@@ -151,15 +148,11 @@ def _require_count(count: int, skipped: list[Remark], free: int) -> None:
         )
 
 
-def _fitted(maker: ToolMaker, operations: list[Operation], bases: Bases, free_bytes: int) -> list[Made]:
+def _fitted(maker: ToolMaker, usable: list[tuple[Operation, Survey]], bases: Bases, free_bytes: int) -> list[Made]:
     for room in _ROOMS:
         made, size = [], 0
-        for operation in operations:
-            try:
-                made.append(maker.make(operation, bases.of(operation), room))
-            except Unusable:
-                # It passed with no room, so the trouble is in the depths of a schema.
-                made.append(maker.make(operation, bases.of(operation), Room(0, 0)))
+        for operation, survey in usable:
+            made.append(maker.make(operation, survey, bases.of(operation), room))
             if (size := size + len(compact_json(made[-1].tool).encode()) + 1) > free_bytes:
                 break
         else:

@@ -28,7 +28,7 @@ class Operation:
 
 
 def find_operations(description: Description, skipped: list[Remark]) -> list[Operation]:
-    operations = []
+    operations: list[Operation] = []
     for path, item in object_at(description.root, "paths").items():
         if not path.startswith("x-"):
             try:

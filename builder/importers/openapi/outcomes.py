@@ -32,6 +32,7 @@ class Choices:
     operations: tuple[str, ...] = ()  # keys or tool names. With no tags either, all of them.
     tags: tuple[str, ...] = ()
     secret_names: Mapping[str, str] = field(default_factory=dict)  # by the key of a credential
+    bearer: bool = False  # for operations that name no security, as in many a description of an API that has some
     taken_names: frozenset[str] = frozenset()
     free_tools: int = limits.TOOLS
     free_bytes: int = limits.DOCUMENT_BYTES
@@ -41,6 +42,9 @@ class Choices:
 class Credential:
     key: str
     purpose: str
+
+
+BEARER = Credential("BEARER_TOKEN", "The bearer token.")
 
 
 @dataclass(frozen=True)

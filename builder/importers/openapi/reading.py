@@ -28,7 +28,8 @@ def read_description(content: bytes) -> JsonObject:
         raise ImportRefused(
             "This is a web page or XML, not an OpenAPI description. Look on the page for a link to its JSON or YAML."
         )
-    return _require_openapi(_parse_json(text) if first[0] in "{[" else parse_yaml(text))
+    # A slash starts a comment above JSON, which the JSON parser words better.
+    return _require_openapi(_parse_json(text) if first[0] in "{[/" else parse_yaml(text))
 
 
 def _parse_json(text: str) -> Json:

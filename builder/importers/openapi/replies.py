@@ -8,11 +8,12 @@ from builder.importers.openapi.description import Description, object_at
 from builder.importers.openapi.flattening import Flat
 from builder.importers.openapi.outcomes import Unusable
 from builder.importers.openapi.schemas import OutputSchemas
-from runtime.document.jsontext import JsonObject
+from runtime.document.jsontext import Json, JsonObject
 
 _BODY = "{{ message.body }}"
 _BODY_OR_NOTHING = "{{ message.body == null ? {} : message.body }}"
 _BODY_OR_STATUS = "{{ message.body == null ? {'status': message.status} : message.body }}"
+_MOST_FIELDS = 500
 _PICTURE = re.compile(r"image/(png|jpeg|gif|webp)")
 
 
@@ -25,9 +26,8 @@ class Reply:
 
 def reply_of(description: Description, method: str, operation: JsonObject, schemas: OutputSchemas) -> Reply:
     try:
-        offers = [media.preferred(response) for response in _successes(description, operation)]
-    except Unusable as unusable:
-        schemas.faults.append(f"{unusable} The tool has no output schema.")
+        offers = [media.preferred(description.resolved(each, "A response")) for each in successes(operation)]
+    except Unusable:
         offers = []
     filled = [(media_type, content) for media_type, content in offers if media_type and method != "HEAD"]
     types = list(dict.fromkeys(media_type for media_type, _ in filled))
@@ -38,7 +38,6 @@ def reply_of(description: Description, method: str, operation: JsonObject, schem
         return Reply({"type": "respond", "name": "result", "with": {"content": [image]}})
 
     flats = [schemas.flattener.flat(content.get("schema")) for _, content in filled]
-    schemas.faults += (fault for flat in flats for fault in flat.faults)
     is_typed = all(flat.types or flat.variants for flat in flats)
     if not flats or not is_typed or not all(media.is_json(each) or media.is_any(each) for each in types):
         return Reply(_result(_BODY_OR_STATUS if may_be_empty or not flats else _BODY), accept=accept)
@@ -57,10 +56,10 @@ def reply_of(description: Description, method: str, operation: JsonObject, schem
     return Reply(_result({"result": _BODY}), schema, accept)
 
 
-def _successes(description: Description, operation: JsonObject) -> list[JsonObject]:
+def successes(operation: JsonObject) -> list[Json]:
     """`default` is left out, because it nearly always describes the errors."""
     responses = object_at(operation, "responses").items()
-    return [description.resolved(each or {}, "A response") for status, each in responses if status.startswith("2")]
+    return [each or {} for status, each in responses if status.startswith("2")]
 
 
 def _result(value: str | JsonObject) -> JsonObject:
@@ -78,6 +77,8 @@ def _objects(flat: Flat, schemas: OutputSchemas) -> list[Flat]:
 def _merged(flats: list[Flat], schemas: OutputSchemas) -> JsonObject:
     """The fields of them all. One on which they differ may hold anything."""
     found: dict[str, list[JsonObject]] = {}
+    if sum(len(flat.properties) for flat in flats) > _MOST_FIELDS:
+        return {"type": "object"}
     for flat in flats:
         for name, member in schemas.visible(flat).items():
             found.setdefault(name, []).append(schemas.add(member, (flat.identity,), name not in flat.required))

@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 from builder.importers.openapi.constraints import as_typed, constraints_of
 from builder.importers.openapi.description import is_on, prose_at
 from builder.importers.openapi.flattening import Flat, Flattener
-from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
+from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.document.problems import shorten
+from runtime.document.weight import is_light
 
 _MOST_DEPTH = 16
 _BYTES_PER_MEMBER = 60
+_NESTING = {"items", "additionalProperties"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +35,6 @@ class Schemas:
 
     def __init__(self, flattener: Flattener, room: int) -> None:
         self.flattener = flattener
-        self.faults: list[str] = []
         self.was_cut = False
         self._room = room
         self._waiting: deque[_Waiting] = deque()
@@ -46,11 +47,10 @@ class Schemas:
             types = flat.types + ["null"] * flat.nullable
             target["type"] = types[0] if len(types) == 1 else types
         target |= self._details(flat)
-        self.faults += flat.faults
-        self._room -= len(compact_json(target)) + 20
+        self._room -= len(repr(target)) + 20
         if "array" in flat.types:
             target["items"] = {}
-        if flat.identity not in above:
+        if flat.identity not in above and (flat.properties or flat.variants or flat.keywords.keys() & _NESTING):
             self._waiting.append(_Waiting(flat, target, (*above, flat.identity)))
         return target
 
@@ -121,6 +121,8 @@ def default_of(flat: Flat) -> Json:
 def described(flat: Flat, text: str) -> str:
     """A default is told and not declared, because a declared one is filled in and would then be sent."""
     if (default := default_of(flat)) is None or default == "":
+        return text
+    if isinstance(default, dict | list) and not is_light(default):
         return text
     stop = "." if text[-1:].isalnum() else ""
     return f"{text}{stop} Default: {shorten(as_text(default), 200)}".strip()

@@ -6,7 +6,7 @@ from builder.importers.openapi import swagger
 from builder.importers.openapi.description import Description, list_at, object_at, text_at, texts_at
 from builder.importers.openapi.expressions import escaped, literal, member, template
 from builder.importers.openapi.names import claim, constant_name
-from builder.importers.openapi.outcomes import Credential, Unusable
+from builder.importers.openapi.outcomes import BEARER, Credential, Unusable
 from builder.importers.openapi.parameters import require_token
 from builder.importers.openapi.request import Request
 from builder.importers.openapi.servers import whole_url
@@ -18,11 +18,14 @@ _RANKS = {"key": 0, "basic": 0, "bearer": 0, "client": 0, "user": 1, "undefined"
 
 
 class Security:
-    def __init__(self, description: Description, base_url: str, name_of: Callable[[str], str]) -> None:
+    def __init__(
+        self, description: Description, base_url: str, name_of: Callable[[str], str], bearer: bool = False
+    ) -> None:
         """`name_of` gives the secret for a credential's key."""
         self._description = description
         self._base_url = base_url
         self._name_of = name_of
+        self._bearer = bearer
         root = description.root
         self._written = object_at(root, "securityDefinitions") | object_at(root.get("components"), "securitySchemes")
         taken: set[str] = set()
@@ -44,6 +47,9 @@ class Security:
         if asked and "auth" not in request.rest and not request.has_header("authorization"):
             used.append(Credential(self._header_key, "The whole value of the header Authorization."))
             request.headers["Authorization"] = template(member("secrets", self._name_of(self._header_key)))
+        if self._bearer and not used:
+            used.append(BEARER)
+            request.rest["auth"] = {"type": "bearer", "token": template(member("secrets", self._name_of(BEARER.key)))}
         return used
 
     def _scheme(self, name: str) -> JsonObject:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from builder.importers.openapi import media
 from builder.importers.openapi.bodies import add_body
 from builder.importers.openapi.description import Description, is_on, object_at, prose_at
 from builder.importers.openapi.flattening import Flattener
 from builder.importers.openapi.operations import Operation, spelled_out
 from builder.importers.openapi.outcomes import Credential, Unusable
 from builder.importers.openapi.parameters import add_parameter, add_path
-from builder.importers.openapi.replies import reply_of
+from builder.importers.openapi.references import BrokenReferences
+from builder.importers.openapi.replies import reply_of, successes
 from builder.importers.openapi.request import Request
 from builder.importers.openapi.schemas import InputSchemas, OutputSchemas
 from builder.importers.openapi.security import Security
@@ -16,6 +18,7 @@ from runtime.document.jsontext import JsonObject
 
 _MOST_PARAMETERS = 1000
 _MOST_NOTES = 5
+_CUT = "The input schema expands too far to write out whole, so its deepest parts are not checked."
 _READS = {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True}
 # A POST may add or destroy, and clients assume the worse of a tool that does not say.
 _HINTS = {
@@ -35,9 +38,14 @@ class Room:
 
 
 @dataclass(frozen=True)
+class Survey:
+    credentials: list[Credential]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class Made:
     tool: JsonObject
-    credentials: list[Credential]
     notes: list[str]
 
 
@@ -46,37 +54,45 @@ class ToolMaker:
         self._description = description
         self._security = security
         self._flattener = Flattener(description)
+        self._broken = BrokenReferences(description)
 
-    def make(self, operation: Operation, base_url: str, room: Room) -> Made:
-        try:
-            return self._make(operation, base_url, room)
-        except RecursionError:
-            raise Unusable("One of its values is nested too deep.") from None
-
-    def _make(self, operation: Operation, base_url: str, room: Room) -> Made:
+    def survey(self, operation: Operation) -> Survey:
+        """Raises Unusable if `make` would. It leaves out JSON bodies and replies, which are most of the work."""
         written = spelled_out(self._description, operation)
+        request, _, credentials = self._begin(operation, written, room=0)
+        body = object_at(written, "requestBody")
+        if not media.is_json(media.preferred(body)[0]):
+            add_body(request, body)
+        causes = self._broken.reached_from([written["parameters"], body, successes(written)])[:_MOST_NOTES]
+        notes = request.notes + [f"{cause} Any value is allowed in its place." for cause in causes]
+        if object_at(written, "callbacks"):
+            notes.append("Its callbacks are not imported.")
+        return Survey(credentials, notes)
+
+    def _begin(self, operation: Operation, written: JsonObject, room: int) -> tuple[Request, str, list[Credential]]:
+        """Also gives the path, as a template."""
         parameters = written["parameters"]
         if len(parameters) > _MOST_PARAMETERS:
             raise Unusable(f"It has more than {_MOST_PARAMETERS:,} parameters, which is the limit.")
-        inputs, outputs = InputSchemas(self._flattener, room.input), OutputSchemas(self._flattener, room.output)
-        request = Request(inputs)
+        request = Request(InputSchemas(self._flattener, room))
         credentials = self._security.apply(request, written)
         request.reserve([parameter["name"] for parameter in parameters])
-        url = base_url + add_path(request, operation.path, parameters)
+        path = add_path(request, operation.path, parameters)
         for parameter in parameters:
             add_parameter(request, parameter)
+        return request, path, credentials
+
+    def make(self, operation: Operation, survey: Survey, base_url: str, room: Room) -> Made:
+        written = spelled_out(self._description, operation)
+        request, path, _ = self._begin(operation, written, room.input)
         add_body(request, object_at(written, "requestBody"))
         input_schema = request.input_schema()
-        reply = reply_of(self._description, operation.method, written, outputs)
+        reply = reply_of(self._description, operation.method, written, OutputSchemas(self._flattener, room.output))
         if reply.accept and not request.has_header("accept"):
             request.headers["Accept"] = reply.accept
 
-        notes = list(dict.fromkeys(request.notes + inputs.faults + outputs.faults))[:_MOST_NOTES]
-        if inputs.was_cut and room.input:
-            notes.append("The input schema expands too far to write out whole, so its deepest parts are not checked.")
-        if object_at(written, "callbacks"):
-            notes.append("Its callbacks are not imported.")
-        settings = {"method": operation.method, "url": url} | request.settings()
+        notes = survey.notes + [_CUT] * request.schemas.was_cut
+        settings = {"method": operation.method, "url": base_url + path} | request.settings()
         step = {"type": "http", "name": "request", **({"note": "\n".join(notes)} if notes else {}), "with": settings}
         title = summary_of(operation)
         tool = {
@@ -88,7 +104,7 @@ class ToolMaker:
             "annotations": _HINTS.get(operation.method, _READS) | {"openWorldHint": True},
             "flows": {"onProcess": [step, reply.step], "onException": []},
         }
-        return Made(tool, credentials, notes)
+        return Made(tool, notes)
 
 
 def summary_of(operation: Operation) -> str:

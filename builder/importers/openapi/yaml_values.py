@@ -46,7 +46,8 @@ def parse_yaml(text: str) -> Json:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise ImportRefused(f"Not valid YAML{place}: {error.problem}.") from None
+        hint = " Indent with spaces, not tabs." if mark and text[mark.index : mark.index + 1] == "\t" else ""
+        raise ImportRefused(f"Not valid YAML{place}: {error.problem}.{hint}") from None
     except yaml.YAMLError:
         raise ImportRefused("The file holds control characters, so it is neither JSON nor YAML.") from None
 

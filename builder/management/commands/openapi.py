@@ -30,6 +30,7 @@ class Command(BaseCommand):
             help="Import only this one: a name from --list, or such as 'GET /pets'. May be repeated.",
         )
         parser.add_argument("--tag", action="append", default=[], help="Import those with this tag. May be repeated.")
+        parser.add_argument("--bearer", action="store_true", help="Send a token where the description names none.")
         parser.add_argument("--api-key", action="store_true", help="Make callers of the pipeline send an API key.")
 
     def handle(self, *args: Any, file: str, only_list: bool, **options: Any) -> None:
@@ -51,7 +52,8 @@ class Command(BaseCommand):
     def _import(self, source: Source, options: dict[str, Any]) -> None:
         slug = options["slug"].strip().lower()
         require_shape({"slug": slug})
-        choices = Choices(slug, options["base_url"], tuple(options["operation"]), tuple(options["tag"]))
+        operations, tags = tuple(options["operation"]), tuple(options["tag"])
+        choices = Choices(slug, options["base_url"], operations, tags, bearer=options["bearer"])
         imported = worker.make_tools(source, choices)
         document = document_of(imported, slug, options["api_key"])
         require_shape(document)

@@ -5,6 +5,11 @@ const TICKED_AT_FIRST = 30;
 const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+function secretName(slug, key) {
+  const prefix = folded(slug).toUpperCase().match(/[A-Z0-9]+/g)?.join("_").slice(0, 40) ?? "API";
+  return `${/^\d/.test(prefix) ? "API_" : ""}${prefix}_${key}`;
+}
+
 export function offerChoices(form) {
   const part = (id) => document.getElementById(id);
   const [search, tag, kind, all] = ["search", "tag", "kind", "all"].map(part);
@@ -18,6 +23,7 @@ export function offerChoices(form) {
     kind: READS.includes(label.dataset.method) ? "reads" : "writes",
     credentials: label.dataset.credentials.split(" "),
   }));
+  const typedIn = new Set();
   let shown = rows;
 
   function filter() {
@@ -50,8 +56,11 @@ export function offerChoices(form) {
   function showSecrets(ticked) {
     const needed = new Set(ticked.flatMap((row) => row.credentials));
     for (const fields of form.querySelectorAll("[data-credential]")) {
-      fields.hidden = fields.disabled = !needed.has(fields.dataset.credential);
-      const isSet = setSecrets.has(fields.querySelector("[list]").value.trim());
+      const key = fields.dataset.credential;
+      const name = fields.querySelector("[list]");
+      fields.hidden = fields.disabled = !needed.has(key) && !form.elements.bearer?.checked;
+      if (!typedIn.has(name)) name.value = secretName(part("into").value || part("slug").value, key);
+      const isSet = setSecrets.has(name.value.trim());
       fields.querySelector("[data-if-set]").hidden = !isSet;
       fields.querySelector("[data-if-unset]").hidden = isSet;
       fields.querySelector("[type=password]")?.toggleAttribute("disabled", isSet);
@@ -66,6 +75,7 @@ export function offerChoices(form) {
   }
 
   form.addEventListener("input", ({ target }) => {
+    typedIn.add(target);
     if (target === all) for (const row of shown) row.box.checked = all.checked;
     if ([search, tag, kind].includes(target)) filter();
     show();

@@ -75,7 +75,7 @@ REFUSED = {
     '"swagger" is 1.2': "swagger: 1.2",
     "no operations": "openapi: 3.1.0",
     "Not valid JSON at line 2, column 1": '{"openapi": "3.0.0",\n}',
-    "Not valid YAML at line 3": "openapi: 3.0.0\npaths:\n\t/a: {}",
+    "Not valid YAML at line 3.*not tabs": "openapi: 3.0.0\npaths:\n\t/a: {}",
     "several YAML documents": "openapi: 3.0.0\n---\nopenapi: 3.0.0",
     "not UTF-8": YAML.encode("cp1252"),
     "control characters": "openapi: \x01",

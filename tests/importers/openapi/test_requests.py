@@ -294,3 +294,12 @@ def test_an_operation_can_do_without_the_descriptions_security():
 def test_an_authorization_parameter_is_a_secret_and_not_an_argument(sent):
     description = one(parameters=[parameter("Authorization", "header", required=True)])
     assert sent(description).headers["authorization"] == "value-of-SHOP_AUTHORIZATION"
+
+
+def test_a_bearer_token_can_be_added_where_the_description_names_no_security():
+    assert settings_of(tool_of(one(), bearer=True))["auth"] == {
+        "type": "bearer",
+        "token": "{{ secrets.SHOP_BEARER_TOKEN }}",
+    }
+    keyed = secured([{"key": []}], key={"type": "apiKey", "in": "header", "name": "key"})
+    assert list(imported(keyed, bearer=True).secrets) == ["SHOP_KEY"]

@@ -118,6 +118,15 @@ def test_an_external_ref_is_never_fetched(upstream):
     assert len(upstream.requests) == before
 
 
+def test_a_broken_ref_is_noted_for_every_operation_that_reaches_it_and_no_other():
+    named = schemas(A=record(b=ref("B")), B=record(a=ref("A"), lost=ref("Lost")), C=record(a=ref("A")), D=record())
+    paths = {
+        f"/{name}": {"get": {"responses": {"200": content(ref(name)), "404": content(ref("A"))}}} for name in "BACD"
+    }
+    note = "The $ref #/components/schemas/Lost leads to nothing. Any value is allowed in its place."
+    assert [each.notes for each in listed(api(paths, **named)).operations] == [[note], [note], [note], []]
+
+
 @pytest.mark.parametrize(
     ("responses", "answer", "structured"),
     [
@@ -166,3 +175,10 @@ def test_the_output_schema_has_names_and_types_and_is_enforced(call):
 def test_a_reply_that_is_not_described_json_has_no_output_schema(call, responses, answer, block):
     assert "outputSchema" not in tool_of(one(responses=responses))
     assert call(one(responses=responses), answer=answer)[1].content == [block]
+
+
+def test_a_refusal_shows_the_client_its_status_and_not_its_body(call):
+    reply = call(one(responses={"200": content(PET)}), answer=(422, JSON, b'{"at": "http://inner.test"}'))[1]
+    assert reply.is_error
+    assert "422" in reply.content[0]["text"]
+    assert "inner.test" not in reply.content[0]["text"]
