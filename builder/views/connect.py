@@ -4,13 +4,13 @@ from django.views.decorators.http import require_safe
 
 from builder.pipelines.connect import headers_for, recipes
 from builder.pipelines.documentation import as_html
-from builder.pipelines.status import Status
+from builder.pipelines.parsed import SharedStatus
 from runtime.store.models import Pipeline
 
 
 @require_safe
 def page(request: HttpRequest, slug: str) -> HttpResponse:
-    status = Status(get_object_or_404(Pipeline, slug=slug))
+    status = SharedStatus(get_object_or_404(Pipeline, slug=slug))
     markdown = ((status.live_document or status.document).get("trigger") or {}).get("documentation", "")
     context: dict[str, object] = {"status": status, "documentation": as_html(markdown)}
     if (trigger := status.live_trigger) and (urls := status.urls):

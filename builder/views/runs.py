@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
+from builder.pipelines.parsed import SharedStatus
 from builder.pipelines.status import Status
 from builder.runs import traffic
 from builder.runs.charts import Chart
@@ -28,6 +29,8 @@ _CHARTS_PER_PAGE = 10
 
 @require_safe
 def index(request: HttpRequest, slug: str = "") -> HttpResponse:
+    if request.headers.get("Toolrail-Part") == "bar":
+        return render(request, "runs/bar.html", {"status": _status_of(slug)})
     filters = RunFilters({**request.GET.dict(), **({"pipeline": slug} if slug else {})})
     found = filters.as_search().find(_RUNS_PER_PAGE) if filters.is_valid() else None
     is_filtered = any(request.GET.get(name) for name in filters.fields)
@@ -92,4 +95,4 @@ def charts(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def _status_of(slug: str) -> Status:
-    return Status(get_object_or_404(Pipeline.objects.select_related("live"), slug=slug))
+    return SharedStatus(get_object_or_404(Pipeline.objects.select_related("live"), slug=slug))

@@ -1,5 +1,5 @@
-// Keeps the part of a page that is marked `data-live` up to date: the runs, a call that is still running, or the
-// releases. The attribute's value, if it has one, is the only topic of notice that concerns it.
+// Keeps the parts of a page that are marked `data-live` up to date: the runs, a call that is still running, or what
+// is said of the pipeline. The attribute's value, if it has one, is the only topic of notice that concerns it.
 
 import { showDeleted } from "./deleted.js";
 import { toast } from "./page.js";
@@ -10,29 +10,40 @@ const POLL_MS = 15_000;
 // A step that the reader has opened stays open.
 htmx.config.morphIgnore.push("open");
 
-let isDue = false;
+const due = new Set(); // of the parts' topics
 
-function refresh() {
-  if (document.hidden || document.getElementById("follow")?.checked === false) return;
+function refresh(isConcerned = () => true) {
+  for (const { dataset } of parts()) if (isConcerned(dataset.live)) due.add(dataset.live);
+  sendDue();
+}
+
+const parts = () => [...document.querySelectorAll("[data-live]")];
+
+function sendDue() {
   // htmx would drop it behind a request under way, whose reply may be older than the news.
-  isDue = document.querySelector(".htmx-request") !== null;
-  if (isDue) return;
-  document.querySelector("[data-live]")?.dispatchEvent(new Event("refresh"));
+  if (document.hidden || document.querySelector(".htmx-request")) return;
+  const isPaused = (part) => part.id === "runs" && !document.getElementById("follow").checked;
+  for (const part of parts()) if (due.has(part.dataset.live) && !isPaused(part)) part.dispatchEvent(new Event("refresh"));
+  due.clear();
 }
 
 document.addEventListener("htmx:ws:after:message:incoming", async (event) => {
-  const topic = document.querySelector("[data-live]")?.dataset.live;
-  if (!topic || (await event.detail.message.json()).changed.includes(topic)) refresh();
+  const { changed } = await event.detail.message.json();
+  refresh((topic) => !topic || changed.includes(topic));
 });
-document.addEventListener("htmx:finally:request", () => setTimeout(() => isDue && refresh()));
-document.addEventListener("htmx:ws:after:connection", refresh);
-document.getElementById("follow")?.addEventListener("change", refresh);
-setInterval(refresh, POLL_MS);
+document.addEventListener("htmx:finally:request", () => setTimeout(sendDue));
+document.addEventListener("htmx:ws:after:connection", () => refresh());
+document.addEventListener("visibilitychange", sendDue);
+document.getElementById("follow")?.addEventListener("change", () => refresh());
+setInterval(() => refresh(), POLL_MS);
 
 document.addEventListener("htmx:before:swap", (event) => {
   const status = event.detail.ctx.response.status;
-  if (status < 400) return showDeleted(false);
+  // A deleted pipeline still has its runs, so only the part that follows the pipeline itself can tell.
+  const isOfPipeline = event.detail.ctx.sourceElement.dataset.live === "draft";
+  if (isOfPipeline && (status < 400 || status === 404)) showDeleted(status === 404);
+  if (status < 400) return;
   event.preventDefault();
-  if (status === 404 && location.pathname.startsWith("/pipelines/")) return showDeleted(true);
+  if (isOfPipeline && status === 404) return;
   toast(status === 401 ? "Your login has expired. Reload the page to log in." : "This page could not be brought up to date.", "error");
 });

@@ -59,21 +59,22 @@ def test_a_pipeline_is_imported_compared_restored_paused_and_deleted_from_its_pa
 def test_open_pages_follow_a_deploy_and_a_deletion(page, edit, toolrail):
     document = pipeline(tool("t", transform("one")))
     edit(document)
-    releases = page.context.new_page()
-    releases.goto(f"{page.url}/releases")
+    releases, runs, connect = (page.context.new_page() for _ in range(3))
+    for each, tab in ((releases, "releases"), (runs, "runs"), (connect, "connect")):
+        each.goto(f"{page.url}/{tab}")
     toolrail.deploy(document | {"tools": []})
     live = releases.get_by_role("row").filter(has=releases.get_by_text("Live", exact=True))
     expect(live).to_contain_text("Release 2", timeout=SOONER_THAN_THE_POLL_MS)
-    for each in (page, releases):
+    for each in (page, releases, runs, connect):
         expect(each.get_by_text("Live · release 2")).to_be_visible()
 
     toolrail.api.delete(f"pipelines/{document['slug']}")
-    for each in (page, releases):
+    for each in (page, releases, runs, connect):
         expect(each.get_by_role("alert")).to_contain_text("has been deleted", timeout=SOONER_THAN_THE_POLL_MS)
         expect(each.get_by_text("Live · release 2")).to_be_hidden()
 
     toolrail.deploy(document)
-    for each in (page, releases):
+    for each in (page, releases, runs, connect):
         expect(each.get_by_text("Live · release 1")).to_be_visible()
         expect(each.get_by_role("alert")).to_have_count(0)
 

@@ -78,7 +78,7 @@ def test_a_call_that_ends_while_the_list_is_being_fetched_appears_too(page, tool
     page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: notices.append(frame)))
 
     def hold_the_first_refresh(route):
-        if held or "toolrail-part" not in route.request.headers:
+        if held or route.request.headers.get("toolrail-part") != "list":
             return route.continue_()
         return held.append((route, route.fetch()))
 
