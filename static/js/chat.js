@@ -8,6 +8,9 @@ const element = (id) => document.getElementById(id);
 const paragraph = (className, textContent) => Object.assign(document.createElement("p"), { className, textContent });
 const [panel, form, turns, dialog] = ["chat", "chat-form", "chat-turns", "chat-dialog"].map(element);
 
+// The news of a stopped turn comes by the socket, but there may be none, or no turn if Stop came before the message.
+const WAITS_AFTER_STOP_MS = [300, 700, 1000, 2000];
+
 let ticket = null; // of the message that is being answered
 let stopper = null;
 let queue = Promise.resolve();
@@ -53,6 +56,7 @@ async function say() {
   turns.scrollTop = turns.scrollHeight;
   panel.toggleAttribute("data-running", true);
   box.focus();
+  const formerTurn = lastTurnIn(turns);
   const answered = await send({ action: "say", message, ticket }, stopper.signal);
   // The server keeps a stopped turn, and says when it can be drawn.
   if (stopper.signal.aborted) Object.assign(pending[1], { className: "help", textContent: "Stopping…" });
@@ -60,6 +64,27 @@ async function say() {
   if (!answered && !stopper.signal.aborted) box.value = [message, box.value].filter(Boolean).join("\n");
   panel.toggleAttribute("data-running", false);
   ticket = null;
+  if (stopper.signal.aborted && !(await isKept(formerTurn))) {
+    for (const each of pending) each.remove();
+    box.value = [message, box.value].filter(Boolean).join("\n");
+  }
+}
+
+const lastTurnIn = (list) => [...list.querySelectorAll("[data-turn]")].at(-1)?.dataset.turn;
+
+// Resolves to whether the server has a stopped turn.
+async function isKept(formerTurn) {
+  for (const wait of WAITS_AFTER_STOP_MS) {
+    await new Promise((resolve) => setTimeout(resolve, wait));
+    if (lastTurnIn(turns) !== formerTurn) return true;
+    const innerHTML = await post(panel.dataset.url, { action: "open" }).catch(() => "");
+    const stored = Object.assign(document.createElement("template"), { innerHTML }).content.querySelector("[data-for=chat-turns]");
+    if (stored && lastTurnIn(stored.content) !== formerTurn) {
+      loadIfOpen();
+      return true;
+    }
+  }
+  return false;
 }
 
 form.addEventListener("submit", (event) => {

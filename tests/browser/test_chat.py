@@ -74,6 +74,13 @@ def test_an_agent_is_given_a_model_and_another_server_and_remembers_the_conversa
         expect(chat.locator(".problem.error").last).to_have_text("Stopped.")
         expect(chat.locator(".tool-call")).to_have_count(3)
 
+        # This message never reaches the server.
+        page.route("**/chat", lambda route: None if "Never" in route.request.post_data else route.continue_())
+        say("Never mind")
+        chat.get_by_role("button", name="Stop").click()
+        expect(chat.get_by_label("Message")).to_have_value("Never mind")
+        expect(chat.get_by_text("Stopping…")).to_have_count(0)
+
         page.reload()
         model.will("Yes.")
         say("Really?")
