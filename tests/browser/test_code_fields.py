@@ -206,3 +206,18 @@ def test_typing_replaces_a_starter_and_is_written_on_the_way_to_anything_else(ed
     assert written()[1] == {"value": 2}
     page.get_by_role("link", name="Canvas").click()
     expect(splitter).to_have_attribute("aria-valuenow", f"{wide:.0f}")
+
+
+def test_typing_can_be_undone_and_redone_after_save_has_redrawn_the_field(edit):
+    editor = edit(pipeline(tool("t", transform("one", "a"))))
+    editor.select("t", "a")
+    value = code_field(editor, "Value")
+    value.click()
+    for release, typed in enumerate((" two", " three"), 2):
+        editor.keys("End", *typed, "Control+s")
+        expect(editor.toast).to_contain_text(f"Release {release} is live")
+    for press, text in (("Control+z", "one two"), ("Control+z", "one"), ("Control+Shift+z", "one two")):
+        editor.keys(press)
+        expect(value).to_have_value(text)
+    editor.keys("Control+s")
+    expect(editor.toast).to_contain_text("Release 4 is live")

@@ -4,6 +4,7 @@
 import { createEditor } from "../../vendor/prism-code-editor/index.js";
 import { addBraces } from "./braces.js";
 import { addCompletion } from "./completion.js";
+import { addHistory } from "./history.js";
 import "./languages.js";
 
 const NOT_HANDED_OVER = ["class", "rows", "wrap", "data-code"];
@@ -35,6 +36,7 @@ function mount(field) {
   const hadFocus = document.activeElement === field;
   field.replaceWith(editor.container);
   editors.set(textarea, editor);
+  addHistory(textarea);
   if (hadFocus) textarea.focus();
   textarea.setSelectionRange(...(hadFocus ? [selectionStart, selectionEnd] : [field.value.length, field.value.length]));
 }
