@@ -89,6 +89,6 @@ class HttpSettings(Settings):
     )
     styles: Annotated[dict[str, Style], Hint.PAIRS] = Field(
         {},
-        title="List and object styles",
-        description="For a name in the query or a form: comma, space, pipe, tab, spread or brackets.",
+        title="Styles",
+        description="How a list or object in the query or a form is written: comma, space, pipe, tab, spread or brackets.",
     )

@@ -113,16 +113,19 @@ def _listed(operation: Operation, survey: Survey) -> ListedOperation:
 
 
 def _chosen(operations: list[Operation], skipped: list[Remark], choices: Choices) -> list[Operation]:
+    """Leaves in `skipped` only what was asked for."""
     if not choices.operations and not choices.tags:
         return operations
     by_word = {word: each for each in operations for word in (each.name, each.key)}
-    keys = set()
+    keys, skipped_keys = set(), {remark.operation for remark in skipped}
     for written in choices.operations:
         method, _, path = written.strip().partition(" ")
         word = f"{method.upper()} {path.strip()}" if path else method
         if word in by_word:
             keys.add(by_word[word].key)
-        elif not any(remark.operation == word for remark in skipped):
+        elif word in skipped_keys:
+            keys.add(word)
+        else:
             raise ImportRefused(f"The description has no operation {shorten(word, 120)}.")
     for tag in choices.tags:
         wanted = tag.strip().casefold()
@@ -130,6 +133,7 @@ def _chosen(operations: list[Operation], skipped: list[Remark], choices: Choices
         if not tagged:
             raise ImportRefused(f"No operation has the tag {shorten(tag, 80)}.")
         keys |= tagged
+    skipped[:] = [remark for remark in skipped if remark.operation in keys]
     return [operation for operation in operations if operation.key in keys]
 
 

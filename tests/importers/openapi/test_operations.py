@@ -93,6 +93,8 @@ def test_one_bad_operation_does_not_stop_the_rest():
     for cause, remark in zip(["TRACE", "not an object", "webhook", *bad], made.skipped, strict=True):
         assert cause in remark.reason
     assert listed(description).skipped == made.skipped
+    chosen = imported(description, operations=("get_ok", "TRACE /ok", "POST /0"))
+    assert [remark.operation for remark in chosen.skipped] == ["TRACE /ok", "POST /0"]
 
 
 REGIONAL = {
