@@ -1,6 +1,7 @@
 """What an imported step sends is compared with what bash and curl send, to a server on loopback."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -90,7 +91,7 @@ def test_the_step_sends_what_curl_sends(upstream, command):
     url = f"{upstream.url}/a%20b"
     command = command.replace("URL", url).replace("LOGIN", url.replace("//", "//ann:p%40ss-word@"))
     require(shutil.which("curl"), "curl")
-    plain = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LC_ALL": "C.UTF-8"}
+    plain = {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8"}
     subprocess.run(["bash", "-c", command], check=True, capture_output=True, env=plain, timeout=60)
     expected = meaning_of(upstream.requests.pop())
 

@@ -167,12 +167,12 @@ def _never_narrowed(schema: JsonObject, inexact: set[str]) -> JsonObject:
 def _with_inclusive_bounds(schema: JsonObject, written: JsonObject) -> JsonObject:
     for exclusive, inclusive, direction, word in _BOUNDS:
         # In draft 4 it is a switch on the inclusive bound.
-        bound: Json = written.get(inclusive) if written.get(exclusive) is True else written.get(exclusive)
-        if bound is None or bound is False:
+        bound = written.get(inclusive if written.get(exclusive) is True else exclusive, False)
+        if bound is False:
             continue
         if schema.get("type") == "integer" and abs(bound) < 2**53:
             bound = direction * (math.floor(direction * bound) + 1)
         else:
             schema = with_note(schema, f"{word} than {bound}.")
-        schema[inclusive] = direction * max(direction * bound, direction * schema.get(inclusive, bound))
+        schema[inclusive] = (max if direction > 0 else min)(bound, schema.setdefault(inclusive, bound))
     return schema
