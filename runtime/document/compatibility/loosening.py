@@ -174,5 +174,6 @@ def _with_inclusive_bounds(schema: JsonObject, written: JsonObject) -> JsonObjec
             bound = direction * (math.floor(direction * bound) + 1)
         else:
             schema = with_note(schema, f"{word} than {bound}.")
-        schema[inclusive] = (max if direction > 0 else min)(bound, schema.setdefault(inclusive, bound))
+        if inclusive not in schema or direction * bound > direction * schema[inclusive]:
+            schema[inclusive] = bound
     return schema
