@@ -33,6 +33,8 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
         if self._refused:
             self.transport.loseConnection()
         else:
+            # Twisted would parse a form on the event loop, at ten times its size in memory, and daphne never reads it.
+            self._parsePOSTFormSubmission = False
             super().requestReceived(command, path, version)
 
     def handle_reply(self, message: dict[str, object]) -> None:
