@@ -74,6 +74,8 @@ def any_schema(rng, depth=2):
             return {"$ref": "#/$defs/shared"}
         case 7:
             return scalar(rng) | some(rng, {"not": [scalar(rng)], "pattern": ["^a", "b$"]})
+        case 8:
+            return {"enum": rng.sample(VALUES, 2)}
     return scalar(rng)
 
 

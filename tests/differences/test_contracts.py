@@ -66,6 +66,7 @@ def test_each_name_is_compared_with_the_tool_that_now_answers_to_it(before, afte
         ({"anyOf": [typed("string"), NULL]}, "string", "x must now be a string, where it took a string or null"),
         ("string", typed("string", enum=["a", "b"]), 'x now takes only "a", "b"'),
         ({"enum": ["a", "b", "c"]}, {"enum": ["b", "d"]}, 'x no longer takes "a", "c"'),
+        ({"enum": [{"a": 1}, {"b": 1}]}, schema("b"), 'x no longer takes {"a":1}'),
         ({"enum": ["a", "bb"]}, typed("string", maxLength=1), 'x no longer takes "bb"'),
         (typed("integer", minimum=1, maximum=9), typed("integer", maximum=5), "x must now be at most 5"),
         (typed("number", minimum=0), typed("number", exclusiveMinimum=0), "x must now be more than 0"),

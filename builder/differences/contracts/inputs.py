@@ -9,7 +9,7 @@ from fractions import Fraction
 
 from builder.differences.contracts.findings import Each, Finding, Step, distinct, types_in_words, values_in_words
 from builder.differences.contracts.rules import Rules
-from builder.differences.contracts.shapes import Effort, Reader, Shape, types_of
+from builder.differences.contracts.shapes import Effort, Reader, Shape, type_of, types_of
 from runtime.document import limits
 from runtime.document.jsontext import Json, JsonObject
 
@@ -63,12 +63,21 @@ class _Comparison:
             if refused and type_name == "integer" and shape.choices is None:
                 yield from self._nearest(shape, candidates, type_name)
                 continue
-            lost += refused
+            lost += refused + [value for value in values if self._is_refused_inside(shape, value, candidates)]
             doubts = {each: list(self._changed_rules(shape, each, type_name)) for each in candidates}
             for value in values if any(doubts.values()) else ():
                 yield from min((doubts[each] for each in candidates if each.allows(value)), key=len, default=[])
         if lost:
             yield _narrowed(f"no longer takes {values_in_words(lost)}")
+
+    def _is_refused_inside(self, old: Shape, value: Json, candidates: list[Shape]) -> bool:
+        """For an enum's object or array, which `allows` takes without looking into it."""
+        allowing = [each for each in candidates if each.allows(value)] if isinstance(value, dict | list) else []
+        if not allowing:
+            return False
+        exact, type_name = Shape((*old.parts, _spelled_out(value))), type_of(value)
+        compare = self._object if type_name == "object" else self._array
+        return all(any(compare(exact, new)) or any(_size(exact, new, *_SIZES[type_name])) for new in allowing)
 
     def _nearest(self, old: Shape, candidates: list[Shape], type_name: str) -> list[Finding]:
         """Nothing if a new alternative takes all of `old`. Else the faults of the one that is most like it."""
@@ -133,6 +142,13 @@ class _Comparison:
 
     def _inside(self, step: Step, old: list[Json], new: list[Json]) -> list[Finding]:
         return [finding.under(step) for finding in self.of(old, new)]
+
+
+def _spelled_out(value: JsonObject | list[Json]) -> JsonObject:
+    if isinstance(value, list):
+        return {"prefixItems": [{"const": item} for item in value], "minItems": len(value), "maxItems": len(value)}
+    members = {name: {"const": member} for name, member in value.items()}
+    return {"properties": members, "required": list(value), "additionalProperties": False, "maxProperties": len(value)}
 
 
 def _number(old: Shape, new: Shape, of_integers: bool) -> Iterator[Finding]:

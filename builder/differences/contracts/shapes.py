@@ -143,10 +143,12 @@ class Reader:
     def __init__(self, root: JsonObject, effort: Effort) -> None:
         self.root, self._effort = root, effort
         self._read: dict[tuple[int, ...], list[Shape]] = {}
+        self._kept: list[Json] = []  # so that no other schema is given one of the ids in those keys
 
     def shapes(self, schemas: list[Json]) -> list[Shape]:
         """A value fits all the schemas if it fits one of these. None of them refuses every value by its type."""
         if (key := tuple(map(id, schemas))) not in self._read:
+            self._kept += schemas
             self._read[key] = [shape for parts in self._alternatives(schemas) if (shape := Shape(parts)).types]
         return self._read[key]
 
