@@ -16,7 +16,7 @@ from typing import Any
 from benchmarks.machine import machine
 from runtime.engine.trace import run_id_at
 from runtime.history.tallies import DAY, SPANS, bin_of
-from tests.support.documents import ECHO, pipeline
+from tests.support.documents import ECHO, pipeline, tool
 from tests.support.installation import ROOT, Installation
 from tests.support.services import running_postgres
 from tests.support.web import visitor
@@ -42,19 +42,20 @@ PAGES = {
     "search, no match": "/runs?search=nowhere",
     "search with filters, no match": "/runs?search=nowhere&tool=refund_order&status=error",
     "charts, 30 days": "/pipelines/busy/charts?period=month",
+    "breaking changes to 22 tools": "/pipelines/busy/difference",
 }
 
 
 def made_up_runs(count: int) -> Iterator[dict[str, Any]]:
     chance, first = random.Random(1), time.time() - 29 * DAY
     columns = (chance.choices(list(weights), list(weights.values()), k=count) for weights in (SLUGS, TOOLS, STATUSES))
-    for number, (slug, tool, status) in enumerate(zip(*columns, strict=True)):
+    for number, (slug, name, status) in enumerate(zip(*columns, strict=True)):
         at = first + 29 * DAY * number / count
         yield {
             "id": run_id_at(at, number).hex,
             "slug": slug,
             "release": 1,
-            "tool": tool,
+            "tool": name,
             "status": status,
             "code": "",
             "count": 1,
@@ -66,7 +67,7 @@ def made_up_runs(count: int) -> Iterator[dict[str, Any]]:
             "caller": "helpdesk",
             "started_at": datetime.fromtimestamp(at, UTC),
             "duration_ms": chance.lognormvariate(3, 0.8),
-            "words": f"{tool} helpdesk desk 1.0 10.0.0.7 a-{number} {chance.randbytes(150).hex()}",
+            "words": f"{name} helpdesk desk 1.0 10.0.0.7 a-{number} {chance.randbytes(150).hex()}",
         }
 
 
@@ -95,7 +96,8 @@ def fill(count: int) -> None:
 def measure(count: int, **settings: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder), **settings).serving_with_admin() as site:
         for slug in SLUGS:
-            site.deploy(pipeline(ECHO, slug=slug))
+            site.deploy(pipeline(*map(tool, TOOLS), slug=slug))
+            site.put(pipeline(ECHO, slug=slug))
         filling = ["shell", "--no-imports", "--command", f"from benchmarks.runs_page import fill; fill({count})"]
         subprocess.run([sys.executable, "manage.py", *filling], env=site.environment, cwd=ROOT, check=True)
         with visitor(site, "admin") as browser:
