@@ -90,5 +90,5 @@ class HttpSettings(Settings):
     styles: Annotated[dict[str, Style], Hint.PAIRS] = Field(
         {},
         title="Styles",
-        description="How a list or object in the query or a form is written: comma, space, pipe, tab, spread or brackets.",
+        description="For a list or object in the query or a form: comma, space, pipe, tab, spread or brackets.",
     )

@@ -30,6 +30,7 @@ EVERY_SETTING = [
     step("generateJwt", claims="{{ args.claims }}"),
     step("generateJwt", claims=AWKWARD),
     step("http", multipart="{{ args.parts }}"),
+    step("http", binary="{{ args.data }}", styles={"ids": "comma", "filter[a]": "{{ args.style }}"}),
     step("http", multipart={"file": {"data": "{{ args.data }}", "filename": "a"}, **AWKWARD}),
     step("call", subflow="missing", input=None),
     step("sql", connection="UNSET", query=" SELECT :a\n", params=AWKWARD, readOnly=True, maxRows=1000, timeoutMs=None),
