@@ -59,7 +59,7 @@ def main():
     print(f"{machine()}, {SAVES} saves a row\n")
     print("| Set-up | Tools | Median (ms) | Slowest (ms) |\n|---|---|---|---|")
     with ExitStack() as stack:
-        postgres, redis_url = stack.enter_context(running_postgres()), stack.enter_context(running_redis())
+        postgres, redis_url = stack.enter_context(running_postgres()), stack.enter_context(running_redis()).url
 
         def installation(**settings):
             return Installation(Path(stack.enter_context(tempfile.TemporaryDirectory())), **settings)

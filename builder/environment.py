@@ -1,4 +1,4 @@
-"""Reads the settings from the environment. `docs/running.md` lists them."""
+"""Reads the settings from the environment. `docs/operations.md` lists them."""
 
 import os
 import re
@@ -20,6 +20,7 @@ from runtime.outbound.addresses import EgressPolicy, Networks
 from runtime.outbound.mcp.addresses import Reach
 
 SHORTEST_SECRET_KEY = 32
+_STOP_DELAY = "TOOLRAIL_STOP_DELAY_SECONDS"
 _PRIVATE_NETWORKS = "127.0.0.0/8, ::1/128, 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, fc00::/7"
 
 
@@ -45,6 +46,15 @@ class Environment:
     egress_proxy: str
     history_days: float
     history_gigabytes: float
+    max_calls: int
+    stop_grace_seconds: int
+    given_stop_delay: int | None
+    log_format: str
+    log_level: str
+
+    def stop_delay(self, is_replica: bool) -> int:
+        """By default only a process that a load balancer may be watching waits for it to notice."""
+        return (2 if is_replica else 0) if self.given_stop_delay is None else self.given_stop_delay
 
     @property
     def reach(self) -> Reach:
@@ -71,6 +81,11 @@ def environment() -> Environment:
         egress_proxy=_proxy(),
         history_days=_amount("TOOLRAIL_HISTORY_DAYS", 30),
         history_gigabytes=_amount("TOOLRAIL_HISTORY_GB", 5),
+        max_calls=_whole("TOOLRAIL_MAX_CALLS", 2400, 8, 15_000),
+        stop_grace_seconds=_whole("TOOLRAIL_STOP_GRACE_SECONDS", 35, 0, 3600),
+        given_stop_delay=_whole(_STOP_DELAY, 0, 0, 3600) if _text(_STOP_DELAY) else None,
+        log_format=_choice("TOOLRAIL_LOG_FORMAT", "text", "json"),
+        log_level=_choice("TOOLRAIL_LOG_LEVEL", "warning", "info", "error"),
     )
 
 
@@ -164,6 +179,19 @@ def _amount(name: str, default: float) -> float:
     return float(text)
 
 
+def _whole(name: str, default: int, least: int, most: int) -> int:
+    text = _text(name) or str(default)
+    if not re.fullmatch(r"[0-9]{1,9}", text) or not least <= int(text) <= most:
+        raise ImproperlyConfigured(f"{name} must be a whole number from {least} to {most}.")
+    return int(text)
+
+
+def _choice(name: str, default: str, *others: str) -> str:
+    if (text := _text(name).lower() or default) not in (default, *others):
+        raise ImproperlyConfigured(f"{name} must be one of: {', '.join((default, *others))}.")
+    return text
+
+
 def _database(data_dir: Path) -> dict[str, Any]:
     url = _text("DATABASE_URL")
     if not url:
@@ -175,8 +203,11 @@ def _database(data_dir: Path) -> dict[str, Any]:
         # SQLite has no row locks, so a transaction takes the write lock as it begins.
         options |= {"transaction_mode": "IMMEDIATE", "timeout": 30}
     else:
-        options["pool"] = {"min_size": 1, "max_size": 10, "timeout": 10}
-        options.setdefault("connect_timeout", 10)
+        # The pool doubles its wait after each failure to connect. Giving up early lets the next request start afresh.
+        options["pool"] = {"min_size": 1, "max_size": 10, "timeout": 5, "reconnect_timeout": 1}
+        # Without these, a server that vanishes is waited for until the system gives up, after a quarter of an hour.
+        for name, value in {"connect_timeout": 10, "tcp_user_timeout": 15_000, "keepalives_idle": 10}.items():
+            options.setdefault(name, value)
         database["CONN_HEALTH_CHECKS"] = True
     return database
 

@@ -119,11 +119,28 @@ REST_FRAMEWORK = {
 }
 SPECTACULAR_SETTINGS = {"TITLE": "Toolrail API", "VERSION": "1", "OAS_VERSION": "3.1.0", "SERVE_INCLUDE_SCHEMA": False}
 
+_FORMATTERS = {
+    "text": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"},
+    "json": {
+        "()": "pythonjsonlogger.json.JsonFormatter",
+        "fmt": ["levelname", "name", "message"],
+        "rename_fields": {"levelname": "level", "name": "logger", "exc_info": "exception"},
+        "timestamp": "time",
+    },
+}
+_LEVEL = _environment.log_level.upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"level": "ERROR"}, "toolrail.flow": {"level": "DEBUG"}},
+    "formatters": {"chosen": _FORMATTERS[_environment.log_format]},
+    "filters": {"outages": {"()": "builder.log_filter.NotRepeated"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "chosen", "filters": ["outages"]}},
+    # Libraries stay above INFO, where they would log URLs, which may hold a secret.
+    "root": {"handlers": ["stderr"], "level": "ERROR" if _LEVEL == "ERROR" else "WARNING"},
+    "loggers": {
+        "django": {"level": "ERROR"},
+        "toolrail.flow": {"level": "DEBUG"},
+        "toolrail.serve": {"level": "INFO"},
+        "toolrail.calls": {"level": _LEVEL},
+    },
 }

@@ -24,6 +24,7 @@ from builder.views import (
     values,
 )
 
+handler500 = "builder.views.failures.server_error"
 urlpatterns = [
     path("", pipelines.index, name="pipelines"),
     path("login", setup.log_in, name="login"),
@@ -50,6 +51,7 @@ urlpatterns = [
     path("pipelines/<slug:slug>/releases", releases.index, name="releases"),
     path("pipelines/<slug:slug>/releases/<int:number>/restore", releases.restore, name="restore"),
     path("pipelines/<slug:slug>/releases/<int:number>/confirm", releases.confirm_restore, name="confirm_restore"),
+    path("pipelines/<slug:slug>/replicas", releases.replicas, name="replicas"),
     path("pipelines/<slug:slug>/difference", releases.difference, name="difference"),
     path("pipelines/<slug:slug>/discard", releases.discard, name="discard"),
     path("pipelines/<slug:slug>/pause", releases.set_paused, {"paused": True}, name="pause"),

@@ -10,6 +10,10 @@ settings.load_profile("seeded")
 DATABASES = ["sqlite", "postgresql"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--soak", action="store_true", help="Run the fault tests at their full length.")
+
+
 def database_settings(request):
     return {"DATABASE_URL": request.getfixturevalue("postgres").new_database()} if request.param != "sqlite" else {}
 
@@ -28,8 +32,8 @@ def mariadb():
 
 @pytest.fixture(scope="session")
 def redis_url():
-    with running_redis() as url:
-        yield url
+    with running_redis() as server:
+        yield server.url
 
 
 @pytest.fixture(scope="session")

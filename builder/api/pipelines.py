@@ -18,6 +18,7 @@ from builder.models import DraftChange
 from builder.pipelines import copies, drafts, pausing, releases
 from builder.pipelines.checks import check
 from builder.pipelines.comparison import compare
+from builder.pipelines.replicas import replicas_of
 from builder.pipelines.status import Status
 from builder.runs.pipeline_list import with_traffic, without_documents
 from runtime.document.blocks import find_block, tool_key
@@ -236,6 +237,16 @@ class ReleaseList(ListAPIView[Release]):
 
     def get_queryset(self) -> QuerySet[Release]:
         return Pipeline.objects.get(slug=self.kwargs["slug"]).releases.defer("text")
+
+
+@extend_schema_view(get=extend_schema(operation_id="list_replicas"))
+class ReplicaList(ListAPIView[Any]):
+    """Which release of the pipeline each process is serving."""
+
+    serializer_class = serializers.ReplicaSerializer
+
+    def get_queryset(self) -> Any:
+        return replicas_of(Pipeline.objects.defer("draft").get(slug=self.kwargs["slug"]))
 
 
 class ReleaseDocument(APIView):

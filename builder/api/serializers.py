@@ -5,6 +5,7 @@ from rest_framework import serializers
 
 from builder.differences.contracts.findings import Kind
 from builder.differences.contracts.tools import BrokenTool
+from builder.pipelines.replicas import State
 from builder.pipelines.status import Status
 from builder.runs.pipeline_list import Listed
 from builder.runs.usage import Usage, usage_of
@@ -63,6 +64,14 @@ class ReleaseSerializer(serializers.Serializer[Any]):
     createdBy = serializers.CharField(source="created_by")
     restoredFrom = serializers.IntegerField(source="restored_from", allow_null=True)
     summary = serializers.CharField()
+
+
+class ReplicaSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    release = serializers.IntegerField(allow_null=True, help_text="The one that it serves.")
+    state = serializers.ChoiceField(get_args(State))
+    startedAt = serializers.DateTimeField(source="started_at")
+    seenAt = serializers.DateTimeField(source="seen_at")
 
 
 class StrictSerializer(serializers.Serializer[Any]):

@@ -19,6 +19,7 @@ urlpatterns = [
     path("pipelines/<slug:slug>/resume", pipelines.Resume.as_view(), name="resume"),
     path("pipelines/<slug:slug>/difference", pipelines.Difference.as_view(), name="difference"),
     path("pipelines/<slug:slug>/tools/<str:name>", pipelines.Tool.as_view(), name="tool"),
+    path("pipelines/<slug:slug>/replicas", pipelines.ReplicaList.as_view(), name="replicas"),
     path("pipelines/<slug:slug>/releases", pipelines.ReleaseList.as_view(), name="releases"),
     path("pipelines/<slug:slug>/releases/<int:number>", pipelines.ReleaseDocument.as_view(), name="release"),
     path("pipelines/<slug:slug>/releases/<int:number>/restore", pipelines.Restore.as_view(), name="restore"),

@@ -1,17 +1,23 @@
 """Refuses an oversized body as it arrives. Stock daphne stores all of it before the application runs."""
 
 import asyncio
+from typing import Any
 from urllib.parse import unquote
 
 from daphne.http_protocol import WebRequest
 
 # Closing at once would reset the connection under a client that is still sending, and it would never read the 413.
 _LINGER_SECONDS = 5
+_IN_MEMORY_BYTES = 16 * 1024  # a larger body waits in a temporary file until it is whole
 
 
 class LimitedRequest(WebRequest):  # type: ignore[misc]
     _refused = False
     _received = 0
+
+    def __init__(self, *arguments: Any) -> None:
+        # Twisted would parse a form, and the content type of anything else, for a result that daphne never reads.
+        super().__init__(*arguments, parsePOSTFormSubmission=False)
 
     def gotLength(self, length: int | None) -> None:  # noqa: N802
         # Twisted gives the request its path only after the body; until then it is on the channel.
@@ -20,7 +26,7 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
         if length is not None and length > self._max_bytes:
             self.requestHeaders.removeHeader(b"expect")
             self._refuse()
-        super().gotLength(0 if self._refused else length)
+        super().gotLength(0 if self._refused else None if length is None or length > _IN_MEMORY_BYTES else length)
 
     def handleContentChunk(self, data: bytes) -> None:  # noqa: N802
         self._received += len(data)
@@ -38,6 +44,9 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
             super().requestReceived(command, path, version)
 
     def handle_reply(self, message: dict[str, object]) -> None:
+        if self.server.is_closing and message["type"] == "http.response.start" and self.channel:
+            self.setHeader(b"connection", b"close")
+            self.channel.persistent = False
         # Daphne would send a body even for HEAD, and the client would take it for the next response.
         super().handle_reply({**message, "body": b""} if self.method == b"HEAD" else message)
 

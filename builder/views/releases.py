@@ -2,7 +2,7 @@
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -14,6 +14,7 @@ from builder.pipelines import pausing, releases
 from builder.pipelines.comparison import LIVE, compare
 from builder.pipelines.drafts import StaleDraft
 from builder.pipelines.parsed import SharedStatus
+from builder.pipelines.replicas import replicas_of, summary_of
 from builder.pipelines.status import Status
 from builder.runs.usage import usage_of
 from builder.views.access import needs
@@ -27,7 +28,18 @@ _PARTS_PER_PAGE = 25
 def index(request: HttpRequest, slug: str) -> HttpResponse:
     status = _status_of(slug)
     page = Paginator(status.pipeline.releases.defer("text"), 50).get_page(request.GET.get("page"))
-    return render(request, "releases/index.html", {"status": status, "page": page})
+    context = {"status": status, "page": page, "replicas": replicas_of(status.pipeline)}
+    return render(request, "releases/index.html", context)
+
+
+@require_safe
+def replicas(request: HttpRequest, slug: str) -> HttpResponse:
+    pipeline = get_object_or_404(Pipeline.objects.select_related("live").defer("draft", "live__text"), slug=slug)
+    serving = replicas_of(pipeline)
+    line, is_well = summary_of(serving)
+    # With one process that is up to date, the top bar has said it all.
+    is_news = pipeline.live is not None and (len(serving) > 1 or not is_well)
+    return JsonResponse({"line": line if is_news else "", "isWell": is_well})
 
 
 @require_safe

@@ -11,6 +11,8 @@ from runtime.document.problems import shorten
 Json = Any
 JsonObject = dict[str, Any]
 
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
 
 class BadJson(ValueError):
     pass
@@ -43,7 +45,7 @@ def parse_json(text: str | bytes, max_depth: int = limits.JSON_DEPTH, repeated_k
 
 
 def compact_json(value: Json) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return _COMPACT.encode(value)
 
 
 def pretty_json(value: Json) -> str:

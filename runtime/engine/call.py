@@ -5,8 +5,11 @@ import logging
 import time
 from functools import partial
 
+from opentelemetry.context import Context
+
 from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS
 from runtime.document.jsontext import Json, JsonObject, encodable
+from runtime.engine import spans
 from runtime.engine.arguments import prepare_arguments
 from runtime.engine.context import RunContext
 from runtime.engine.expressions.templates import require_bounded
@@ -16,6 +19,7 @@ from runtime.engine.plan import PipelinePlan
 from runtime.engine.results import Result, error_result, flow_result
 from runtime.engine.surroundings import ProgressSink, Surroundings
 from runtime.steps.base import Reply, StepError
+from runtime.telemetry import tracing
 
 logger = logging.getLogger(__name__)
 
@@ -35,6 +39,7 @@ class Call:
         arguments: JsonObject,
         surroundings: Surroundings,
         progress_sink: ProgressSink | None = None,
+        parent_span: Context | None = None,
     ) -> None:
         loop = asyncio.get_running_loop()
         self._context = RunContext(pipeline, name, surroundings, progress_sink)
@@ -50,10 +55,9 @@ class Call:
         self._replied: asyncio.Future[Result] = loop.create_future()
         self._deadline: asyncio.Timeout | None = None
         self._seconds_after_interruption = 0
-        timeout_ms = pipeline.trigger.timeout_ms
-        timed_out = StepError("timeout", f"The tool did not finish within {timeout_ms} ms.")
-        self._timer = loop.call_later(timeout_ms / 1000, self._interrupt, timed_out)
-        self.task = loop.create_task(self._run())
+        self._timer = loop.call_later(pipeline.trigger.timeout_ms / 1000, self._time_out)
+        self._context.has_spans = not surroundings.replay_id and (parent_span is not None or tracing.is_exporting())
+        self.task = loop.create_task(self._run_in_span(parent_span) if self._context.has_spans else self._run())
         running.add(self.task)
         self.task.add_done_callback(running.discard)
 
@@ -72,6 +76,9 @@ class Call:
             self._interrupt(StepError("cancelled", "The client disconnected."))
         else:
             self.trace.notes.append("The client disconnected before the reply, and the call ran to its end.")
+
+    def _time_out(self) -> None:
+        self._interrupt(StepError("timeout", f"The tool did not finish within {self.pipeline.trigger.timeout_ms} ms."))
 
     def _interrupt(self, error: StepError) -> None:
         if self.reply:
@@ -95,6 +102,12 @@ class Call:
                 result = Result(texts, is_error=True)
             self.reply, self.replied_at = result, time.time()
             self._replied.set_result(result)
+
+    async def _run_in_span(self, parent: Context | None) -> None:
+        with spans.call_span(self._context, parent) as span:
+            await self._run()
+            if self.reply and self.reply.is_error:
+                spans.fail(span, self._context, self.failure.code if self.failure else "tool_error")
 
     async def _run(self) -> None:
         context, arguments = self._context, self.arguments

@@ -52,6 +52,7 @@ class RunContext:
             "secrets": surroundings.secrets,
             CONVERSIONS: {},
         }
+        self.has_spans = False
         self._last_progress = -math.inf
         self._worker: Worker | None = None
 

@@ -19,6 +19,7 @@ from runtime.engine.expressions.templates import Render, Unevaluated, require_bo
 from runtime.engine.expressions.values import ABSENT, ExpressionError
 from runtime.engine.plan import FlowPlans
 from runtime.engine.sensitive import OutputPath, paths_inside
+from runtime.engine.spans import step_span
 from runtime.engine.trace import NOT_RUN, StepRecord, time_text
 from runtime.outbound.mcp.connection import Connection
 from runtime.outbound.mcp.own import depth_in
@@ -79,7 +80,12 @@ class Branch:
             record = self._own_records[step.number] = StepRecord(step, container, self._turn, message, time.time())
             run.trace.add(record)
             try:
-                output = await StepRun(self, record).perform()
+                # A long loop gives only as many spans as its trace keeps steps.
+                if run.has_spans and record.kept:
+                    with step_span(run, record):
+                        output = await StepRun(self, record).perform()
+                else:
+                    output = await StepRun(self, record).perform()
             except StepError:
                 if not step.continue_on_error:
                     raise

@@ -1,5 +1,6 @@
 """A gateway: the ASGI application behind one listening socket."""
 
+import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,18 +14,22 @@ from runtime.document import limits
 from runtime.gateway import cors
 from runtime.gateway.admission import Admission, Entrance
 from runtime.gateway.attempts import Attempt
-from runtime.gateway.body import called_tool, read_message
+from runtime.gateway.body import called_tool, expected_bytes, read_message
+from runtime.gateway.capacity import OVERLOADED, Capacity
 from runtime.gateway.catalog import Snapshot
+from runtime.gateway.duty import Duty
 from runtime.gateway.mcp_server import FROM_INSIDE, Visit
 from runtime.gateway.notifications import Listener
 from runtime.gateway.oauth import METADATA_PATH
-from runtime.gateway.peers import client_address, is_own_host
+from runtime.gateway.peers import client_address, is_own_host, is_service_name
 from runtime.gateway.rate_limits import RateLimits
 from runtime.gateway.refusals import Refusal, not_found, too_deep, too_large
+from runtime.gateway.request import GatewayRequest
 from runtime.gateway.transport import answer, is_modern
 from runtime.history.recorder import Recorder
 from runtime.outbound.addresses import Networks, is_within
 from runtime.outbound.mcp.own import depth_in
+from runtime.telemetry import metrics
 
 _MCP_PATH = re.compile(r"/mcp/([^/]+)/?")
 
@@ -34,6 +39,8 @@ class Gateway:
     entrance: Entrance
     rate_limits: RateLimits
     recorder: Recorder
+    capacity: Capacity
+    duty: Duty
     trusted_proxies: Networks = ()
     peers: Networks | None = None  # None lets in any address
 
@@ -42,7 +49,7 @@ class Gateway:
             await send({"type": "websocket.close"})
         elif scope["type"] == "http":
             try:
-                await self._serve(Request(scope, receive), send)
+                await self._serve(GatewayRequest(scope, receive), send)
             except Refusal as refusal:
                 await refusal.response()(scope, receive, send)
             except ClientDisconnect:
@@ -81,18 +88,35 @@ class Gateway:
 
     async def _serve(self, request: Request, send: Send) -> None:
         address = self._address_let_in(request)
+        path, host = request.scope["path"], request.headers.get("host", "")
+        if not path.startswith("/mcp/") and (report := await self._report(path.rstrip("/"), host)):
+            await report(request.scope, request.receive, send)
+            return
         snapshot = await self.entrance.catalog.ready()
-        path = request.scope["path"]
-        if path.rstrip("/") == "/healthz":
-            await JSONResponse({"status": "ok"})(request.scope, request.receive, send)
-        elif not is_own_host(request.headers.get("host", ""), self.entrance.public_url):
-            setting = f"TOOLRAIL_{self.entrance.name.upper()}_URL"
-            raise Refusal(403, f"This gateway does not answer to that host name. Its name is set by {setting}.")
-        elif path.startswith("/.well-known/"):
+        self._require_own(host)
+        if path.startswith("/.well-known/"):
             response = self._well_known(path.rstrip("/"), request, snapshot)
             await response(request.scope, request.receive, cors.readable_by("*", send))
         else:
             await self._serve_pipeline(self._attempt(request, address, snapshot), request, send)
+
+    def _require_own(self, host: str) -> None:
+        if not is_own_host(host, self.entrance.public_url):
+            setting = f"TOOLRAIL_{self.entrance.name.upper()}_URL"
+            raise Refusal(403, f"This gateway does not answer to that host name. Its name is set by {setting}.")
+
+    async def _report(self, path: str, host: str) -> Response | None:
+        """What an operator's probes ask for."""
+        if path == "/healthz":
+            return JSONResponse({"status": "ok"})
+        if path == "/readyz":
+            # Not of the database: tools answer without it, and every replica would leave the balancer at once.
+            return self.duty.readiness("" if self.entrance.catalog.snapshot else "loading")
+        if path == "/metrics" and self.entrance.name == "internal":
+            if not is_service_name(host):
+                self._require_own(host)
+            return Response(await asyncio.to_thread(metrics.exposition), media_type=metrics.CONTENT_TYPE)
+        return None
 
     def _well_known(self, path: str, request: Request, snapshot: Snapshot) -> Response:
         if request.method == "OPTIONS":
@@ -129,7 +153,7 @@ class Gateway:
         if request.method == "POST":
             await self._serve_post(attempt, admission, request, send)
         elif request.method == "GET" and not modern and "text/html" not in request.headers.get("accept", ""):
-            self.rate_limits.count(admission.release, attempt.caller, attempt.address, None)
+            await self.rate_limits.count(admission.release, attempt.caller, attempt.address, None)
             await Listener(self.entrance, attempt.slug, request, admission, attempt.address).serve_get(send)
         else:
             # DELETE too: no session is kept, and this is how the protocol says that a client cannot end one.
@@ -138,29 +162,44 @@ class Gateway:
     async def _serve_post(self, attempt: Attempt, admission: Admission, request: Request, send: Send) -> None:
         server, visit = admission.server, Visit(admission.surroundings, is_modern(request.headers), attempt.started)
         count = partial(self.rate_limits.count, admission.release, visit.surroundings.caller, attempt.address)
+        slug, max_bytes, places = attempt.slug, admission.release.max_request_bytes, 0
         try:
-            message, bulky = await read_message(request, admission.release.max_request_bytes)
-        except Refusal:
-            count(None)
-            raise
-        attempt.message = message
-        if bulky:
-            visit.surroundings = replace(visit.surroundings, bulky=True)
-        try:
-            count(message.get("method"))
-            # From the body: older revisions do not check that Mcp-Name agrees with it.
-            admission.require_scopes_of(called_tool(message) or "")
-            if called_tool(message) is not None and depth_in(request.headers) > limits.SELF_CALL_DEPTH:
-                raise too_deep()
-        except Refusal as refusal:
-            refusal.request_id = message.get("id")
-            raise
-        if visit.modern and message.get("method") == "subscriptions/listen":
-            await Listener(self.entrance, attempt.slug, request, admission, attempt.address).serve_listen(
-                lambda handler: answer(server, replace(visit, listen=handler), request, message, send)
-            )
-        else:
-            await answer(server, visit, request, message, attempt.watching(send))
+            try:
+                places = self.capacity.take(slug, expected_bytes(request, max_bytes))
+                message, bulky = await read_message(request, max_bytes)
+            except Refusal as refusal:
+                if refusal.reason != OVERLOADED:
+                    await count(None)
+                raise
+            attempt.message = message
+            if bulky:
+                visit.surroundings = replace(visit.surroundings, bulky=True)
+            try:
+                await count(message.get("method"))
+                _require_callable(called_tool(message), admission, request)
+            except Refusal as refusal:
+                refusal.request_id = message.get("id")
+                raise
+            if not (visit.modern and message.get("method") == "subscriptions/listen"):
+                await answer(server, visit, request, message, attempt.watching(send))
+                return
+        finally:
+            if visit.call and not visit.call.task.done():
+                visit.call.task.add_done_callback(lambda _: self.capacity.give_back(slug, places))
+            else:
+                self.capacity.give_back(slug, places)
+        # A stream holds no place, since streams have limits of their own.
+        await Listener(self.entrance, slug, request, admission, attempt.address).serve_listen(
+            lambda handler: answer(server, replace(visit, listen=handler), request, message, send)
+        )
+
+
+def _require_callable(tool_name: str | None, admission: Admission, request: Request) -> None:
+    """The name is the body's: older revisions do not check that Mcp-Name agrees with it."""
+    if tool_name is not None:
+        admission.require_scopes_of(tool_name)
+        if depth_in(request.headers) > limits.SELF_CALL_DEPTH:
+            raise too_deep()
 
 
 def _slug_in(path: str) -> str:

@@ -3,25 +3,30 @@
 import asyncio
 
 from mcp_types import INVALID_REQUEST, PARSE_ERROR
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 
 from runtime.document.jsontext import BadJson, JsonObject, parse_json
 from runtime.gateway.refusals import Refusal, too_large
 
+SENDING_SECONDS = 30  # that a client has for one request
 _BULKY_BYTES = 16 * 1024
+
+
+def expected_bytes(request: Request, max_bytes: int) -> int:
+    """What a body that is sent in chunks will come to is not known, so it counts as the most that it may."""
+    declared = request.headers.get("content-length", "")
+    if not declared.isdecimal():
+        return max_bytes if request.headers.get("transfer-encoding") else 0
+    if int(declared) > max_bytes:
+        raise too_large(max_bytes)
+    return int(declared)
 
 
 async def read_message(request: Request, max_bytes: int) -> tuple[JsonObject, bool]:
     """Also says whether the message is large enough for work on it to hold up the event loop."""
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > max_bytes:
-        raise too_large(max_bytes)
-    received = bytearray()
-    async for chunk in request.stream():
-        received += chunk
-        if len(received) > max_bytes:
-            raise too_large(max_bytes)
-    body, bulky = bytes(received), len(received) > _BULKY_BYTES
+    expected_bytes(request, max_bytes)
+    body = await _body_of(request, max_bytes)
+    bulky = len(body) > _BULKY_BYTES
     try:
         message = await asyncio.to_thread(parse_json, body) if bulky else parse_json(body)
     except BadJson as error:
@@ -29,6 +34,21 @@ async def read_message(request: Request, max_bytes: int) -> tuple[JsonObject, bo
     if not isinstance(message, dict):
         raise Refusal(400, "Send one JSON-RPC object in each request. Batches are not served.", code=INVALID_REQUEST)
     return message, bulky
+
+
+async def _body_of(request: Request, max_bytes: int) -> bytes:
+    received = bytearray()
+    try:
+        async with asyncio.timeout(SENDING_SECONDS):
+            while (message := await request.receive())["type"] == "http.request":
+                received += message.get("body", b"")
+                if len(received) > max_bytes:
+                    raise too_large(max_bytes)
+                if not message.get("more_body"):
+                    return bytes(received)
+    except TimeoutError:
+        raise Refusal(408, f"The request did not arrive within {SENDING_SECONDS} s.", {"Connection": "close"}) from None
+    raise ClientDisconnect
 
 
 def called_tool(message: JsonObject) -> str | None:

@@ -37,6 +37,7 @@ class Snapshot:
 class Catalog(ABC):
     def __init__(self) -> None:
         self.snapshot: Snapshot | None = None
+        self.may_be_watched = True
         self._watchers: dict[asyncio.Event, asyncio.AbstractEventLoop] = {}
 
     @abstractmethod
@@ -49,6 +50,13 @@ class Catalog(ABC):
     def replace(self, snapshot: Snapshot) -> None:
         """Safe from any thread. Requests under way keep the snapshot that they began with."""
         self.snapshot = snapshot
+        self._wake_watchers()
+
+    def end_watches(self) -> None:
+        self.may_be_watched = False
+        self._wake_watchers()
+
+    def _wake_watchers(self) -> None:
         for changed, loop in self._watchers.copy().items():
             loop.call_soon_threadsafe(changed.set)
 

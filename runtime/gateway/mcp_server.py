@@ -22,6 +22,7 @@ from runtime.engine.plan import PipelinePlan
 from runtime.engine.surroundings import Surroundings
 from runtime.engine.warming import warm_up
 from runtime.outbound.mcp.own import RUN_ID
+from runtime.telemetry import tracing
 
 Context = ServerRequestContext[Any, Any]
 VISIT = "toolrail.visit"  # its key in the ASGI scope
@@ -51,6 +52,8 @@ class McpServer(Server[Any]):
             on_call_tool=self._call_tool,
             on_subscriptions_listen=self._listen,
         )
+        # Its one member makes a span of each request. A call has its own, which also covers a flow that outlives it.
+        self.middleware.clear()
         self.plan = plan
         warm_up(plan)
         self._listing = [(tool.definition.scopes, listed(tool.definition, plan.trigger)) for tool in plan.tools]
@@ -80,7 +83,9 @@ class McpServer(Server[Any]):
         visit = _visit(context)
         if params.name not in self.plan.tools_by_name and not self.plan.default_route.on_process:
             raise unknown_tool(params.name, self.listing_for(visit.surroundings.caller))
-        call = Call(self.plan, params.name, params.arguments or {}, visit.surroundings, context.session.report_progress)
+        arguments, report_progress = params.arguments or {}, context.session.report_progress
+        parent_span = tracing.parent_in(context.meta, visit.surroundings.caller.headers)
+        call = Call(self.plan, params.name, arguments, visit.surroundings, report_progress, parent_span)
         visit.call = call
         visit.on_call(call)
         try:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import Message, Send
@@ -21,8 +22,13 @@ class Accepted:
 
     @classmethod
     def by(cls, headers: Headers) -> "Accepted":
+        return cls._read(",".join(headers.getlist("accept")))
+
+    @classmethod
+    @lru_cache(64)
+    def _read(cls, accept: str) -> "Accepted":
         wanted = {}
-        for entry in (",".join(headers.getlist("accept")).lower().replace(" ", "") or "*/*").split(","):
+        for entry in (accept.lower().replace(" ", "") or "*/*").split(","):
             media_type, *parameters = entry.split(";")
             wanted[media_type] = not any(parameter.rstrip(".0") == "q=" for parameter in parameters)
         anything = wanted.get("*/*", False)

@@ -27,7 +27,7 @@ _open_streams = Counter[tuple[str, ...]]()
 
 
 class Listener:
-    """One client's stream. It ends as soon as that client would no longer be let in."""
+    """One client's stream. It ends as soon as that client would no longer be let in, or the process stops."""
 
     def __init__(self, entrance: Entrance, slug: str, request: Request, admission: Admission, address: str) -> None:
         if not Accepted.by(request.headers).stream:
@@ -83,7 +83,7 @@ class Listener:
     async def _changes(self) -> AsyncGenerator[bool, None]:
         """Yields True for a change and False when a keep-alive is due. Ends when the client is no longer let in."""
         with self._entrance.catalog.watch() as catalog_changed, suppress(Refusal):
-            while True:
+            while self._entrance.catalog.may_be_watched:
                 catalog_changed.clear()
                 admission = await self._entrance.admit(self._slug, self._request.headers)
                 if (listing := admission.listing) != self._known:

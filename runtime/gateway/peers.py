@@ -1,6 +1,7 @@
 """Where a request comes from, and whether it was meant for this server."""
 
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -13,7 +14,7 @@ from runtime.outbound.addresses import Networks, is_within
 def client_address(scope: Scope, trusted_proxies: Networks) -> str:
     """The nearest address that is not a trusted proxy's. Anything before that is only what a stranger claims."""
     address = scope["client"][0] if scope.get("client") else ""
-    if is_within(address, trusted_proxies):
+    if trusted_proxies and is_within(address, trusted_proxies):
         for entry in reversed(",".join(Headers(scope=scope).getlist("x-forwarded-for")).replace(",", " ").split()):
             address = _address_in(entry) or "unknown"
             if not is_within(address, trusted_proxies):
@@ -21,6 +22,7 @@ def client_address(scope: Scope, trusted_proxies: Networks) -> str:
     return address
 
 
+@lru_cache(256)
 def is_own_host(host_header: str, public_url: str) -> bool:
     """DNS rebinding needs a name that the attacker controls, so an address is always safe to answer."""
     if _address_in(host_header):
@@ -30,6 +32,12 @@ def is_own_host(host_header: str, public_url: str) -> bool:
     return False
 
 
+def is_service_name(host_header: str) -> bool:
+    """Such as runtime-1. With no dot it is nobody's in the public DNS."""
+    return "." not in host_header
+
+
+@lru_cache(1024)
 def _address_in(text: str) -> str | None:
     """Takes an address with or without a port."""
     with suppress(ValueError):

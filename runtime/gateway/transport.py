@@ -2,18 +2,21 @@
 
 import asyncio
 
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.types import Message, Send
 
 from runtime.document.jsontext import JsonObject, compact_json
 from runtime.gateway.body import called_tool, until_disconnect
 from runtime.gateway.clients import new_session_id
+from runtime.gateway.managers import Managers
 from runtime.gateway.mcp_server import VISIT, McpServer, Visit
 from runtime.gateway.negotiation import EVENT_STREAM, JSON, Accepted, NegotiatedSend
 from runtime.gateway.refusals import Refusal
+
+_ACCEPT_BOTH = (b"accept", f"{JSON}, {EVENT_STREAM}".encode())
+_managers = Managers()
 
 
 def is_modern(headers: Headers) -> bool:
@@ -33,8 +36,9 @@ async def answer(server: McpServer, visit: Visit, request: Request, message: Jso
 
     # The SDK gets the message as it was read here, so that the two can never disagree about it.
     body = compact_json(message).encode()
-    scope = {**request.scope, VISIT: visit}
-    MutableHeaders(scope=scope).update({"accept": f"{JSON}, {EVENT_STREAM}", "content-length": str(len(body))})
+    headers = [header for header in request.scope["headers"] if header[0] not in (b"accept", b"content-length")]
+    headers += [_ACCEPT_BOTH, (b"content-length", b"%d" % len(body))]
+    scope = {**request.scope, "headers": headers, VISIT: visit}
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def receive() -> Message:
@@ -42,20 +46,11 @@ async def answer(server: McpServer, visit: Visit, request: Request, message: Jso
 
     # Older clients open their notification stream only once they have a session id. It is never looked up.
     session = {"mcp-session-id": new_session_id(message)} if message.get("method") == "initialize" else {}
-    manager = StreamableHTTPSessionManager(
-        server,
-        stateless=True,
-        json_response=not streaming,
-        json_cancel_on_disconnect=True,
-        max_request_body_size=len(body) + 1,
-    )
     # The SDK listens for a disconnect in every case but this one.
     watcher = may_wait and not streaming and not visit.modern and asyncio.create_task(_note_leaving(request, visit))
     try:
-        async with manager.run():
-            await manager.handle_request(
-                scope, receive, NegotiatedSend(send, accepted, {} if visit.modern else session)
-            )
+        negotiated = NegotiatedSend(send, accepted, {} if visit.modern else session)
+        await _managers.handle(server, streaming, may_wait or visit.surroundings.bulky, scope, receive, negotiated)
     finally:
         if watcher:
             watcher.cancel()

@@ -7,6 +7,7 @@ from itertools import islice
 
 from runtime.history.entry import Entry
 from runtime.history.tallies import TallyKey, keys_of
+from runtime.telemetry import metrics
 
 _MOST_BYTES = 128 * 1024 * 1024
 _BATCH_ENTRIES = 500
@@ -33,8 +34,12 @@ class Backlog:
         self._lock = threading.Lock()
         self._entries: dict[str, tuple[Entry, int]] = {}
         self._tallies = Counter[TallyKey]()
-        self._room = most_bytes
+        self._room = self._most_bytes = most_bytes
         self.dropped = 0
+
+    @property
+    def bytes(self) -> int:
+        return self._most_bytes - self._room
 
     def add(self, entry: Entry) -> None:
         """A later version of an entry replaces the one that still waits."""
@@ -48,6 +53,7 @@ class Backlog:
                 self._entries[entry.id] = entry, size
             else:
                 self.dropped += entry.tally
+                metrics.runs_dropped.inc(entry.tally)
 
     def take(self) -> Batch:
         """The oldest entries, and all the counts."""

@@ -11,10 +11,13 @@ from runtime.engine.call import Call
 from runtime.history.calls import entry_of
 from runtime.history.entry import Entry, Origin
 from runtime.history.refusals import Refusals, TurnedAway
+from runtime.history.reporting import report
+from runtime.telemetry import metrics
 
 logger = logging.getLogger(__name__)
 
-RUNNING_AFTER_SECONDS = 1
+# With the time to collect and write it, a call that a crash cuts short is on record if it began a second before.
+RUNNING_AFTER_SECONDS = 0.6
 _LONGEST_SILENCE_SECONDS = 8
 STALE_AFTER_SECONDS = 30
 _MOST_FOLLOWED = 20_000
@@ -35,14 +38,19 @@ class Recorder:
         self._refusals_lock = threading.Lock()
         self.dropped = 0
 
+    def note_dropped(self, runs: int) -> None:
+        self.dropped += runs
+        metrics.runs_dropped.inc(runs)
+
     def follow(self, call: Call, origin: Origin, caller: Caller) -> None:
         if len(self._followed) >= _MOST_FOLLOWED:
-            self.dropped += 1
+            self.note_dropped(1)
         else:
             due_at = call.trace.started_at + RUNNING_AFTER_SECONDS
             self._followed[call.trace.id] = _Followed(call, origin, caller, due_at)
 
     def turn_away(self, request: TurnedAway) -> None:
+        metrics.refusals.labels(request.origin.slug, request.code).inc()
         with self._refusals_lock:
             self._refusals.add(request)
 
@@ -56,9 +64,10 @@ class Recorder:
         for run_id, followed in self._followed.copy().items():
             if stopping or followed.call.task.done():
                 del self._followed[run_id]
-                yield _entry(followed, None)
+                report(entry := _entry(followed, None))
+                yield entry
             elif now >= followed.due_at:
-                followed.due_at = now + min(now - followed.call.trace.started_at, _LONGEST_SILENCE_SECONDS)
+                followed.due_at = now + min(max(1, now - followed.call.trace.started_at), _LONGEST_SILENCE_SECONDS)
                 yield _entry(followed, now + STALE_AFTER_SECONDS)
 
 

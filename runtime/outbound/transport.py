@@ -12,6 +12,7 @@ import httpx2
 
 from runtime.outbound import sample_api
 from runtime.outbound.addresses import EgressPolicy
+from runtime.telemetry import tracing
 
 Resolver = Callable[[str, int], Awaitable[list[str]]]
 
@@ -94,6 +95,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             raise OutboundError("The URL's port is not valid.")
         if request.url.host == sample_api.HOST:
             return await sample_api.answer(request)
+        tracing.pass_on(request.headers)
         route = self._proxied if self._proxied and await self._goes_through_proxy(request.url) else self._direct
         response = await route.handle_async_request(request)
         if self._sweeper is None or self._sweeper.done():

@@ -9,12 +9,8 @@ from collections.abc import Callable, Collection
 
 from django.db import InterfaceError, OperationalError, connection
 
-from runtime.access.caller import Caller
-from runtime.engine.call import Call
 from runtime.history.backlog import Backlog, Batch
-from runtime.history.entry import Origin
 from runtime.history.recorder import Recorder
-from runtime.history.refusals import TurnedAway
 from runtime.store import notices, runs
 from runtime.store.retention import Retention, mark_interrupted
 
@@ -39,9 +35,10 @@ class History(Recorder):
         self._stopping = False
         self._writer = _thread("writer", self._keep_writing)
         self._written_bytes = 0
+        self.reaches_database = True  # as of the last upkeep
 
     def start(self) -> None:
-        """Call on the event loop. A server with no ASGI lifespan leaves this to the first request."""
+        """Call on the event loop."""
         if self._loop is None:
             self._loop = asyncio.get_running_loop()
             self._writer.start()
@@ -50,7 +47,7 @@ class History(Recorder):
             atexit.register(self.stop)
 
     def stop(self) -> None:
-        """Records the open calls as interrupted, and writes all that waits."""
+        """Records the open calls as interrupted, and writes all that waits, for as long as that makes progress."""
         with self._collecting:
             if self._stopping or self._loop is None:
                 return
@@ -58,15 +55,15 @@ class History(Recorder):
                 self._backlog.add(entry)
             self._stopping = True
         self._has_entries.set()
-        self._writer.join(_STOP_SECONDS)
+        written = -1
+        while self._writer.is_alive() and written < (written := self._written_bytes):
+            self._writer.join(_STOP_SECONDS)
+        if self._writer.is_alive():
+            logger.error("Stopping with history unwritten, because the database does not take it.")
 
-    def follow(self, call: Call, origin: Origin, caller: Caller) -> None:
-        self.start()
-        super().follow(call, origin, caller)
-
-    def turn_away(self, request: TurnedAway) -> None:
-        self.start()
-        super().turn_away(request)
+    @property
+    def backlog_bytes(self) -> int:
+        return self._backlog.bytes
 
     def _keep_collecting(self) -> None:
         while not self._stopping:
@@ -79,7 +76,7 @@ class History(Recorder):
                         collected = True
                 except Exception:
                     logger.exception("A run could not be recorded.")
-                    self.dropped += 1
+                    self.note_dropped(1)
                 if collected:
                     self._has_entries.set()
 
@@ -104,7 +101,7 @@ class History(Recorder):
                     logger.error("History waits in memory, because the database cannot be written: %s", error)
             except Exception:
                 logger.exception("A batch of runs could not be stored.")
-                self.dropped += len(batch.entries)
+                self.note_dropped(len(batch.entries))
                 return
             connection.close()
             is_first_try = False
@@ -122,8 +119,9 @@ class History(Recorder):
                     pruned_after_bytes = self._written_bytes
                     self._retention.prune()
                     prune_at = time.monotonic() + _PRUNE_SECONDS
+                self.reaches_database = True
             except (OperationalError, InterfaceError):
-                pass  # The writer and the catalog say that the database is down.
+                self.reaches_database = False
             except Exception:
                 logger.exception("History could not be pruned.")
             connection.close()

@@ -16,6 +16,7 @@ from runtime.outbound.outside import Outside
 from runtime.store import notices
 from runtime.store.models import ApiKey, ChangeMarker
 from runtime.store.snapshots import load_snapshot
+from runtime.telemetry import metrics
 
 logger = logging.getLogger(__name__)
 
@@ -36,15 +37,18 @@ class LiveCatalog(Catalog):
         self._refreshing = threading.Lock()
         self._listener: asyncio.Task[None] | None = None
 
-    async def ready(self) -> Snapshot:
-        # Started by the first request, because daphne has no ASGI lifespan.
+    def start(self) -> None:
+        """Call on the event loop. A process that serves no gateway leaves this until a test or Chat needs it."""
         if self._listener is None:
             self._listener = asyncio.create_task(notices.listen(notices.CHANGES, lambda _: self._wake.set()))
             # With this, a Save in this process is live by the time it returns.
             notices.changed_here.connect(lambda **_: self.refresh(), weak=False)
             threading.Thread(target=self._poll, name="toolrail-catalog", daemon=True).start()
             threading.Thread(target=self._keep_writing_key_uses, name="toolrail-key-uses", daemon=True).start()
+
+    async def ready(self) -> Snapshot:
         if self.snapshot is None:
+            self.start()
             await asyncio.to_thread(self._loaded.wait, _FIRST_LOAD_SECONDS)
         if self.snapshot is None:
             raise Refusal(503, "Toolrail has not loaded its releases yet.", {"Retry-After": "5"})
@@ -68,12 +72,15 @@ class LiveCatalog(Catalog):
             self._wake.clear()
             try:
                 self.refresh()
+                if failing:
+                    logger.warning("The database answers again.")
                 failing = False
             except Exception as error:
                 if not failing:
                     logger.error("Cannot read the database, so serving what is already loaded: %s", error)
                 failing = True
                 connection.close()
+            metrics.reachable.labels("database").set(not failing)
             self._wake.wait(POLL_SECONDS)
 
     def _keep_writing_key_uses(self) -> None:

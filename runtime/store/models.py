@@ -194,3 +194,20 @@ class Tally(models.Model):
 
     def __str__(self) -> str:
         return f"{self.calls} calls"
+
+
+class Replica(models.Model):
+    """A process that serves the gateways, as it last described itself. Only people read this: nothing waits on it."""
+
+    id = models.UUIDField(primary_key=True)
+    name = models.CharField(max_length=300)
+    started_at = models.DateTimeField()
+    seen_at = models.DateTimeField()
+    is_stopping = models.BooleanField(default=False)
+    releases = models.JSONField(default=dict)  # by the pipeline's id: the number, and whether it could be loaded
+
+    class Meta:
+        ordering = ["name", "started_at"]
+
+    def __str__(self) -> str:
+        return self.name

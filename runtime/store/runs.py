@@ -1,6 +1,10 @@
-"""Writes history's entries to the database."""
+"""Writes history's entries to the database.
+
+In SQL of its own: building models and having the ORM compile them cost a seventh of a call.
+"""
 
 from datetime import UTC, datetime
+from typing import Any
 
 from django.db import connection, transaction
 
@@ -8,8 +12,17 @@ from runtime.history.backlog import Batch, stored_size
 from runtime.history.entry import Entry
 from runtime.store.models import Run, RunDetail, Tally
 
-_CHANGING = ["status", "code", "duration_ms", "count", "stale_at", "size", "words"]
-# The ORM's upsert can only replace a value, and replicas must add to one.
+_FIXED = ("id", "slug", "release", "tool", "started_at", "gateway", "address", "client", "protocol", "caller")
+_CHANGING = ("status", "code", "duration_ms", "count", "stale_at", "words", "size")
+_PUT_RUN = f"""
+    INSERT INTO {Run._meta.db_table} ({", ".join(f'"{column}"' for column in _FIXED + _CHANGING)})
+    VALUES ({", ".join("%s" for _ in _FIXED + _CHANGING)})
+    ON CONFLICT (id) DO UPDATE SET {", ".join(f'"{column}" = excluded."{column}"' for column in _CHANGING)}
+"""
+_PUT_DETAIL = f"""
+    INSERT INTO {RunDetail._meta.db_table} (id, text) VALUES (%s, %s)
+    ON CONFLICT (id) DO UPDATE SET text = excluded.text
+"""
 _ADD_TO_TALLY = f"""
     INSERT INTO {Tally._meta.db_table} AS tally (slug, span, start, tool, status, bin, calls)
     VALUES (%s, %s, %s, %s, %s, %s, %s)
@@ -19,33 +32,29 @@ _ADD_TO_TALLY = f"""
 
 def write(batch: Batch) -> int:
     """Returns about how many bytes it stored."""
-    runs = [_run(entry) for entry in batch.entries]
-    details = [RunDetail(id=entry.id, text=entry.detail) for entry in batch.entries]
+    rows = [_row(entry) for entry in batch.entries]
     with transaction.atomic(), connection.cursor() as cursor:
-        Run.objects.bulk_create(runs, update_conflicts=True, unique_fields=["id"], update_fields=_CHANGING)
-        RunDetail.objects.bulk_create(details, update_conflicts=True, unique_fields=["id"], update_fields=["text"])
+        cursor.executemany(_PUT_RUN, rows)
+        cursor.executemany(_PUT_DETAIL, [(_key(entry), entry.detail) for entry in batch.entries])
         # In one order everywhere, so that two replicas cannot deadlock.
         cursor.executemany(_ADD_TO_TALLY, [(*key, calls) for key, calls in sorted(batch.tallies.items())])
-    return sum(run.size for run in runs)
+    return sum(row[-1] for row in rows)
 
 
-def _run(entry: Entry) -> Run:
-    return Run(
-        id=entry.id,
-        slug=entry.slug,
-        release=entry.release,
-        tool=entry.tool,
-        status=entry.status,
-        code=entry.code,
-        started_at=datetime.fromtimestamp(entry.started_at, UTC),
-        duration_ms=entry.duration_ms,
-        gateway=entry.gateway,
-        address=entry.address,
-        client=entry.client,
-        protocol=entry.protocol,
-        caller=entry.caller,
-        count=entry.count,
-        stale_at=datetime.fromtimestamp(entry.stale_at, UTC) if entry.stale_at else None,
-        size=stored_size(entry),
-        words=entry.words,
+def _row(entry: Entry) -> tuple[Any, ...]:
+    return (
+        *(_key(entry), entry.slug, entry.release, entry.tool, _moment(entry.started_at)),
+        *(entry.gateway, entry.address, entry.client, entry.protocol, entry.caller),
+        *(entry.status, entry.code, entry.duration_ms, entry.count, _moment(entry.stale_at)),
+        *(entry.words, stored_size(entry)),
     )
+
+
+def _key(entry: Entry) -> str:
+    """As Django stores a UUID in SQLite. PostgreSQL reads that form too."""
+    return entry.id.replace("-", "")
+
+
+def _moment(seconds: float | None) -> str | None:
+    """As Django stores a time in SQLite. Its sessions with PostgreSQL are in UTC."""
+    return None if seconds is None else str(datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None))

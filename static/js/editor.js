@@ -4,7 +4,7 @@
 // `editor:mounting` to set up widgets before the user's place is restored, and `editor:drawn` after.
 // When someone else's change is drawn and the inspector stays as it is, there is only `editor:drawn`.
 
-import { toast } from "./page.js";
+import { NO_DATABASE, toast } from "./page.js";
 import { focusOn, rememberPlace, requestBegan } from "./place.js";
 import { redrawWorkspace, stampsOnScreen } from "./redraw.js";
 import { releaseTags, setUpTags } from "./tags.js";
@@ -16,6 +16,7 @@ const FAILURES = {
   403: "That is not allowed. Viewers cannot change a pipeline.",
   404: "This pipeline has been deleted.",
   413: "That is too large. A document can be 5 MB at most.",
+  503: `${NO_DATABASE} ${KEPT}`,
 };
 
 const form = document.getElementById("editor");

@@ -1,11 +1,12 @@
 // Keeps the parts of a page that are marked `data-live` up to date: the runs, a call that is still running, or what
-// is said of the pipeline. The attribute's value, if it has one, is the only topic of notice that concerns it.
+// is said of the pipeline. The attribute's value, if it has one, lists the topics of notice that concern it.
 
 import { showDeleted } from "./deleted.js";
-import { toast } from "./page.js";
+import { NO_DATABASE, toast } from "./page.js";
 
 // Notices can be lost, as when Redis is down or a proxy passes no WebSocket.
 const POLL_MS = 15_000;
+const FAILURES = { 401: "Your login has expired. Reload the page to log in.", 503: NO_DATABASE };
 
 // A step that the reader has opened stays open.
 htmx.config.morphIgnore.push("open");
@@ -29,7 +30,7 @@ function sendDue() {
 
 document.addEventListener("htmx:ws:after:message:incoming", async (event) => {
   const { changed } = await event.detail.message.json();
-  refresh((topic) => !topic || changed.includes(topic));
+  refresh((topic) => !topic || topic.split(" ").some((each) => changed.includes(each)));
 });
 document.addEventListener("htmx:finally:request", () => setTimeout(sendDue));
 document.addEventListener("htmx:ws:after:connection", () => refresh());
@@ -40,10 +41,10 @@ setInterval(() => refresh(), POLL_MS);
 document.addEventListener("htmx:before:swap", (event) => {
   const status = event.detail.ctx.response.status;
   // A deleted pipeline still has its runs, so only the part that follows the pipeline itself can tell.
-  const isOfPipeline = event.detail.ctx.sourceElement.dataset.live === "draft";
+  const isOfPipeline = event.detail.ctx.sourceElement.dataset.live?.startsWith("draft");
   if (isOfPipeline && (status < 400 || status === 404)) showDeleted(status === 404);
   if (status < 400) return;
   event.preventDefault();
   if (isOfPipeline && status === 404) return;
-  toast(status === 401 ? "Your login has expired. Reload the page to log in." : "This page could not be brought up to date.", "error");
+  toast(FAILURES[status] ?? "This page could not be brought up to date.", "error");
 });

@@ -21,3 +21,5 @@ document.addEventListener("click", (event) => {
   if (text) copy(text);
   event.target.closest(".note-toast")?.remove();
 });
+
+export const NO_DATABASE = "Toolrail cannot use its database. Deployed tools keep answering.";

@@ -167,7 +167,8 @@ def test_a_draft_is_tested_against_a_live_pipeline_in_a_process_with_no_gateway(
 
 AS_STAND_IN = """
 import asyncio, dataclasses, json, sys
-from builder.asgi import external
+import builder.asgi
+from builder.process import external
 from runtime.access.caller import Caller
 from runtime.engine.call import Call
 from runtime.engine.compile import compile_document

@@ -1,5 +1,8 @@
 """Run history, read through the API."""
 
+import sqlite3
+from contextlib import closing
+
 from tests.support.processes import wait_until
 
 
@@ -21,3 +24,9 @@ def wait_for_runs(installation, document, count=1, **filters):
 def only_run(installation, document, **filters):
     [run] = wait_for_runs(installation, document, **filters)
     return run
+
+
+def stored_statuses(installation):
+    """Oldest first, from the SQLite file, so also when no builder is running."""
+    with closing(sqlite3.connect(installation.folder / "data" / "toolrail.sqlite3", timeout=30)) as database:
+        return [status for (status,) in database.execute("SELECT status FROM store_run ORDER BY id")]

@@ -88,11 +88,14 @@ class Installation:
         finally:
             stop(self.process)
 
-    @contextmanager
-    def serving_with_admin(self, *options):
+    def admin_client(self, url):
         self.run("createsuperuser", "--noinput", "--username", "admin")
         headers = {"Authorization": f"Bearer {self.run('token', 'create', 'admin').stdout.strip()}"}
-        with self.serving(*options), plain_client(base_url=f"{self.builder}/api/v1/", headers=headers) as self.api:
+        return plain_client(base_url=f"{url}/api/v1/", headers=headers)
+
+    @contextmanager
+    def serving_with_admin(self, *options):
+        with self.admin_client(self.builder) as self.api, self.serving(*options):
             yield self
 
     def put(self, document):

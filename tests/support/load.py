@@ -2,8 +2,12 @@
 
 import asyncio
 import json
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import count, takewhile
 from urllib.parse import urlsplit
 
 import httptools
@@ -96,9 +100,9 @@ class _Wire(asyncio.Protocol):
             self._answered.set_exception(error or ConnectionResetError("closed before the reply"))
 
 
-async def send_all(url, requests, callers, pause=0):
+async def send_all(url, requests, callers, pause=0, replies=None):
     """Each caller takes the next request when it has its reply. Returns the replies in the order of the requests."""
-    numbered, replies = enumerate(requests), {}
+    numbered, replies = enumerate(requests), {} if replies is None else replies
 
     async def keep_calling():
         line = Line(url)
@@ -112,3 +116,17 @@ async def send_all(url, requests, callers, pause=0):
 
     await asyncio.gather(*(keep_calling() for _ in range(callers)))
     return [replies[number] for number in sorted(replies)]
+
+
+@contextmanager
+def under_load(url, request_for_number, callers=4, pause=0.01):
+    """Calls until the block ends. Yields the replies by number, as they arrive."""
+    replies, finished = {}, threading.Event()
+    requests = map(request_for_number, takewhile(lambda _: not finished.is_set(), count()))
+    with ThreadPoolExecutor(1) as pool:
+        calling = pool.submit(asyncio.run, send_all(url, requests, callers, pause, replies))
+        try:
+            yield replies
+        finally:
+            finished.set()
+        calling.result()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psycopg
 import pymysql
+from redis import Redis as RedisClient
 
 from tests.support.processes import free_port, is_listening, require, stop, wait_until
 
@@ -22,8 +23,20 @@ def postgres_programs():
 
 
 class Postgres:
-    def __init__(self, port):
-        self._url = f"postgres://toolrail@127.0.0.1:{port}"
+    def __init__(self, programs, quietly):
+        self.programs, self._quietly, self._port = programs, quietly, free_port()
+        self._url = f"postgres://toolrail@127.0.0.1:{self._port}"
+
+    def start(self):
+        listen = ["-D", "data", "-h", "127.0.0.1", "-p", str(self._port), "-k", "", "-F"]
+        self._process = subprocess.Popen(
+            [self.programs / "postgres", *listen], stderr=subprocess.DEVNULL, **self._quietly
+        )
+        wait_until(self.is_ready)
+
+    def stop(self):
+        self._process.send_signal(signal.SIGINT)
+        self._process.wait()
 
     def execute(self, statement):
         with psycopg.connect(f"{self._url}/postgres", autocommit=True) as connection:
@@ -47,22 +60,18 @@ def running_postgres():
     programs = require(postgres_programs(), "PostgreSQL")
     # PostgreSQL refuses to run as root.
     user = "nobody" if os.geteuid() == 0 else None
-    port = free_port()
     with tempfile.TemporaryDirectory(prefix="toolrail-postgres-") as folder:
         if user:
             shutil.chown(folder, user)
         quietly = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
         create = ["--pgdata=data", "--username=toolrail", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
         subprocess.run([programs / "initdb", *create], check=True, **quietly)
-        listen = ["-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
-        process = subprocess.Popen([programs / "postgres", *listen], stderr=subprocess.DEVNULL, **quietly)
+        postgres = Postgres(programs, quietly)
         try:
-            postgres = Postgres(port)
-            wait_until(postgres.is_ready)
+            postgres.start()
             yield postgres
         finally:
-            process.send_signal(signal.SIGINT)
-            process.wait()
+            postgres.stop()
 
 
 class MariaDb:
@@ -101,14 +110,29 @@ def running_mariadb():
             stop(process)
 
 
+class Redis:
+    def __init__(self):
+        self._port = free_port()
+        self.url = f"redis://:secret@127.0.0.1:{self._port}/0"
+
+    def start(self):
+        program = require(shutil.which("redis-server"), "Redis")
+        command = [program, "--bind", "127.0.0.1", "--port", str(self._port), "--save", "", "--requirepass", "secret"]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        wait_until(lambda: is_listening(self._port))
+
+    def stop(self):
+        stop(self.process)
+
+    def client(self):
+        return RedisClient.from_url(self.url)
+
+
 @contextmanager
 def running_redis():
-    program = require(shutil.which("redis-server"), "Redis")
-    port = free_port()
-    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    redis = Redis()
+    redis.start()
     try:
-        wait_until(lambda: is_listening(port))
-        yield f"redis://127.0.0.1:{port}/0"
+        yield redis
     finally:
-        stop(process)
+        redis.stop()

@@ -1,4 +1,4 @@
-import gc
+import logging
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
@@ -32,28 +32,33 @@ class Command(BaseCommand):
             greeting = _greeting(role, example)
 
         # Importing daphne installs its reactor, which no other command should pay for.
-        from builder import asgi, process
+        from builder import process
         from builder.server.daphne_server import Site, ToolrailServer
 
-        sites = []
+        settings, sites = environment(), []
         if role != "runtime":
-            sites.append(Site(environment().builder, asgi.application, openapi.body_limit))
+            from builder.server.pages import pages
+
+            sites.append(Site(settings.builder, pages, openapi.body_limit))
         if role != "builder":
-            for listener, gateway in ((environment().external, asgi.external), (environment().internal, asgi.internal)):
+            for listener, gateway in ((settings.external, process.external), (settings.internal, process.internal)):
                 sites.append(Site(listener, gateway, gateway.max_body_bytes, gateway.refuse_body))
 
         async def start() -> None:
             try:
-                process.history.start()
-                if role != "builder":
-                    await process.catalog.ready()
+                process.start(None if role == "builder" else settings.external)
+                await process.warm_up()
             finally:
-                self.stdout.write(greeting)
-                self.stdout.flush()
+                self._say(greeting)
 
-        # What is loaded by now lives for ever. Scanning it again would add to every collection's pause.
-        gc.freeze()
-        ToolrailServer(sites, start, process.history.stop).run()
+        ToolrailServer(sites, process.duty, settings.stop_delay(role == "runtime"), start, process.stop).run()
+
+    def _say(self, greeting: str) -> None:
+        if environment().log_format == "json":
+            logging.getLogger("toolrail.serve").info(greeting)
+        else:
+            self.stdout.write(greeting)
+            self.stdout.flush()
 
 
 def _greeting(role: str, example: bool) -> str:

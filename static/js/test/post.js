@@ -1,9 +1,12 @@
 // Requests of the dock's own. They can last as long as a tool's timeout, and can be stopped.
 
+import { NO_DATABASE } from "../page.js";
+
 const FAILURES = {
   401: "You are logged out. Log in again in another tab, then try again.",
   403: "That is not allowed. Viewers cannot test a pipeline.",
   404: "That is no longer there.",
+  503: NO_DATABASE,
 };
 
 // Resolves to the reply's text, or rejects with an error to show.

@@ -1,0 +1,42 @@
+"""Whether a process wants more work, and how it finishes what it has."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+from starlette.responses import JSONResponse, Response
+
+from runtime.engine import call
+from runtime.gateway.catalog import Catalog
+
+logger = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.02
+
+
+class Duty:
+    def __init__(self, catalog: Catalog, grace_seconds: float) -> None:
+        self._catalog = catalog
+        self._grace_seconds = grace_seconds
+        self._ends_at: float | None = None
+        self.is_stopping = False
+
+    def readiness(self, lack: str = "") -> Response:
+        """`lack` is the listener's own reason not to be ready, if it has one."""
+        status = "stopping" if self.is_stopping else lack or "ready"
+        return JSONResponse({"status": status}, 200 if status == "ready" else 503, {"Cache-Control": "no-store"})
+
+    def begin_grace(self) -> None:
+        """Once the listeners have closed, so that a client whose stream ends reconnects to another replica."""
+        self._ends_at = self._ends_at or time.monotonic() + self._grace_seconds
+        self._catalog.end_watches()
+
+    async def finish_calls(self, is_busy: Callable[[], bool] = lambda: False) -> None:
+        """Flows count even if their clients have left."""
+        self.begin_grace()
+        assert self._ends_at is not None
+        while (call.running or is_busy()) and time.monotonic() < self._ends_at:  # noqa: ASYNC110
+            await asyncio.sleep(_LOOK_SECONDS)
+        if call.running:
+            logger.warning("Interrupting %d calls that outlasted TOOLRAIL_STOP_GRACE_SECONDS.", len(call.running))

@@ -1,0 +1,1 @@
+"""Metrics and spans, for the people who operate an installation."""

@@ -1,0 +1,38 @@
+"""The Prometheus metrics. `docs/monitoring.md` describes them."""
+
+import os
+
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+from prometheus_client import disable_created_metrics as _disable_created_metrics
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120)
+
+_disable_created_metrics()  # type: ignore[no-untyped-call]
+
+calls = Counter("toolrail_calls", "Calls that ran a flow.", ["pipeline", "tool", "status"])
+call_seconds = Histogram("toolrail_call_seconds", "Time until the reply.", ["pipeline", "tool"], buckets=_SECONDS)
+refusals = Counter("toolrail_refusals", "Requests that ran no flow.", ["pipeline", "reason"])
+runs_dropped = Counter("toolrail_history_dropped_runs", "Runs that history has lost.")
+places_taken = Gauge("toolrail_calls_in_flight", "Places taken, of TOOLRAIL_MAX_CALLS.", multiprocess_mode="livesum")
+backlog_bytes = Gauge("toolrail_history_backlog_bytes", "History that waits in memory.", multiprocess_mode="livesum")
+release = Gauge("toolrail_release", "The release being served, or 0.", ["pipeline"], multiprocess_mode="livemin")
+reachable = Gauge("toolrail_reachable", "1 if the service answers.", ["service"], multiprocess_mode="livemin")
+
+
+def exposition() -> bytes:
+    if not _is_shared():
+        return generate_latest(REGISTRY)
+    registry = CollectorRegistry()
+    multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return generate_latest(registry)
+
+
+def forget_this_process() -> None:
+    if _is_shared():
+        multiprocess.mark_process_dead(os.getpid())  # type: ignore[no-untyped-call]
+
+
+def _is_shared() -> bool:
+    """Between workers, through the files of a folder."""
+    return "PROMETHEUS_MULTIPROC_DIR" in os.environ
