@@ -1,0 +1,15 @@
+import pytest
+
+from tests.support.topology import running_topology
+
+
+@pytest.fixture(scope="session")
+def topology(tmp_path_factory):
+    with running_topology(tmp_path_factory.mktemp("topology")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def soak(request):
+    """True under `scripts/soak`. Only there are the faults of full length, and times asserted."""
+    return request.config.getoption("soak")

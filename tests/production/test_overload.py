@@ -1,0 +1,157 @@
+"""More calls or connections than a process should hold."""
+
+import asyncio
+import resource
+import socket
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from builder.server.connections import IDLE_SECONDS, MOST_WAITING
+from runtime.gateway.body import SENDING_SECONDS
+from runtime.gateway.capacity import BYTES_PER_PLACE, Capacity
+from runtime.gateway.refusals import Refusal
+from tests.support.clients import ERAS, LEGACY, call_tool, text_of
+from tests.support.documents import ECHO, pipeline, step, tool, transform
+from tests.support.history import wait_for_runs
+from tests.support.installation import Installation
+from tests.support.load import call_bytes, send_all, under_load
+from tests.support.processes import wait_until
+from tests.support.topology import metric
+from tests.support.upstream import web_server
+
+pytestmark = pytest.mark.xdist_group("overload")
+ANYTHING = {"type": "object"}
+
+
+@pytest.fixture(scope="module")
+def places(soak):
+    return 2400 if soak else 16
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory, places):
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 20_000), hard))
+    settings = {"TOOLRAIL_MAX_CALLS": str(places), "TOOLRAIL_EGRESS_ALLOW": "127.0.0.1"}
+    with Installation(tmp_path_factory.mktemp("overload"), **settings).serving_with_admin() as toolrail:
+        toolrail.quiet_url = toolrail.deploy(pipeline(ECHO, rateLimitPerMinute=0))
+        yield toolrail
+
+
+@pytest.fixture
+def gate(site):
+    """A pipeline whose calls wait until `opened` is set."""
+    with web_server() as server:
+        server.opened = threading.Event()
+        server.pages["/"] = lambda _: server.opened.wait(120) and {}
+        waits = tool("t", step("http", url=f"{server.url}/"), transform("done"), inputSchema=ANYTHING)
+        server.document = pipeline(waits, rateLimitPerMinute=0, timeoutMs=120_000)
+        server.tool_url = site.deploy(server.document)
+        yield server
+        server.opened.set()
+    wait_until(lambda: metric(site, "toolrail_calls_in_flight") == 0)
+
+
+def megabytes(site):
+    return psutil.Process(site.process.pid).memory_info().rss / 2**20
+
+
+def is_closed(connection):
+    connection.setblocking(False)
+    try:
+        return connection.recv(1) == b""
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+
+
+def test_a_pipeline_past_its_share_gets_503_and_the_others_go_on(site, gate, places):
+    share, url, replies = places // 2, gate.tool_url, {}
+    requests = [call_bytes(url, "t", {}, ERAS[number % 2]) for number in range(share * 2)]
+    with ThreadPoolExecutor() as pool:
+        calling = pool.submit(asyncio.run, send_all(url, requests, len(requests), replies=replies))
+        wait_until(lambda: len(replies) == share == len(gate.requests), 60)
+        assert {(reply.status, reply.headers["retry-after"]) for reply in replies.values()} == {(503, "1")}
+        assert text_of(call_tool(site.quiet_url, "echo")) == "{}"
+        wait_until(lambda: metric(site, "toolrail_calls_in_flight") == share)
+        print(f"{share} calls in flight: {megabytes(site):.0f} MB")
+        gate.opened.set()
+        assert Counter(reply.is_ok for reply in calling.result()) == {True: share, False: share}
+    assert metric(site, "toolrail_refusals_total", pipeline=gate.document["slug"], reason="overloaded") == share
+    assert wait_for_runs(site, gate.document, status="refused")[0]["code"] == "overloaded"
+    assert text_of(call_tool(url, "t")) == "done"
+
+
+def test_a_call_keeps_its_places_after_its_client_has_left(site, gate):
+    with socket.create_connection(("127.0.0.1", site.ports["external"])) as client:
+        client.sendall(call_bytes(gate.tool_url, "t", {"text": "x" * 2 * BYTES_PER_PLACE}, LEGACY))
+        wait_until(lambda: gate.requests)
+    call_tool(site.quiet_url, "echo")
+    wait_until(lambda: metric(site, "toolrail_calls_in_flight") == 3)
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.booleans()), max_size=200))
+def test_however_three_pipelines_press_there_is_room_for_a_fourth(moves):
+    capacity, held = Capacity(64), Counter()
+    for slug, gives_back in moves:
+        if gives_back and held[slug]:
+            capacity.give_back(slug, 1)
+            held[slug] -= 1
+        for _ in range(0 if gives_back else 10):
+            with suppress(Refusal):
+                held[slug] += capacity.take(slug, 0)
+        assert max(held.values(), default=0) <= 32
+    assert capacity.taken == held.total()
+    assert capacity.take("fourth", 0) == 1
+
+
+def test_idle_and_slow_connections_lock_nobody_out(site, soak):
+    before, address = megabytes(site), ("127.0.0.1", site.ports["external"])
+    unfinished = call_bytes(site.quiet_url, "echo", {"text": "x" * 50_000})[:-1000]
+    with ExitStack() as stack:
+        connections = []
+        for number in range(MOST_WAITING + 100):
+            connections.append(stack.enter_context(socket.create_connection(address)))
+            connections[-1].sendall(
+                (b"", unfinished[:30], unfinished)[number % 3] if soak or number % 100 == 1 else b""
+            )
+            if number % 1000 == 0:
+                assert text_of(call_tool(site.quiet_url, "echo")) == "{}"
+        assert text_of(call_tool(site.quiet_url, "echo")) == "{}"
+        wait_until(lambda: is_closed(connections[0]))
+        assert not is_closed(connections[-1])
+        if not soak:
+            return
+        print(f"{MOST_WAITING} waiting connections: {megabytes(site) - before:.0f} MB more")
+        assert megabytes(site) - before < 150
+        dripping, began = stack.enter_context(socket.create_connection(address)), time.monotonic()
+        with suppress(ConnectionError):
+            for byte in unfinished[:100]:
+                dripping.sendall(bytes([byte]))
+                time.sleep(1)
+        assert SENDING_SECONDS <= time.monotonic() - began < SENDING_SECONDS + 6
+        wait_until(lambda: all(map(is_closed, connections)), IDLE_SECONDS)
+
+
+@pytest.mark.parametrize("size", [100, 1_000_000], ids=["small", "large"])
+def test_memory_stays_bounded_under_a_flood(site, soak, size):
+    slow = tool("t", step("wait", ms=2000 if soak else 200), transform("done"), inputSchema=ANYTHING)
+    url, seen = site.deploy(pipeline(slow, rateLimitPerMinute=0)), []
+    requests = [call_bytes(url, "t", {"text": "x" * size}, era) for era in ERAS]
+    callers, ends_at = ((3000 if size < 1000 else 200), time.monotonic() + 40) if soak else (12, 0)
+    with under_load(url, lambda number: requests[number % 2], callers, pause=1 if soak else 0.05) as replies:
+        while time.monotonic() < ends_at or len(replies) < 24:
+            seen.append(megabytes(site))
+            assert text_of(call_tool(site.quiet_url, "echo")) == "{}"
+            time.sleep(0.1)
+    statuses = Counter(reply.status for reply in replies.values())
+    assert statuses.keys() == {200, 503}
+    assert max(seen) < 1000
+    print(f"{callers} callers: {dict(statuses)}; {seen[0]:.0f} MB at first, {max(seen):.0f} MB at most")

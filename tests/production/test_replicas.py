@@ -1,0 +1,157 @@
+"""What must work across replicas while nothing is wrong."""
+
+import asyncio
+import json
+import subprocess
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from websockets.sync.client import connect
+
+from tests.support.clients import ERAS, call_tool, official_client, text_of
+from tests.support.documents import ECHO, pipeline, step, tool, transform
+from tests.support.history import only_run, wait_for_runs
+from tests.support.installation import Installation, plain_client
+from tests.support.load import call_bytes, send_all
+from tests.support.processes import wait_until
+from tests.support.topology import metric
+from tests.support.upstream import web_server
+from tests.support.web import visitor
+
+pytestmark = pytest.mark.xdist_group("topology")
+
+
+def at_each(topology, document):
+    return [f"{replica.external}/mcp/{document['slug']}" for replica in topology.replicas]
+
+
+def test_processes_that_start_together_migrate_once_and_share_one_signing_key(topology):
+    applied = topology.rows("SELECT app, name FROM django_migrations")
+    assert len(applied) == len(set(applied)) > 0
+    with plain_client() as client:
+        first, second = (client.get(f"{each.external}/.well-known/jwks.json").json() for each in topology.replicas)
+    assert first == second
+
+
+def test_nginx_spreads_calls_and_keeps_the_gateways_apart(topology):
+    document = pipeline(ECHO)
+    url, slug = topology.deploy(document), document["slug"]
+    for _ in range(12):
+        assert text_of(call_tool(url, "echo", headers={"x-forwarded-for": "203.0.113.9"})) == "{}"
+    wait_until(lambda: all(metric(each, "toolrail_calls_total", pipeline=slug) for each in topology.replicas))
+    assert {run["address"] for run in wait_for_runs(topology.builder, document, 12)} == {"203.0.113.9"}
+
+    topology.deploy(document | {"trigger": {"externalApi": False, "internalApi": True}})
+    assert call_tool(url, "echo").status_code == 404
+    assert text_of(call_tool(f"{topology.internal}/mcp/{slug}", "echo")) == "{}"
+    with plain_client() as client:
+        assert client.get(f"{topology.external}/metrics").status_code == 404
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_a_client_behind_nginx_gets_progress_and_hears_of_a_deploy(topology, era):
+    document, heard = pipeline(tool("t", step("progress", progress=1), step("wait", ms=10), transform("done"))), []
+
+    async def on_progress(progress, total, message):
+        heard.append(progress)
+
+    with official_client(topology.deploy(document), era) as client, client.listening() as wait_until_told:
+        assert (client.call("t", progress_callback=on_progress).content[0].text, heard) == ("done", [1])
+        document["tools"].append(ECHO)
+        topology.deploy(document)
+        wait_until_told()
+        assert [each.name for each in client.tools()] == ["t", "echo"]
+
+
+def test_a_revoked_key_opens_no_replica(topology):
+    document = pipeline(ECHO, apiKey=True)
+    topology.deploy(document)
+    headers = {"apikey": topology.builder.key_for(document, name="leaked")}
+
+    def statuses():
+        return [call_tool(url, "echo", headers=headers).status_code for url in at_each(topology, document)]
+
+    wait_until(lambda: statuses() == [200, 200])
+    topology.builder.api.delete("keys/leaked").raise_for_status()
+    wait_until(lambda: statuses() == [401, 401])
+
+
+def test_replicas_count_one_rate_limit_together(topology):
+    document = pipeline(ECHO, rateLimitPerMinute=25)
+    topology.deploy(document)
+
+    async def call_both():
+        urls = at_each(topology, document)
+        return await asyncio.gather(*(send_all(url, [call_bytes(url, "echo", {})] * 20, 5) for url in urls))
+
+    replies = [reply for from_one in asyncio.run(call_both()) for reply in from_one]
+    assert Counter(reply.status for reply in replies) == {200: 25, 429: 15}
+    assert all(0 < int(reply.headers["retry-after"]) <= 60 for reply in replies if reply.status == 429)
+
+
+def test_an_open_page_hears_of_a_call_that_a_replica_is_still_running(topology):
+    document = pipeline(tool("t", transform("begun", "first"), step("wait", ms=2500)))
+    url = topology.deploy(document)
+    with visitor(topology.builder, "admin") as page, ThreadPoolExecutor() as pool:
+        address = f"{topology.builder_url.replace('http', 'ws')}/live?pipeline={document['slug']}"
+        cookie = {"cookie": f"toolrail_session={page.cookies['toolrail_session']}"}
+        with connect(address, origin=topology.builder_url, additional_headers=cookie, proxy=None) as socket:
+            pool.submit(call_tool, url, "t")
+            assert only_run(topology.builder, document, status="running")["steps"][0]["output"] == "begun"
+            wait_until(lambda: "runs" in json.loads(socket.recv(30))["changed"])
+
+
+def test_the_builder_shows_which_release_each_replica_serves(topology):
+    document = pipeline(ECHO)
+    topology.deploy(document)
+    topology.deploy(document | {"tools": [ECHO, tool("second")]})
+    slug = document["slug"]
+    wait_until(lambda: topology.states(slug).count("current") == 2)
+    listed = topology.builder.api.get(f"pipelines/{slug}/replicas").json()["results"]
+    serving = {each["name"]: each["release"] for each in listed if each["state"] == "current"}
+    assert list(serving.values()) == [2, 2]
+    with visitor(topology.builder, "admin") as page:
+        text = page.get(f"/pipelines/{slug}/releases").text
+    for replica in topology.replicas:
+        assert f":{replica.ports['external']} (process {replica.process.pid})" in text
+
+
+def test_every_line_of_the_log_is_json(topology):
+    url = topology.deploy(pipeline(tool("t", step("log", text='two\nlines "quoted"', level="warning"))))
+    call_tool(url, "t")
+    lines = [json.loads(line) for each in (topology.builder, *topology.replicas) for line in each.log.splitlines()]
+    assert all(line.keys() >= {"time", "level", "logger", "message"} for line in lines)
+    assert [line["level"] for line in lines if "quoted" in line["message"]] == ["WARNING"]
+
+
+def test_a_backup_restores_releases_keys_secrets_and_runs(topology, tmp_path):
+    topology.builder.api.put("secrets/WORD", json={"value": "open sesame"}).raise_for_status()
+    document = pipeline(tool("t", transform("{{ size(secrets.WORD) }}")), apiKey=True)
+    url, headers = topology.deploy(document), {"apikey": topology.builder.key_for(document)}
+    wait_until(lambda: call_tool(url, "t", headers=headers).status_code == 200)
+    run = only_run(topology.builder, document, status="ok")
+
+    # The commands of docs/operations.md.
+    programs, file, empty = topology.postgres.programs, tmp_path / "toolrail.dump", topology.postgres.new_database()
+    subprocess.run([programs / "pg_dump", "--format=custom", f"--file={file}", topology.database_url], check=True)
+    subprocess.run(
+        [programs / "pg_restore", "--no-owner", "--single-transaction", f"--dbname={empty}", file], check=True
+    )
+
+    restored = Installation(
+        tmp_path, DATABASE_URL=empty, TOOLRAIL_SECRET_KEY=topology.builder.environment["TOOLRAIL_SECRET_KEY"]
+    )
+    with restored.serving(), plain_client(headers=topology.builder.api.headers) as api:
+        assert text_of(call_tool(f"{restored.external}/mcp/{document['slug']}", "t", headers=headers)) == "11"
+        assert api.get(f"{restored.builder}/api/v1/pipelines/{document['slug']}").json() == document
+        assert api.get(f"{restored.builder}/api/v1/runs/{run['id']}").json() == run
+
+
+def test_with_no_collector_a_valid_traceparent_is_passed_on_as_it_came(topology):
+    valid = f"00-{'d' * 32}-{'e' * 16}-01"
+    with web_server() as upstream:
+        url = topology.deploy(pipeline(tool("t", step("http", url=upstream.url))))
+        for headers in ({"traceparent": valid}, {"traceparent": "nonsense"}, {}):
+            call_tool(url, "t", headers=headers)
+    assert [request.headers["traceparent"] for request in upstream.requests] == [valid, None, None]
