@@ -100,11 +100,7 @@ def _compile_step(
         flows=flows,
         slow=any(expression.slow for _, expression in compiler.expressions),
         numbers_read=frozenset(int(read.path[1]) for read in reads if read.path[0] == "workflow"),
-        values_read=frozenset(
-            (str(read.path[0]), str(read.path[1]))
-            for read in reads
-            if read.path[0] in ("vars", "secrets") and len(read.path) > 1
-        ),
+        values_read=frozenset(read.path[:2] for read in reads if read.path[0] in ("vars", "secrets")),
         reads_all_steps=any(read.path == ("steps",) for read in reads),
         reads_caller=any(read.path[0] == "caller" for read in reads),
         reads_scoped_token=any(read.path in (("caller",), ("caller", "scopedToken")) for read in reads),

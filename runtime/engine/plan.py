@@ -40,7 +40,7 @@ class StepPlan:
     flows: FlowPlans
     slow: bool  # an expression loops, so they are evaluated off the event loop
     numbers_read: frozenset[int]  # through workflow.step(N)
-    values_read: frozenset[tuple[str, str]]  # vars or secrets, and a name
+    values_read: frozenset[Path]  # vars or secrets, and a name unless the flow works it out
     reads_all_steps: bool
     reads_caller: bool
     reads_scoped_token: bool

@@ -1,16 +1,19 @@
 """Turns the record of a run into a test, and gives a test its new result."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from uuid import UUID
 
-from runtime.document.jsontext import JsonObject, as_text, compact_json
+from runtime.document import limits
+from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
 from runtime.document.problems import errors_in, shorten
 from runtime.document.saved_tests import SavedTest
 from runtime.engine.expressions.values import ABSENT
 from runtime.engine.masking import MASK, Masker
-from runtime.engine.trace import time_text
+from runtime.engine.trace import Trace, time_text
+from runtime.history.payloads import Payloads
 from runtime.steps.registry import step_types
 from runtime.verification.recordings import Place, place_of
 from runtime.verification.replay import Replayed, Replayer, is_replayed
@@ -21,6 +24,8 @@ from runtime.verification.verdicts import judge
 _NAME_LENGTH = 60
 _CUT = "was too large for history, which cut it. Make the test from a run with less data."
 _TIMED_OUT = re.compile(r"The tool did not finish within \d+ ms\.")
+
+Hide = Callable[[Json], Json]
 
 
 class NoTest(Exception):
@@ -47,23 +52,27 @@ def from_run(subject: Subject, run_id: UUID, detail: JsonObject, gateway: str, v
         "scopes": credentials.get("scopes"),
         "gateway": gateway if gateway == "internal" else None,
     }
-    # Masked again, for a secret that has been set since the run.
-    hidden = values.masker.value
-    test = {
-        "name": _free_name(subject, hidden(detail["arguments"])),
-        "arguments": hidden(detail["arguments"]),
-        "calledAs": detail.get("askedFor") or _name_if_read(subject),
-        "caller": {key: hidden(value) for key, value in caller.items() if value is not None},
-        "vars": _variables(subject, values),
-        "unsetSecrets": [name for name in subject.names_read("secrets") if name not in values.secret_names],
-        "now": time_text((run_id.int >> 80) / 1000),
-        "recorded": list(_recordings(detail, values.masker)),
-    }
-    test = {key: value for key, value in test.items() if value}
-    for other in subject.tool.get("tests", []):
-        if all(other.get(key) == test.get(key) for key in ("now", "arguments", "caller")):
-            raise NoTest(f'This run is already the test "{other["name"]}".')
+
+    def test_with(hidden: Hide) -> JsonObject:
+        test = {
+            "name": _free_name(subject, hidden(detail["arguments"])),
+            "arguments": hidden(detail["arguments"]),
+            "calledAs": detail.get("askedFor") or _name_if_read(subject),
+            "caller": {key: values.masker.value(value) for key, value in caller.items() if value is not None},
+            "vars": _variables(subject, values),
+            "unsetSecrets": [name for name in subject.names_read("secrets") if name not in values.secret_names],
+            "now": time_text((run_id.int >> 80) / 1000),
+            "recorded": list(_recordings(detail, hidden)),
+        }
+        return {key: value for key, value in test.items() if value}
+
     with Replayer() as replayer:
+        # Masked again, for a secret that has been set since the run, and then for a path marked sensitive since.
+        trace = replayer.replay(subject, SavedTest.model_validate(test_with(values.masker.value))).trace
+        test = test_with(hidden := partial(_hidden, values.masker, trace))
+        for other in subject.tool.get("tests", []):
+            if all(other.get(key) == test.get(key) for key in ("now", "arguments", "caller")):
+                raise NoTest(f'This run is already the test "{other["name"]}".')
         test["expect"] = _result_like(hidden(detail["reply"]), replayer, subject, test, bool(detail["stepsDropped"]))
         if not (verdict := judge(replayer, subject, test)).passed:
             raise NoTest(f"The tool gives another result each time it is replayed. {verdict.reasons[0]}")
@@ -97,8 +106,15 @@ def _require_runnable(subject: Subject) -> None:
         raise NoTest(f"The draft's tool has an error, so it cannot run. {errors[0].message}")
 
 
+def _hidden(secrets: Masker, trace: Trace, value: Json) -> Json:
+    holder: JsonObject = {}
+    room = limits.DOCUMENT_FILE_BYTES  # far more than any run's record, so nothing is cut
+    Payloads(trace.masker, trace.short_secrets, room, room).put(holder, "value", secrets.value(value))
+    return holder["value"]
+
+
 def _variables(subject: Subject, values: Values, only_required: bool = False) -> dict[str, str]:
-    names = subject.names_read("vars", only_required)
+    names = sorted(values.variables) if subject.reads_any_variable else subject.names_read("vars", only_required)
     return {name: values.masker.text(values.variables[name]) for name in names if name in values.variables}
 
 
@@ -115,7 +131,7 @@ def _free_name(subject: Subject, arguments: JsonObject) -> str:
     return next(name for name in names if name not in taken)
 
 
-def _recordings(detail: JsonObject, masker: Masker) -> Iterator[JsonObject]:
+def _recordings(detail: JsonObject, hidden: Hide) -> Iterator[JsonObject]:
     steps = detail["steps"]
     # Where one step cut another short, it mattered how long each took.
     is_timed = any(map(_was_stopped, steps))
@@ -131,7 +147,7 @@ def _recordings(detail: JsonObject, masker: Masker) -> Iterator[JsonObject]:
         recording = {"step": place.step, **({"turns": place.turns} if place.turns else {})}
         if is_timed and not _was_stopped(step):
             recording["afterMs"] = step["durationMs"]
-        yield recording | {key: masker.value(value) for key, value in _outcome_of(step, detail).items()}
+        yield recording | {key: hidden(value) for key, value in _outcome_of(step, detail).items()}
 
 
 def _was_stopped(step: JsonObject) -> bool:
@@ -179,7 +195,8 @@ def _not_repeated(difference: Difference, actual: JsonObject, reply: JsonObject)
         change = f"it fails with {shorten(actual.get('text', 'an error')).rstrip('.')}."
     return (
         f"The draft does not repeat this run: {change} "
-        "The tool or a variable has changed since, or the tool needs a header or a secret, which no run keeps."
+        "The tool or a variable has changed since, or the tool depends on what a test does not have: "
+        f"a header, a secret, a value that history shows as {MASK}, or the run's own UUIDs."
     )
 
 
@@ -191,5 +208,7 @@ def _is_only_masked(difference: Difference) -> bool:
     """History hides more than a reply does, such as a minted token."""
     if not isinstance(difference.expected, str) or MASK not in difference.expected or difference.actual is ABSENT:
         return False
+    if difference.actual == MASK:
+        return True  # A recording hides all of an Authorization header, and a reply that quotes it only the token.
     first, *_, last = difference.expected.split(MASK)
     return (text := as_text(difference.actual)).startswith(first) and text.endswith(last)

@@ -21,7 +21,7 @@ from runtime.engine.masking import Masker
 from runtime.engine.plan import BlockPlan, FlowPlans, PipelinePlan, StepPlan
 from runtime.engine.results import Result
 from runtime.engine.surroundings import Surroundings
-from runtime.engine.trace import LET_GO, StepRecord, run_id_at
+from runtime.engine.trace import LET_GO, StepRecord, Trace, run_id_at
 from runtime.outbound.sandbox import Sandbox
 from runtime.steps import clock
 from runtime.steps.base import Reply, Settings, StepContext, StepError, StepType
@@ -48,6 +48,7 @@ class Replayed:
     lacks_recording: bool = False  # that is the obstacle
     outputs: JsonObject = field(default_factory=dict)  # by step: its last
     sent: dict[str, list[Json]] = field(default_factory=dict)  # by recorded step: its settings, each time
+    trace: Trace = field(default_factory=lambda: Trace(Masker()))
 
 
 class Replayer:
@@ -85,7 +86,7 @@ class _Replay:
         name = test.called_as or self._subject.tool["name"]
         call = Call(self._plan(name, timeline), name, test.arguments, self._surroundings(sandbox, start))
         await call.task
-        replayed.result = await call.result()
+        replayed.result, replayed.trace = await call.result(), call.trace
         for record in call.trace.steps:
             if record.output is not ABSENT and record.output is not LET_GO:
                 replayed.outputs[_place_of(record).step] = record.output

@@ -8,6 +8,7 @@ from functools import cached_property
 from runtime.document.blocks import steps_within
 from runtime.document.jsontext import JsonObject, compact_json
 from runtime.engine.compile import Compiled, compile_document, without_tests
+from runtime.engine.plan import FlowPlans
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,17 @@ class Subject:
         """`kind` is vars or secrets."""
         needs = (need for need in self.compiled.needs if need.kind == kind and (need.required or not only_required))
         return sorted({need.name for need in needs})
+
+    @property
+    def reads_any_variable(self) -> bool:
+        """As `vars[args.region]` does."""
+        plan = self.compiled.require_plan()
+        return any(_reads_any_variable(block.flows) for block in (plan.tools[0].block, *plan.subflows.values()))
+
+
+def _reads_any_variable(flows: FlowPlans) -> bool:
+    steps = (step for flow in flows.values() for step in flow)
+    return any(("vars",) in step.values_read or _reads_any_variable(step.flows) for step in steps)
 
 
 def subflows_reached(document: JsonObject, start: JsonObject) -> Iterator[tuple[str, JsonObject]]:

@@ -136,6 +136,29 @@ def test_a_run_that_used_the_time_chance_tokens_and_a_secret_makes_a_test_that_h
     assert only_test(document)["expect"]["structuredContent"]["steps.token"]["jwt"].endswith(".unsigned")
 
 
+def test_what_was_marked_sensitive_after_the_run_is_masked(server):
+    server.pages["/card"] = {"number": "4111-1111", "cvv": 987, "brand": "visa"}
+    fetch, reply = get("/card"), transform("{{ message.body }}")
+    draft = pipeline(tool("t", fetch | {"sensitive": ["body.number", "body.cvv"]}, reply))
+    test = only_test(with_test(server, pipeline(tool("t", fetch, reply)), draft))
+    masked = {"number": "***", "cvv": "***", "brand": "visa"}
+    assert test["recorded"][0]["output"]["body"] == test["expect"]["structuredContent"] == masked
+
+
+def test_a_result_that_quotes_a_masked_header_makes_a_test(server):
+    server.pages["/who"] = lambda request: {"authorization": request.headers["authorization"]}
+    fetch = get("/who", auth={"type": "bearer", "token": "{{ secrets.KEY }}"})
+    document = with_test(server, pipeline(tool("t", fetch, transform("{{ message.body.authorization }}"))))
+    assert only_test(document)["expect"] == {"text": "***"}
+
+
+def test_a_tool_that_works_out_the_name_of_a_variable_or_a_secret_makes_a_test(server):
+    fetch = step("http", "fetch", url="{{ vars[message.url] }}/echo", headers={"key": "{{ secrets[message.key] }}"})
+    names = transform({"url": "api", "key": "KEY"}, "names")
+    test = only_test(with_test(server, pipeline(tool("t", names, container("retry", attempt=[fetch])))))
+    assert (test["vars"]["api"], test["expect"]["structuredContent"]["body"]["key"]) == (server.url, "***")
+
+
 def test_a_branch_that_was_cancelled_and_a_timeout_are_repeated(server):
     server.pages["/slow"] = never_answering
     race = container("parallel", slow=[get("/slow", "slow")], failing=[get("/missing")])
