@@ -22,6 +22,7 @@ _HEADER = re.compile(r"(?P<name>[\w!#$%&'*+.^`|~-]+)\s*(?::\s*(?P<value>.*)|;)",
 _HEADER_FLAGS = {"user-agent": "User-Agent", "referer": "Referer", "cookie": "Cookie"}
 # The step's client sets these for the request that it really makes, and the encodings that it can read.
 _OWN_HEADERS = ("content-length", "transfer-encoding", "accept-encoding", "connection", "te", "expect")
+_OTHER_LOGINS = ("digest", "ntlm", "negotiate", "aws-sigv4")
 _USUAL_TYPES = {"json": "application/json", "form": FORM}
 
 
@@ -50,8 +51,8 @@ def read_curl(command: str, taken_names: Collection[str] = ()) -> CurlRequest:
     credentials = credentials_in(settings, found.unexpanded, taken_names)
     if found.ended_by:
         request.notes.append(f"What follows {found.ended_by} was not read.")
-    for text in found.unexpanded:
-        if all(text != credential.value for credential in credentials):
+    for text in [*found.unexpanded, *re.findall(r"\{\{ ?[\w.-]+ ?\}\}", command)]:
+        if all(text not in credential.value for credential in credentials if credential.is_placeholder):
             request.notes.append(f"{shorten(text, 40)} is not filled in, and stays as text.")
     ignored, notes = (list(dict.fromkeys(lines))[:_MOST_LISTED] for lines in (request.ignored, request.notes))
     return CurlRequest(settings, credentials, ignored, notes)
@@ -110,6 +111,9 @@ class _Request:
                 self.last[name] = value
             case "request" | "get" | "head" | "globoff" | "user" | "oauth2-bearer" | "range":
                 self.last[name] = value
+            case _ if name in _OTHER_LOGINS:
+                self.last["other-login"] = f"--{name}"
+                self.ignored.append(f"--{name}")
             case _ if name in _HEADER_FLAGS:
                 self.last[name] = value.removesuffix(";auto")
             case _:
@@ -183,6 +187,10 @@ class _Request:
             return {"type": "bearer", "token": bearer[1]} if bearer else {}
         if token := self.last.get("oauth2-bearer"):
             return {"type": "bearer", "token": token}
+        if flag := self.last.get("other-login"):
+            # Basic would send the password itself, which these schemes never do.
+            self.notes.append(f"The step cannot log in as {flag} does, so the user name and password were left out.")
+            return {}
         username, colon, password = (login := self.last.get("user", login)).partition(":")
         if login and not colon and "user" in self.last:
             self.notes.append("curl would ask for the password. Fill it in under Authentication.")

@@ -1,45 +1,71 @@
 """Finds the credentials in an imported request, and writes its settings with secrets in their place."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import quote, urlsplit
 
+from builder.importers.curl_words import BadCommand
 from runtime.document.blocks import Names
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import Path, shorten
 
 MOST_CREDENTIALS = 20
 _LONG_ENOUGH = 8  # that the same text elsewhere in the request is no coincidence
-_ANYWHERE = r"token|secret|password|passwd|pwd|jwt|credentials?|(api|access|secret|private|auth)_?key"
-_IN_TRANSPORT = rf"{_ANYWHERE}|key|auth|authorization|authentication|cookie|sig|signature|session(_?id)?|appid"
-_HARMLESS = re.compile(r"(^|_)(page|next|continuation|sync|idempotency|sort|cache|partition|public|websocket)_")
-_IN_TEXT = re.compile(r'(?:^|&)([\w.-]+)=([^&\s]+)|"([\w.-]+)"\s*:\s*"([^"\\]+)"')
-_PLACEHOLDER = re.compile(r"<[\w -]+>|YOUR[_-][\w-]+", re.IGNORECASE)
+_ANYWHERE = (
+    r"[a-z]*(token|secret|password|passwd|passphrase|(api|access|secret|private|auth)_?keys?)"
+    r"|pass|pwd|jwt|credentials?|authorization|client_assertion|[cx]srf"
+)
+_IN_TRANSPORT = rf"{_ANYWHERE}|key|auth|authentication|cookie|sig|signature|session(_?id)?|appid"
+_HARMLESS = re.compile(
+    r"(^|_)(page|next|continuation|sync|idempotency|sort|cache|partition|public|websocket)(_|token$)"
+)
+# A field of a form, of JSON or of XML, inside a text.
+_IN_TEXT = [
+    re.compile(r"(?:^|[&?])([\w.%\[\]-]++)=([^&\s]+)"),
+    re.compile(r'"([\w.-]++)"\s*+:\s*+"((?:[^"\\]|\\.)++)"'),
+    re.compile(r"<([\w:.-]++)[^<>]*+>([^<]++)</"),
+]
+_PLACEHOLDER = re.compile(
+    r"<[\w .-]+>|\[[\w -]+\]|\$?\{\{? ?[\w.-]+(:-[^}]*)? ?\}\}?|\$env:\w+|YOUR[_-][\w-]+", re.IGNORECASE
+)
+# Manuals use these as values, and the request has them for other reasons too, as in grant_type=password.
+_STOCK_WORD = re.compile(r"password|(api|access|client|refresh)[_-]?(token|secret|key)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Credential:
     place: str  # in words, and unique in its request
-    path: Path
     value: str
     name: str  # for its secret
     is_placeholder: bool  # such as $TOKEN, so that there is nothing to store
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    place: str
+    path: Path
+    label: str
+    value: str
+    start: int = 0  # within the text at `path`
 
 
 def credentials_in(settings: JsonObject, unexpanded: Collection[str], taken: Collection[str]) -> list[Credential]:
     """No name that is suggested for a value is among `taken`."""
     found: dict[str, Credential] = {}
     names, places, site = Names(taken), set(), _site_of(settings["url"])
-    for place, path, label, value in _candidates(settings):
-        if value.strip() and value not in found and len(found) < MOST_CREDENTIALS:
-            variable = re.fullmatch(r"[$%{]+([A-Za-z_]\w*)[%}]?", value, re.ASCII) if value in unexpanded else None
-            name = variable[1] if variable else names.new(f"{site}_{_words(label).removeprefix('x_')}".upper())
-            place = f"{place} ({len(found) + 1})" if place in places else place
-            is_placeholder = value in unexpanded or bool(_PLACEHOLDER.fullmatch(value))
-            found[value] = Credential(place, path, value, name, is_placeholder)
-            places.add(place)
+    for each in _candidates(settings):
+        if not (value := each.value).strip() or value in found:
+            continue
+        if len(found) == MOST_CREDENTIALS:
+            raise BadCommand(f"The command has more than {MOST_CREDENTIALS} credentials, which is the limit.")
+        variable = re.fullmatch(r"[$%{]+([A-Za-z_]\w*)[%}]?", value, re.ASCII) if value in unexpanded else None
+        name = variable[1] if variable else names.new(f"{site}_{_words(each.label).removeprefix('x_')}".upper())
+        place = f"{each.place} ({len(found) + 1})" if each.place in places else each.place
+        found[value] = Credential(place, value, name, value in unexpanded or bool(_PLACEHOLDER.fullmatch(value)))
+        places.add(place)
     return list(found.values())
 
 
@@ -49,57 +75,82 @@ def is_credential(name: str, pattern: str = _IN_TRANSPORT) -> bool:
 
 def as_templates(settings: JsonObject, secrets: Mapping[Credential, str]) -> JsonObject:
     """Every text stays text, apart from those credentials, which become references to the secrets so named."""
-    candidates = {(path, value) for _, path, _, value in _candidates(settings)}
-    spellings = [(each.value, quote(each.value, safe=""), f"secrets.{name}") for each, name in secrets.items()]
+    references = {each.value: f"secrets.{name}" for each, name in secrets.items()}
+    found = defaultdict(list)
+    for each in _candidates(settings):
+        if each.value in references:
+            found[each.path].append((each.start, each.value, references[each.value]))
+    repeatable = [
+        (value, quote(value, safe=""), secret)
+        for value, secret in references.items()
+        if len(value) >= _LONG_ENOUGH and not _STOCK_WORD.fullmatch(value)
+    ]
 
     def written(value: Json, path: Path) -> Json:
         if isinstance(value, dict):
             return {key: written(member, (*path, key)) for key, member in value.items()}
         if isinstance(value, list):
             return [written(member, (*path, index)) for index, member in enumerate(value)]
-        if not isinstance(value, str) or path in (("method",), ("auth", "type")):
+        if not isinstance(value, str):
             return value
-        expressions: dict[str, str] = {}
-        for plain, encoded, secret in spellings:
-            if (path, plain) in candidates or len(plain) >= _LONG_ENOUGH:
-                expressions |= {encoded: secret if path == ("url",) else f"urlEncode({secret})", plain: secret}
-        return _template(value, {text: expression for text, expression in expressions.items() if text in value})
+        repeats = [
+            (match.start(), text, expression)
+            for plain, encoded, secret in repeatable
+            for text, expression in {
+                encoded: secret if path == ("url",) else f"urlEncode({secret})",
+                plain: secret,
+            }.items()
+            if text in value
+            for match in re.finditer(re.escape(text), value)
+        ]
+        return _template(value, [*found.get(path, []), *repeats])
 
     return dict(written(settings, ()))
 
 
-def _template(text: str, expressions: Mapping[str, str]) -> str:
-    known = "|".join(map(re.escape, sorted(expressions, key=len, reverse=True))) or "(?!)"
-    # A brace just before a placeholder would be read as its opener.
-    return re.sub(
-        rf"{known}|\{{(?={known})|\{{\{{",
-        lambda found: f"{{{{ {expressions.get(found[0]) or repr(found[0])} }}}}",
-        text,
-    )
+def _template(text: str, replacements: list[tuple[int, str, str]]) -> str:
+    """Each replacement is a position, the text that stands there and the expression for it."""
+
+    def escaped(piece: str, openers: str) -> str:
+        return re.sub(openers, lambda found: f"{{{{ {found[0]!r} }}}}", piece)
+
+    pieces, position = [], 0
+    for start, replaced, expression in sorted(replacements, key=lambda each: (each[0], -len(each[1]))):
+        if start >= position:
+            # A brace just before a placeholder would be read as its opener.
+            pieces += [escaped(text[position:start], r"\{\{|\{\Z"), f"{{{{ {expression} }}}}"]
+            position = start + len(replaced)
+    return "".join([*pieces, escaped(text[position:], r"\{\{")])
 
 
-def _candidates(settings: JsonObject) -> Iterator[tuple[str, Path, str, str]]:
-    """Each one's place, path, label and value."""
-    auth = settings.get("auth", {})
+def _candidates(settings: JsonObject) -> Iterator[_Candidate]:
+    yield from _in_auth(settings.get("auth", {}))
+    nouns = {"headers": "Header", "query": "Query parameter"}
+    for key in (*nouns, "json", "form", "multipart", "text"):
+        noun = nouns.get(key, "Body field")
+        for path, value in _texts(settings.get(key), (key,)):
+            name = next((part for part in reversed(path[1:]) if isinstance(part, str)), "")
+            if is_credential(name, _IN_TRANSPORT if key in nouns else _ANYWHERE):
+                secret = re.sub(r"^[A-Za-z]+ +(?=\S)", "", value) if name.lower().endswith("authorization") else value
+                yield _Candidate(f"{noun} {shorten(name, 60)}", path, name, secret, len(value) - len(secret))
+                continue
+            for inner in (match for pattern in _IN_TEXT for match in pattern.finditer(value)):
+                if is_credential(inner[1], _ANYWHERE):
+                    place = f"{noun} {shorten(', '.join(filter(None, [name, inner[1]])), 60)}"
+                    yield _Candidate(place, path, inner[1], inner[2], inner.start(2))
+
+
+def _in_auth(auth: JsonObject) -> Iterator[_Candidate]:
     if "token" in auth:
-        yield "Bearer token", ("auth", "token"), "token", auth["token"]
-    elif auth.get("password"):
-        yield "Password", ("auth", "password"), "password", auth["password"]
+        yield _Candidate("Bearer token", ("auth", "token"), "token", auth["token"])
     elif auth:
-        # Some APIs take their key as a user name with no password.
-        yield "User name", ("auth", "username"), "key", auth["username"]
-    for name, value in settings.get("headers", {}).items():
-        if is_credential(name):
-            secret = re.sub(r"^[A-Za-z]+ +(?=\S)", "", value) if name.lower().endswith("authorization") else value
-            yield f"Header {shorten(name, 60)}", ("headers", name), name, secret
-    for key, noun in (("query", "Query parameter"), *((body, "Body field") for body in ("json", "form", "multipart"))):
-        for path, value in _texts(settings.get(key), ()):
-            name = next((part for part in reversed(path) if isinstance(part, str)), "")
-            if is_credential(name, _IN_TRANSPORT if key == "query" else _ANYWHERE):
-                yield f"{noun} {shorten(name, 60)}", (key, *path), name, value
-    for found in _IN_TEXT.finditer(settings.get("text", "")):
-        if is_credential(name := found[1] or found[3], _ANYWHERE):
-            yield f"Body field {shorten(name, 60)}", ("text",), name, found[2] or found[4]
+        username, password = auth["username"], auth["password"]
+        # Many APIs take their key as the user name, with no password or a fixed one.
+        is_filler = password.lower() in ("", "x", "api_token", "x-oauth-basic")
+        if is_filler or re.fullmatch(r"(?=.*\d)[\w+/=-]{16,}", username):
+            yield _Candidate("User name", ("auth", "username"), "key", username)
+        if not is_filler:
+            yield _Candidate("Password", ("auth", "password"), "password", password)
 
 
 def _texts(value: Json, path: Path) -> Iterator[tuple[Path, str]]:

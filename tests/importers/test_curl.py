@@ -45,6 +45,7 @@ COMMANDS = [
     """curl URL -F 'a=b,c' -F 'quoted="x;\\"y"' --form-string 'at=@home' -F 'f=text;filename=a.txt;type=text/csv'""",
     'curl "URL" \\\n  -H "X-A: \\"q\\" \\$5 \\\\ \\n" \\\n  -d a=b\\ c # a comment',
     """curl URL -F 'meta={"a":1};type=application/json'""",
+    """curl URL -u key123:X -H 'Content-Type: text/xml' -d '<a><n:Password t="1">p4{</n:Password>{{</a>'""",
     # Chrome, Firefox and Safari
     "curl 'URL' \\\n  -H 'content-type: text/plain' \\\n  -b 'sid=s3cr3t-value' \\\n"
     "  --data-raw $'it\\'s \\u0021\\r\\n\\\\ \\xc3\\xa9\\303\\251 é' \\\n  --compressed",
@@ -191,6 +192,41 @@ def test_credentials_are_told_from_what_is_only_named_like_one():
 
 
 @pytest.mark.parametrize(
+    "flags",
+    [
+        "-u HIDDEN:X",
+        "-u HIDDEN0123456789:HIDDEN",
+        "-u me:HIDDEN --aws-sigv4 aws:amz",
+        "--url-query accesstoken=HIDDEN1 --url-query hapikey=HIDDEN2 -d pass=HIDDEN3 -H 'X-CSRF: HIDDEN4'",
+        "-e 'https://a.example/?token=HIDDEN'",
+        """-F 'meta={"token": "HIDDEN"}'""",
+        """--json '{"api_keys": ["HIDDEN1"], "authorization": "Bearer HIDDEN2"}'""",
+        r"""-d '{"password": "HIDDEN\"HIDDEN"}'""",
+        "-H 'Content-Type: text/xml' -d '<login><password>HIDDEN</password></login>'",
+    ],
+)
+def test_no_credential_stays_in_the_step(flags):
+    request = read_curl(f"curl https://a.example {flags}")
+    moved = request.settings({each.place: each.name for each in request.credentials})
+    assert "HIDDEN" not in json.dumps([moved, request.notes, request.ignored])
+
+
+@pytest.mark.parametrize("value", ["a", "password"])
+def test_a_secret_replaces_its_value_and_not_words_that_are_spelled_like_it(value):
+    request = read_curl(f"curl https://a.example/password -d 'grant_type=password&password={value}&flag'")
+    moved = request.settings({"Body field password": "P"})
+    assert moved["url"] == "https://a.example/password"
+    assert moved["text"] == "grant_type=password&password={{ secrets.P }}&flag"
+
+
+@pytest.mark.parametrize("value", ["{{token}}", "{API_KEY}", "<your.token>", "[token]", "${KEY:-a}", "$env:KEY"])
+def test_a_placeholder_is_not_a_value_to_store(value):
+    request = read_curl(f'curl https://a.example/{{{{id}}}} -H "X-Api-Key: {value}"')
+    assert [each.is_placeholder for each in request.credentials] == [True]
+    assert request.notes == ["{{id}} is not filled in, and stays as text."]
+
+
+@pytest.mark.parametrize(
     ("command", "cause"),
     [
         ("", "starts with curl"),
@@ -207,6 +243,7 @@ def test_credentials_are_told_from_what_is_only_named_like_one():
         ("curl a.example -H $'A: b\\r\\nC: d'", "line break"),
         ("curl a.example -d $'\\xff'", "not UTF-8"),
         ("curl a.example -d a -F b=c", "both"),
+        pytest.param("curl a.example" + "".join(f" -d token={n}" for n in range(21)), "20 credentials", id="many"),
         pytest.param("curl " + "a" * 500_000, "limit", id="long"),
     ],
 )
