@@ -12,18 +12,19 @@ _NEARBY = 200  # characters on each side of a parameter that are read
 _NAME = r"""(\w+)["`\]]?"""
 _COMPARISON = r"(?:<=|>=|<>|!=|[=<>])"
 _COLUMN_BEFORE = re.compile(
-    rf"\b{_NAME}\s*(?:{_COMPARISON}|[-+*/]|\s(?:NOT\s+)?BETWEEN(?:\s+\S+\s+AND)?)\s*(?:(?:COALESCE|ANY)\s*\(\s*)?$",
+    rf"\b{_NAME}\s*(?:{_COMPARISON}|[-+*/]|\s(?:NOT\s+)?BETWEEN(?:\s+\S+\s+AND)?|\s(?:NOT\s+)?IN\s*\((?:[^(),]*,)*)"
+    r"\s*(?:(?:COALESCE|ANY)\s*\(\s*)?$",
     re.I,
 )
 _COLUMN_AFTER = re.compile(rf"""\s*{_COMPARISON}\s*(?:\w+\.)?["`\[]?(\w+)""")
-_INSERT = re.compile(r"\bINTO\s+[^\s(]+\s*\(([^()]*)\)\s*VALUES\s*\(([^()]*)\)", re.I)
+_INSERT = re.compile(r"\bINTO\s+[^\s(]+\s*\(([^()]*)\)\s*VALUES\s*\((.*)", re.I | re.DOTALL)
 _WRITES = re.compile(
     r"^\W*(?:REPLACE|CALL|CREATE|ALTER|DROP|TRUNCATE)\b|\b(?:INSERT\b(?!\s*\()|UPDATE\b|DELETE\b|MERGE\b)", re.I
 )
 # The first that a database's name for a type matches.
 _SQL_TYPES: dict[str, JsonObject] = {
     r"bool|^tinyint\(1\)": {"type": "boolean"},
-    r"^(tiny|small|medium|big)?(int(eger|\d)?|serial|signed|unsigned)\b": {"type": "integer"},
+    r"^(tiny|small|medium|big)?(int(eger|\d)?|serial|signed|unsigned|year)\b": {"type": "integer"},
     r"^(numeric|decimal|real|double|float)": {"type": "number"},
     r"^date$": {"type": "string", "format": "date"},
     r"^(timestamp|datetime)": {"type": "string", "description": "A date and time, such as 2026-01-31T09:30:00."},
@@ -113,6 +114,9 @@ def _schema(uses: list[_Use], own_column: str, columns: Mapping[str, str]) -> Js
     names = [*filter(None, map(_column_of, uses)), own_column.lower()]
     guesses = (kind for name in names for pattern, kind in _TYPES_BY_NAME.items() if re.search(pattern, name))
     kind = next(filter(None, [*map(_stated_type, uses), *map(columns.get, names), *guesses]), "text").lower()
+    if any(re.search(r"[-+]\s*$", use.before) for use in uses) and not any(map(_stated_type, uses)):
+        # What is added to a date is a number of days, and to a time an interval.
+        kind = "integer" if kind == "date" else "text" if kind.startswith(("time", "datetime")) else kind
     schema = dict(next(schema for pattern, schema in _SQL_TYPES.items() if re.search(pattern, kind)))
     in_any = any(re.search(r"\b(ANY|ALL)\s*\(\s*$", use.before, re.I) for use in uses)
     is_list = in_any or kind.endswith("[]") or any(use.parameter.opener for use in uses)
@@ -126,7 +130,7 @@ def _stated_type(use: _Use) -> str | None:
         return cast[1]
     if re.search(r"(\bI?LIKE|\|\|)\s*$", use.before, re.I) or use.after.lstrip().startswith("||"):
         return "text"
-    if re.search(rf"\bCOUNT\s*\([^()]*\)\s*{_COMPARISON}\s*$", use.before, re.I):
+    if re.search(rf"\b(COUNT|EXTRACT)\s*\([^()]*\)\s*{_COMPARISON}\s*$", use.before, re.I):
         return "integer"
     return "numeric" if re.search(rf"\b(SUM|AVG)\s*\([^()]*\)\s*{_COMPARISON}\s*$", use.before, re.I) else None
 
@@ -141,8 +145,21 @@ def _column_of(use: _Use) -> str | None:
 
 def _inserted_columns(query: str) -> dict[str, str]:
     names, values = found.groups() if (found := _INSERT.search(query)) else ("", "")
-    pairs = zip(values.split(","), names.split(","), strict=False)
+    pairs = zip(_outside_brackets(values).partition(")")[0].split(","), names.split(","), strict=False)
     return {value.strip().removeprefix(":"): name.strip().strip('"`[]') for value, name in pairs}
+
+
+def _outside_brackets(code: str) -> str:
+    """Without what is inside each pair of brackets or single quotes."""
+    kept, depth = [], 0
+    for piece in re.findall(r"'[^']*'|[^'()]+|.", code):
+        if piece == "(":
+            depth += 1
+        elif depth:
+            depth -= piece == ")"
+        elif not piece.startswith("'"):
+            kept.append(piece)
+    return "".join(kept)
 
 
 def _allows_null(use: _Use) -> bool:
@@ -153,10 +170,11 @@ def _allows_null(use: _Use) -> bool:
 
 def _tool_name(query: str) -> str:
     code = code_of(re.sub(r'["`]', "", query), DIALECTS[0])
+    code = re.sub(r"\bDISTINCT\s+FROM\b|\b(EXTRACT|SUBSTRING|TRIM)\s*\([^()]*?\bFROM\b", " ", code, flags=re.I)
     table = r"\s+(?:\w+\.)?(\w{1,40})"
     for verb, words in (
-        ("add", r"INSERT\s+INTO"),
-        ("update", "UPDATE"),
+        ("add", r"(?:INSERT(?:\s+IGNORE|\s+OR\s+\w+)?|REPLACE)\s+INTO"),
+        ("update", r"(?<!FOR\s)UPDATE"),
         ("delete", r"DELETE\s+FROM"),
         ("find", "FROM"),
     ):

@@ -29,6 +29,8 @@ def definition_for(query, dialect="postgresql"):
             {"id": TEXT, "max_total": NUMBER, "is_new": {"type": "boolean"}},
         ),
         ("x LIMIT :a OFFSET :b", {"a": INTEGER | {"minimum": 1}, "b": INTEGER | {"minimum": 0, "default": 0}}),
+        ("day > current_date - :a AND day + :b > now()", {"a": INTEGER, "b": INTEGER}),
+        ("n IN (:a, 5, :b) AND EXTRACT(YEAR FROM day) = :c", {"a": INTEGER, "b": INTEGER, "c": INTEGER}),
         ("x = ':a' /* :b */ AND y::text = $$ :c $$ -- :d", {}),
     ],
 )
@@ -42,6 +44,8 @@ def test_each_parameter_gets_the_type_that_its_place_suggests(query, properties)
         ("SELECT 'delete' AS \"update\", :insert FROM shop.Orders -- update", "find_orders", True),
         ('insert into "audit" (n) values (:a)', "add_audit", False),
         ("WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone", "delete_t", False),
+        ("INSERT OR REPLACE INTO t VALUES (1)", "add_t", False),
+        ("SELECT EXTRACT(YEAR FROM day) FROM t FOR UPDATE SKIP LOCKED", "find_t", False),
         ("SELECT 1", "run_query", True),
     ],
 )
@@ -49,6 +53,11 @@ def test_only_a_query_that_writes_may_write(query, name, reads):
     definition = definition_for(query)
     assert (definition["name"], definition["annotations"]) == (name, {"readOnlyHint": reads})
     assert sql_settings("DB", query).get("readOnly", True) == reads
+
+
+def test_an_inserted_value_has_its_columns_type_whatever_stands_before_it():
+    made = definition_for("INSERT INTO t (day, code, n) VALUES (coalesce(NULL, now()), 'a,)', :a) RETURNING (n)")
+    assert made["inputSchema"]["properties"] == {"a": INTEGER}
 
 
 def test_any_name_is_bound_and_an_optional_one_may_be_left_out(tmp_path):
