@@ -145,6 +145,14 @@ def test_an_ordinary_schema_is_advertised_as_it_is_written():
         ({"type": ["array"]}, {"type": "array", "items": {}}),
         ({"type": "integer", "exclusiveMinimum": 0}, {"type": "integer", "minimum": 1}),
         ({"type": "number", "exclusiveMinimum": 0}, {"type": "number", "description": "Greater than 0.", "minimum": 0}),
+        (
+            {"type": ["integer", "null"], "exclusiveMinimum": 0},
+            {"anyOf": [{"type": "integer", "minimum": 1}, {"type": "null"}]},
+        ),
+        (
+            {"type": ["string", "integer"], "enum": ["a", 1]},
+            {"anyOf": [{"type": "string", "enum": ["a"]}, {"type": "integer", "enum": [1]}]},
+        ),
         ({"const": "a"}, {"type": "string", "enum": ["a"]}),
         ({"enum": [1, True, 1.0, "1"]}, {"enum": [1, True, "1"]}),
         ({"not": {"const": 1}}, {"not": {"enum": [1]}}),

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import jsonschema_rs
 
-from runtime.document.compatibility.keywords import ANNOTATIONS, OF_TYPE, distinct, with_note
+from runtime.document.compatibility.keywords import ANNOTATIONS, OF_TYPE, distinct, types_of, with_note
 from runtime.document.compatibility.merging import all_of
 from runtime.document.jsontext import Json, JsonObject, compact_json
 from runtime.document.schemas import subschemas
@@ -170,7 +170,7 @@ def _with_inclusive_bounds(schema: JsonObject, written: JsonObject) -> JsonObjec
         bound = written.get(inclusive if written.get(exclusive) is True else exclusive, False)
         if bound is False:
             continue
-        if schema.get("type") == "integer" and abs(bound) < 2**53:
+        if set(types_of(schema)) & {"integer", "number"} == {"integer"} and abs(bound) < 2**53:
             bound = direction * (math.floor(direction * bound) + 1)
         else:
             schema = with_note(schema, f"{word} than {bound}.")

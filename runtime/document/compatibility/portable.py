@@ -13,6 +13,14 @@ from runtime.document.schemas import check_schema, subschemas
 
 _REACHES = (16, 6, 4, 3, 2, 1)  # references within references, tried in turn until the result is small enough
 _SPARE_ROOM = 16_000  # characters
+_CLASSES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "number": (int, float),
+    "integer": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+}
 _TYPE_BOUND = {key for keys in OF_TYPE.values() for key in keys} | {"type", "enum", "format"}
 
 
@@ -61,7 +69,7 @@ def _branch(schema: JsonObject, kind: str) -> JsonObject:
         return {"type": kind} if None in schema.get("enum", [None]) else {"enum": []}
     branch = {"type": kind} | {key: schema[key] for key in (*OF_TYPE.get(kind, ()), "format") if key in schema}
     if "enum" in schema:
-        branch["enum"] = [value for value in schema["enum"] if value is not None]
+        branch["enum"] = [value for value in schema["enum"] if isinstance(value, _CLASSES[kind])]
     # A client drops a tool that has this anywhere but in plain properties.
     for _, part in subschemas(branch):
         part.pop("x-mcp-header", None)
