@@ -117,7 +117,13 @@ REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "builder.api.errors.handle",
 }
-SPECTACULAR_SETTINGS = {"TITLE": "Toolrail API", "VERSION": "1", "OAS_VERSION": "3.1.0", "SERVE_INCLUDE_SCHEMA": False}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Toolrail API",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "ENUM_NAME_OVERRIDES": {"RunStatusEnum": "runtime.history.entry.STATUSES"},
+}
 
 _FORMATTERS = {
     "text": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"},

@@ -137,4 +137,5 @@ def test_the_api_needs_a_token_and_describes_itself(store):
         assert (refused.status_code, refused.headers["www-authenticate"]) == (401, "Bearer")
     assert "/api/v1/pipelines/{slug}/deploy" in store.api.get("openapi.json").json()["paths"]
     assert "Warning [" not in store.log
+    assert "Warning: enum" not in store.log
     assert "Error [" not in store.log
