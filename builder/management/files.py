@@ -1,5 +1,7 @@
-"""Document files named on the command line."""
+"""Document files named on the command line, where - is standard input."""
 
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from runtime.document import limits
@@ -10,7 +12,7 @@ from runtime.document.shape import read_document
 
 def read_file(name: str) -> JsonObject:
     try:
-        with Path(name).open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as file:
             return read_document(file.read(limits.DOCUMENT_FILE_BYTES + 1))
     except OSError as error:
         raise InvalidDocument([Problem((), f"Cannot read the file: {error.strerror}.")]) from error

@@ -53,7 +53,8 @@ def test_apply_deploys_all_its_files_or_none(store):
 def test_lint_needs_no_database_and_reports_each_problem(tmp_path):
     toolrail = Installation(tmp_path)
     examples = sorted((ROOT / "examples").glob("*.json"))
-    passed = toolrail.run("lint", *examples, toolrail.file(pipeline(tool("t", transform("{{ vars.unset }}")))))
+    piped = toolrail.file(pipeline(tool("t", transform("{{ vars.unset }}")))).read_bytes()
+    passed = toolrail.run("lint", *examples, "-", stdin=piped)
     assert passed.stdout.count(": ok\n") == len(examples) + 1
     failed = toolrail.run(
         "lint", toolrail.file(pipeline(tool("t", transform("{{ 1 + }}")))), "absent.json", check=False

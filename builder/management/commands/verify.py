@@ -29,6 +29,8 @@ class Command(BaseCommand):
     def handle(self, *args: Any, files: list[str], junit: str | None, accept: bool, **options: Any) -> None:
         if junit and Path(junit).suffix.lower() == ".json":
             raise CommandError(f"--junit would overwrite {junit} with XML. Name the report, such as --junit tests.xml.")
+        if accept and "-" in files:
+            raise CommandError("--accept writes to the file, so it cannot take standard input.")
         verdicts: dict[str, list[Verdict]] = {}
         errors: dict[str, str] = {}
         for name in dict.fromkeys(files):
