@@ -45,7 +45,9 @@ def _add_raw(request: Request, media_type: str, body: JsonObject) -> None:
 
 
 def _add_structured(request: Request, setting: str, flat: Flat, body: JsonObject, content: JsonObject) -> None:
-    if not _has_fixed_fields(request, flat, setting):
+    # Flat arguments cannot say "these fields, or no body at all". Many authors omit `required` and mean true.
+    is_all_or_nothing = setting == "json" and body.get("required") is False and bool(flat.required)
+    if is_all_or_nothing or not _has_fixed_fields(request, flat, setting):
         if setting != "json" and not flat.types:
             flat = request.flat({"type": "object", "allOf": [content.get("schema")]})
         request.rest[setting] = request.argument("body", "body", flat, is_on(body, "required"), body).template

@@ -21,12 +21,14 @@ from builder.importers.openapi.security import Security
 from builder.importers.openapi.servers import Bases, described_base, own_base
 from builder.importers.openapi.tools import Made, Room, Survey, ToolMaker, summary_of
 from runtime.document import limits
+from runtime.document.compatibility.clients import LONGEST_NAME, prefix_for
 from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.problems import shorten
 
 # The first with which the document stays within its limit is used.
 _ROOMS = (Room(32_000, 8_000), Room(16_000, 3_000), Room(4_000, 0))
 _TRIGGER_BYTES = 8_000
+_SHORTEST_CUT = 24  # a long slug may leave less room than a name needs to mean anything
 _ANY_BASE = "https://api.invalid"
 
 
@@ -58,7 +60,10 @@ def make_tools(source: Source, choices: Choices) -> Imported:
         return name
 
     maker = ToolMaker(description, Security(description, bases.main, name_of, choices.bearer))
-    usable = _surveyed(maker, _renamed(_chosen(operations, skipped, choices), choices.taken_names), skipped)
+    names = _tool_names(operations, choices)
+    usable = _surveyed(
+        maker, [replace(each, name=names[each.name]) for each in _chosen(operations, skipped, choices)], skipped
+    )
     _require_count(len(usable), skipped, choices.free_tools)
     made = _fitted(maker, usable, bases, choices.free_bytes - _TRIGGER_BYTES)
     return Imported(
@@ -137,9 +142,14 @@ def _chosen(operations: list[Operation], skipped: list[Remark], choices: Choices
     return [operation for operation in operations if operation.key in keys]
 
 
-def _renamed(operations: list[Operation], in_use: frozenset[str]) -> list[Operation]:
-    taken = {*in_use, *(operation.name for operation in operations)}
-    return [replace(each, name=claim(each.name, taken)) if each.name in in_use else each for each in operations]
+def _tool_names(operations: list[Operation], choices: Choices) -> dict[str, str]:
+    """By the listed name: one that the pipeline does not have yet, and that leaves room for a client's prefix."""
+    longest = max(LONGEST_NAME - len(prefix_for(choices.slug)), _SHORTEST_CUT)
+    taken, names = {*choices.taken_names, *(each.name for each in operations)}, {}
+    for name in (each.name for each in operations):
+        wanted = name if len(name) <= longest else name[:longest].rstrip("_.-") or name[:longest]
+        names[name] = name if wanted == name and name not in choices.taken_names else claim(wanted, taken, longest)
+    return names
 
 
 def _require_count(count: int, skipped: list[Remark], free: int) -> None:

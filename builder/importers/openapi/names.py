@@ -21,9 +21,9 @@ def safe_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "_", unaccented).strip("_.-")[:LONGEST]
 
 
-def claim(wanted: str, taken: set[str]) -> str:
+def claim(wanted: str, taken: set[str], longest: int = LONGEST) -> str:
     """Adds the name that it gives to `taken`."""
-    numbered = (f"{wanted[: LONGEST - 1 - len(str(n))]}_{n}" if n > 1 else wanted for n in count(1))
+    numbered = (f"{wanted[: longest - 1 - len(str(n))]}_{n}" if n > 1 else wanted for n in count(1))
     name = next(name for name in numbered if name not in taken)
     taken.add(name)
     return name

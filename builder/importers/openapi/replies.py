@@ -32,6 +32,7 @@ def reply_of(description: Description, method: str, operation: JsonObject, schem
     filled = [(media_type, content) for media_type, content in offers if media_type and method != "HEAD"]
     types = list(dict.fromkeys(media_type for media_type, _ in filled))
     accept = ", ".join(types) if all(media.is_json(each) and media.is_exact(each) for each in types) else ""
+    # A body that is only read keeps its keys' order and its huge integers, which a test for null would cost it.
     may_be_empty = method != "GET" or len(filled) < len(offers)
     if types and len(filled) == len(offers) and all(_PICTURE.fullmatch(media.essence(each)) for each in types):
         image = {"type": "image", "data": "{{ message.body.data }}", "mimeType": "{{ message.body.mimeType }}"}
@@ -50,7 +51,7 @@ def reply_of(description: Description, method: str, operation: JsonObject, schem
         # Often a file, or text under the wrong type.
         return Reply(_result(_BODY_OR_STATUS), accept=accept)
     # MCP's structured content is always an object.
-    results = [schemas.add(flat, is_optional=may_be_empty) for flat in flats]
+    results = [schemas.add(flat, is_optional=True) for flat in flats]
     schemas.finish()
     schema = {"type": "object", "properties": {"result": results[0] if len(results) == 1 else {"anyOf": results}}}
     return Reply(_result({"result": _BODY}), schema, accept)

@@ -44,8 +44,8 @@ def test_names_are_safe_distinct_and_the_same_whichever_are_chosen():
         "pets_list",
         "pets_list_3",
         "creer_un_chat",
-        "x" * 64,
-        "x" * 62 + "_2",
+        "x" * (64 - len("mcp__shop__")),
+        "x" * 51 + "_2",
         "get_v6_by_id",
         "get_v7_by_id",
     ]

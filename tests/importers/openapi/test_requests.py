@@ -193,6 +193,12 @@ def test_a_body_with_no_fixed_fields_is_one_argument(sent, schema, value):
     assert sent(description).body == b""
 
 
+def test_an_optional_body_with_required_fields_can_be_left_out(sent):
+    description = one("post", requestBody=content(record("reason", reason=TEXT)) | {"required": False})
+    assert sent(description).body == b""
+    assert json.loads(sent(description, {"body": {"reason": "r"}}).body) == {"reason": "r"}
+
+
 def test_a_form_follows_its_encoding(sent):
     form = record(name=TEXT, tags=TEXTS, ids=TEXTS, card=record(), meta=record(), unsent=TEXT)
     encoding = {"ids": {"explode": False}, "card": {"style": "deepObject"}, "meta": {"contentType": "application/json"}}

@@ -137,6 +137,7 @@ def test_a_broken_ref_is_noted_for_every_operation_that_reaches_it_and_no_other(
         ({"200": content(PET | {"nullable": True})}, (200, JSON, b"null"), {}),
         ({"200": content(TEXTS)}, ["a"], {"result": ["a"]}),
         ({"200": content(TEXTS), "204": {}}, (204, {}, b""), {"result": None}),
+        ({"200": content(TEXTS)}, (200, JSON, b"null"), {"result": None}),
         ({"2XX": content({"oneOf": [PET, TEXTS]})}, ["a"], {"result": ["a"]}),
     ],
 )
