@@ -1,4 +1,4 @@
-"""Reads the settings from the environment. `docs/operations.md` lists them."""
+"""Reads the settings from the environment. `docs/settings.md` lists them."""
 
 import os
 import re

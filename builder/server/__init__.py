@@ -1,1 +1,1 @@
-"""Runs the ASGI applications in one daphne."""
+"""Runs the ASGI applications: in one daphne, or under another server."""

@@ -56,7 +56,14 @@ class Channel(HTTPChannel):
 
     def connectionMade(self) -> None:  # noqa: N802
         super().connectionMade()  # type: ignore[no-untyped-call]
+        self._addresses = super().getHost(), super().getPeer()  # type: ignore[no-untyped-call]
         self._waiting.add(self)
+
+    def getHost(self) -> Any:  # noqa: N802
+        return self._addresses[0]
+
+    def getPeer(self) -> Any:  # noqa: N802
+        return self._addresses[1]
 
     def dataReceived(self, data: bytes) -> None:  # noqa: N802
         if self in self._waiting.since:

@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import builder.server.reactor  # noqa: F401
+
+# isort: split
 from daphne.server import Server
 from django.core.management import CommandError
 from starlette.responses import Response
@@ -107,6 +110,7 @@ class ToolrailServer(Server):  # type: ignore[misc]
 
     def _prepare(self) -> None:
         self.http_factory.buildProtocol = lambda _: Channel(self.http_factory, self._waiting)
+        self.http_factory.log = lambda _: None  # Twisted would format an access log that daphne throws away.
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_event_loop().add_signal_handler(number, self._on_signal)
         self._starting = asyncio.ensure_future(self._on_start())

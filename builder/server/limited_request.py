@@ -14,6 +14,8 @@ _IN_MEMORY_BYTES = 16 * 1024  # a larger body waits in a temporary file until it
 class LimitedRequest(WebRequest):  # type: ignore[misc]
     _refused = False
     _received = 0
+    # Daphne's own do the same in Python, and a request is looked up a dozen times.
+    __hash__, __eq__ = object.__hash__, object.__eq__
 
     def __init__(self, *arguments: Any) -> None:
         # Twisted would parse a form, and the content type of anything else, for a result that daphne never reads.

@@ -21,7 +21,7 @@ class NotAuthenticated(Exception):
     """Says nothing about why, so that nothing can reach the caller."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Authenticator:
     keys: Mapping[str, KnownKey]  # by digest
     signer: Signer

@@ -24,10 +24,11 @@ def parse_json(text: str | bytes, max_depth: int = limits.JSON_DEPTH, repeated_k
     try:
         hook = None if repeated_keys else _object
         value = json.loads(text, object_pairs_hook=hook, parse_float=_finite, parse_constant=_finite)
-        if nested_deeper_than(value, max_depth):
-            raise BadJson(too_deep)
-        # An escape such as \ud800 parses, but no database or client can take it.
-        compact_json(value).encode()
+        if not _is_plainly_sound(text, max_depth):
+            if nested_deeper_than(value, max_depth):
+                raise BadJson(too_deep)
+            # An escape such as \ud800 parses, but no database or client can take it.
+            compact_json(value).encode()
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise BadJson(f"Not valid JSON at line {error.lineno}, column {error.colno}: {cause}.") from None
@@ -74,6 +75,13 @@ def nested_deeper_than(value: Json, max_depth: int) -> bool:
             if isinstance(child, (dict, list))
         ]
     return bool(level)
+
+
+def _is_plainly_sound(text: str | bytes, max_depth: int) -> bool:
+    """True of most requests: they have too few brackets to be too deep, and no way to spell a surrogate."""
+    if not isinstance(text, bytes) or not text.isascii() or b"\\" in text:
+        return False
+    return text.count(b"{") + text.count(b"[") <= max_depth
 
 
 def _object(pairs: list[tuple[str, Json]]) -> JsonObject:

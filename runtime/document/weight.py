@@ -6,6 +6,7 @@ from runtime.document.jsontext import Json
 LIGHT = 16 * 1024  # work on a value up to this size is too brief to hold up the event loop
 TOO_HEAVY = f"is larger than 64 MB or nested more than {limits.DOCUMENT_DEPTH} levels deep, which are the limits"
 _BYTES_PER_MEMBER = 8
+_CONTAINERS = (dict, list)
 
 
 def weight_of(value: Json, limit: int) -> int:
@@ -16,7 +17,7 @@ def weight_of(value: Json, limit: int) -> int:
         for member in level:
             if isinstance(member, str):
                 weight += len(member)
-            elif isinstance(member, (dict, list)):
+            elif isinstance(member, _CONTAINERS):
                 weight += _BYTES_PER_MEMBER * len(member)
                 if weight > limit:
                     return weight

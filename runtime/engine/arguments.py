@@ -44,7 +44,9 @@ def prepare_arguments(tool: ToolPlan, sent: JsonObject) -> tuple[JsonObject, lis
         if faults := describe_faults(tool.input_validator, arguments, "arguments"):
             raise StepError("invalid_arguments", f"The arguments do not fit the tool's input schema.\n{faults}")
     notes = [f"Converted {format_path(path)} from a string." for path in converted[:100]]
-    return _with_defaults(arguments, tool.input_schema, tool.input_schema), notes
+    if tool.may_have_defaults:
+        arguments = _with_defaults(arguments, tool.input_schema, tool.input_schema)
+    return arguments, notes
 
 
 def _convert_strings(validator: jsonschema_rs.Validator, arguments: JsonObject) -> list[Path]:

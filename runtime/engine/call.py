@@ -52,7 +52,7 @@ class Call:
         self.replied_at: float | None = None
         self.failure: StepError | None = None  # what the reply came of, if anything failed
         self.was_cancelled = False
-        self._replied: asyncio.Future[Result] = loop.create_future()
+        self._replied = asyncio.Event()
         self._deadline: asyncio.Timeout | None = None
         self._seconds_after_interruption = 0
         self._timer = loop.call_later(pipeline.trigger.timeout_ms / 1000, self._time_out)
@@ -64,9 +64,11 @@ class Call:
     async def result(self) -> Result:
         """Cancelling this wait leaves the flow running."""
         try:
-            return await asyncio.shield(self._replied)
+            await self._replied.wait()
         finally:
             self._context.progress_sink = None
+        assert self.reply
+        return self.reply
 
     def client_left(self, cancels: bool = True) -> None:
         if self.reply:
@@ -101,7 +103,7 @@ class Call:
                 texts = [block | {"text": encodable(self._context.masked(block["text"]))} for block in result.content]
                 result = Result(texts, is_error=True)
             self.reply, self.replied_at = result, time.time()
-            self._replied.set_result(result)
+            self._replied.set()
 
     async def _run_in_span(self, parent: Context | None) -> None:
         with spans.call_span(self._context, parent) as span:

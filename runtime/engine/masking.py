@@ -29,7 +29,7 @@ class Masker:
     @property
     def base(self) -> "Masker":
         """Of the installation's secrets alone, without what a caller can make one run hide."""
-        return self._base or Masker()
+        return Masker() if self._base is None else self._base
 
     def __bool__(self) -> bool:
         return self._longest > 0
@@ -45,6 +45,8 @@ class Masker:
                 self._longest = max(self._longest, len(form))
 
     def text(self, text: str) -> str:
+        if not self._longest:
+            return text
         # Longest first, so that a secret which holds another is hidden whole.
         for form in sorted(self._found_in(text), key=len, reverse=True):
             text = text.replace(form, MASK)
@@ -60,10 +62,13 @@ class Masker:
 
     def value(self, value: Json) -> Json:
         """The very same object if there is nothing to hide in it."""
-        if not self or not self._found_in(compact_json(value)):
+        if not self or not self.finds_any_in(compact_json(value)):
             return value
         masked = self._masked(value)
         return value if masked == value else masked
+
+    def finds_any_in(self, json_text: str) -> bool:
+        return bool(self and self._found_in(json_text))
 
     def content(self, block: JsonObject) -> JsonObject:
         return {

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import jsonschema_rs
 
-from runtime.document.jsontext import JsonObject
+from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.model import Tool, Trigger
 from runtime.document.problems import Path
 from runtime.engine.expressions.templates import Render
@@ -72,6 +73,10 @@ class ToolPlan:
     input_schema: JsonObject
     input_validator: jsonschema_rs.Validator
     output_validator: jsonschema_rs.Validator | None
+
+    @cached_property
+    def may_have_defaults(self) -> bool:
+        return '"default":' in compact_json(self.input_schema)
 
 
 @dataclass(frozen=True)

@@ -25,3 +25,9 @@ class Surroundings:
     # In a test, by slug: who a step that connects to /mcp/<slug> is let in as, with no credentials.
     stand_ins: Mapping[str, Caller] = field(default_factory=dict)
     replay_id: str = ""  # in a saved test: its run.id
+
+    def for_caller(self, caller: Caller) -> "Surroundings":
+        """What `dataclasses.replace` gives, at a fifth of the cost."""
+        copy = object.__new__(Surroundings)
+        vars(copy).update(vars(self), caller=caller)
+        return copy

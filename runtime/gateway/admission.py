@@ -17,7 +17,7 @@ from runtime.gateway.oauth import ProtectedResource
 from runtime.gateway.refusals import Refusal, not_found
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Admission:
     release: LiveRelease
     server: McpServer
@@ -64,7 +64,7 @@ class Entrance:
         resource = self.resource(slug, release)
         if stand_in:
             caller = replace(stand_in, gateway=self.name, headers=without_credentials(_joined(headers)))
-            return Admission(release, release.server, resource, replace(snapshot.surroundings, caller=caller))
+            return Admission(release, release.server, resource, snapshot.surroundings.for_caller(caller))
         authenticator = Authenticator(snapshot.keys, snapshot.surroundings.signer, self.key_sets)
         try:
             caller, key = await authenticator.authenticate(slug, release.trigger, self.name, _joined(headers))
@@ -72,12 +72,14 @@ class Entrance:
             raise resource.unauthorized() from None
         if key:
             self.catalog.note_use(key)
-        return Admission(release, release.server, resource, replace(snapshot.surroundings, caller=caller))
+        return Admission(release, release.server, resource, snapshot.surroundings.for_caller(caller))
 
 
 def _joined(headers: Headers) -> dict[str, str]:
     """A credential that is sent twice becomes one invalid value, so no two readers can pick different ones."""
-    joined: dict[str, str] = {}
+    if len(joined := dict(headers.items())) == len(headers):
+        return joined
+    joined = {}
     for name, value in headers.items():
         joined[name] = f"{joined[name]}, {value}" if name in joined else value
     return joined

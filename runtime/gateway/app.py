@@ -14,7 +14,7 @@ from runtime.document import limits
 from runtime.gateway import cors
 from runtime.gateway.admission import Admission, Entrance
 from runtime.gateway.attempts import Attempt
-from runtime.gateway.body import called_tool, expected_bytes, read_message
+from runtime.gateway.body import SMALL_BYTES, called_tool, expected_bytes, read_message
 from runtime.gateway.capacity import OVERLOADED, Capacity
 from runtime.gateway.catalog import Snapshot
 from runtime.gateway.duty import Duty
@@ -165,7 +165,9 @@ class Gateway:
         slug, max_bytes, places = attempt.slug, admission.release.max_request_bytes, 0
         try:
             try:
-                places = self.capacity.take(slug, expected_bytes(request, max_bytes))
+                # A small body is read first, so that its refusal can name the request, and history the tool.
+                if (size := expected_bytes(request, max_bytes)) > SMALL_BYTES:
+                    places = self.capacity.take(slug, size)
                 message, bulky = await read_message(request, max_bytes)
             except Refusal as refusal:
                 if refusal.reason != OVERLOADED:
@@ -175,6 +177,7 @@ class Gateway:
             if bulky:
                 visit.surroundings = replace(visit.surroundings, bulky=True)
             try:
+                places = places or self.capacity.take(slug, size)
                 await count(message.get("method"))
                 _require_callable(called_tool(message), admission, request)
             except Refusal as refusal:

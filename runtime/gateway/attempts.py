@@ -25,7 +25,7 @@ _STRANGERS_BYTES = 16 * 1024
 _STRANGERS_SECONDS = 1
 
 
-@dataclass
+@dataclass(slots=True)
 class Attempt:
     recorder: Recorder
     masker: Masker

@@ -1,6 +1,7 @@
 """Reads a request's JSON-RPC message, within the limits."""
 
 import asyncio
+from collections.abc import Awaitable
 
 from mcp_types import INVALID_REQUEST, PARSE_ERROR
 from starlette.requests import ClientDisconnect, Request
@@ -9,7 +10,7 @@ from runtime.document.jsontext import BadJson, JsonObject, parse_json
 from runtime.gateway.refusals import Refusal, too_large
 
 SENDING_SECONDS = 30  # that a client has for one request
-_BULKY_BYTES = 16 * 1024
+SMALL_BYTES = 16 * 1024
 
 
 def expected_bytes(request: Request, max_bytes: int) -> int:
@@ -24,9 +25,11 @@ def expected_bytes(request: Request, max_bytes: int) -> int:
 
 async def read_message(request: Request, max_bytes: int) -> tuple[JsonObject, bool]:
     """Also says whether the message is large enough for work on it to hold up the event loop."""
-    expected_bytes(request, max_bytes)
-    body = await _body_of(request, max_bytes)
-    bulky = len(body) > _BULKY_BYTES
+    if expected_bytes(request, max_bytes) <= SMALL_BYTES:
+        body = await _body_of(request, max_bytes)
+    else:
+        body = await _in_time(_body_of(request, max_bytes))
+    bulky = len(body) > SMALL_BYTES
     try:
         message = await asyncio.to_thread(parse_json, body) if bulky else parse_json(body)
     except BadJson as error:
@@ -38,17 +41,21 @@ async def read_message(request: Request, max_bytes: int) -> tuple[JsonObject, bo
 
 async def _body_of(request: Request, max_bytes: int) -> bytes:
     received = bytearray()
+    while (message := await request.receive())["type"] == "http.request":
+        received += message.get("body", b"")
+        if len(received) > max_bytes:
+            raise too_large(max_bytes)
+        if not message.get("more_body"):
+            return bytes(received)
+    raise ClientDisconnect
+
+
+async def _in_time(reading: Awaitable[bytes]) -> bytes:
+    """A large body holds places while it arrives."""
     try:
-        async with asyncio.timeout(SENDING_SECONDS):
-            while (message := await request.receive())["type"] == "http.request":
-                received += message.get("body", b"")
-                if len(received) > max_bytes:
-                    raise too_large(max_bytes)
-                if not message.get("more_body"):
-                    return bytes(received)
+        return await asyncio.wait_for(reading, SENDING_SECONDS)
     except TimeoutError:
         raise Refusal(408, f"The request did not arrive within {SENDING_SECONDS} s.", {"Connection": "close"}) from None
-    raise ClientDisconnect
 
 
 def called_tool(message: JsonObject) -> str | None:

@@ -2,6 +2,7 @@
 
 import base64
 import secrets
+from functools import lru_cache
 
 from starlette.datastructures import Headers
 
@@ -32,10 +33,13 @@ def protocol_of(headers: Headers, message: JsonObject) -> str:
 
 
 def _name_in(info: Json) -> str:
+    if info is None:
+        return ""
     parts = (_member(info, "name"), _member(info, "version"))
     return " ".join(part for part in parts if isinstance(part, str))[:_NAME_LENGTH]
 
 
+@lru_cache(256)
 def _name_in_session(session_id: str) -> str:
     try:
         return base64.urlsafe_b64decode(session_id.partition(".")[2]).decode()
@@ -45,5 +49,7 @@ def _name_in_session(session_id: str) -> str:
 
 def _member(value: Json, *keys: str) -> Json:
     for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
     return value

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import mcp_types as types
@@ -13,7 +14,7 @@ from mcp.shared.exceptions import MCPError
 
 from runtime.access.caller import Caller
 from runtime.document.compatibility.portable import portable_schema
-from runtime.document.jsontext import JsonObject
+from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.model import Tool, Trigger
 from runtime.document.problems import shorten
 from runtime.document.schemas import NO_ARGUMENTS
@@ -57,13 +58,23 @@ class McpServer(Server[Any]):
         self.plan = plan
         warm_up(plan)
         self._listing = [(tool.definition.scopes, listed(tool.definition, plan.trigger)) for tool in plan.tools]
-        self._advertised = {tool.name: tool.input_schema for _, tool in self._listing}
+        # The SDK searches a schema for headers to check on every call, so it is given only those that name one.
+        self._with_headers = {
+            tool.name: tool.input_schema
+            for _, tool in self._listing
+            if "x-mcp-header" in compact_json(tool.input_schema)
+        }
 
     def create_initialization_options(
         self, notification_options: NotificationOptions | None = None, *arguments: Any, **options: Any
     ) -> InitializationOptions:
         # Older clients open their notification stream only if this is advertised.
         return super().create_initialization_options(NotificationOptions(tools_changed=True), *arguments, **options)
+
+    @cached_property
+    def server_info_stamp(self) -> JsonObject:
+        """The SDK makes a deep copy for each reply, in case a handler changes it. None here does."""
+        return super().server_info_stamp
 
     def listing_for(self, caller: Caller) -> list[types.Tool]:
         return [tool for scopes, tool in self._listing if caller.holds(scopes)]
@@ -74,12 +85,12 @@ class McpServer(Server[Any]):
 
     def _input_schema(self, name: str) -> JsonObject | None:
         tool = self.plan.tools_by_name.get(name)
-        return self._advertised[tool.definition.name] if tool else None
+        return self._with_headers.get(tool.definition.name) if tool else None
 
     async def _list_tools(self, context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         return types.ListToolsResult(tools=self.listing_for(_visit(context).surroundings.caller))
 
-    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> Any:
         visit = _visit(context)
         if params.name not in self.plan.tools_by_name and not self.plan.default_route.on_process:
             raise unknown_tool(params.name, self.listing_for(visit.surroundings.caller))
@@ -94,12 +105,11 @@ class McpServer(Server[Any]):
             # In older revisions a disconnect does not mean that the client wants the call stopped.
             call.client_left(cancels=visit.modern)
             raise
-        answered: JsonObject = {"content": result.content, "isError": result.is_error}
-        if result.structured is not None:
-            answered["structuredContent"] = result.structured
+        # As JSON, which the SDK checks against the revision's own model. Ours would be a second check of the same.
+        answered = result.as_json() | {"resultType": "complete"}
         if context.request and FROM_INSIDE in context.request.scope:
             answered["_meta"] = {RUN_ID: call.trace.id}
-        return types.CallToolResult.model_validate(answered)
+        return answered
 
     async def _listen(
         self, context: Context, params: types.SubscriptionsListenRequestParams

@@ -11,6 +11,7 @@ JSON = "application/json"
 EVENT_STREAM = "text/event-stream"
 # Without these a proxy may buffer or compress a stream, and hold its events back.
 STREAM_HEADERS = {"content-type": EVENT_STREAM, "cache-control": "no-cache, no-transform", "x-accel-buffering": "no"}
+_IS_JSON = (b"content-type", JSON.encode())
 _RESULT_EVENT = re.compile(rb'event: message\r?\ndata: (\{"jsonrpc":"2.0","id":[^\r\n]*)\s*')
 
 
@@ -58,7 +59,11 @@ class NegotiatedSend:
             self._start = message
         elif self._start is not None:
             start, self._start = self._start, None
-            await self._begin(start, message)
+            if self._accepted.json and not self._extra_headers and _IS_JSON in start["headers"]:
+                await self._send(start)
+                await self._send(message)
+            else:
+                await self._begin(start, message)
         elif not self._finished:
             await self._send(message)
 

@@ -1,10 +1,10 @@
 """Starlette's request, with headers that are quick to ask for."""
 
-from functools import cached_property
 from typing import Any
 
 from starlette.datastructures import Headers
 from starlette.requests import Request
+from starlette.types import Receive, Scope
 
 
 class IndexedHeaders(Headers):
@@ -23,6 +23,8 @@ class IndexedHeaders(Headers):
 
 
 class GatewayRequest(Request):
-    @cached_property
-    def headers(self) -> Headers:
-        return IndexedHeaders(list(self.scope["headers"]))
+    headers: Headers = Headers()
+
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        super().__init__(scope, receive)
+        self.headers = IndexedHeaders(list(scope["headers"]))

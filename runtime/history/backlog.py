@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from runtime.history.entry import Entry
-from runtime.history.tallies import TallyKey, keys_of
+from runtime.history.tallies import TallyKey, in_every_span, minute_of
 from runtime.telemetry import metrics
 
 _MOST_BYTES = 128 * 1024 * 1024
@@ -45,8 +45,8 @@ class Backlog:
         """A later version of an entry replaces the one that still waits."""
         size = stored_size(entry)
         with self._lock:
-            for key in keys_of(entry) if entry.tally else ():
-                self._tallies[key] += entry.tally
+            if entry.tally:
+                self._tallies[minute_of(entry)] += entry.tally
             _, replaced = self._entries.get(entry.id, (None, 0))
             if size - replaced <= self._room:
                 self._room -= size - replaced
@@ -58,7 +58,7 @@ class Backlog:
     def take(self) -> Batch:
         """The oldest entries, and all the counts."""
         with self._lock:
-            batch, taken = Batch(tallies=self._tallies), 0
+            batch, taken = Batch(tallies=in_every_span(self._tallies)), 0
             self._tallies = Counter()
             for run_id in list(islice(self._entries, _BATCH_ENTRIES)):
                 entry, size = self._entries.pop(run_id)

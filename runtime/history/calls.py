@@ -6,8 +6,8 @@ from itertools import chain
 from runtime.access.caller import Caller
 from runtime.engine.call import Call
 from runtime.engine.plan import FlowPlans, StepPlan
-from runtime.history.details import detail_of, milliseconds
-from runtime.history.entry import Entry, Origin, Status, detail_text, label, labels_of, words_of
+from runtime.history.details import milliseconds, stored_detail_of
+from runtime.history.entry import Entry, Origin, Status, label, labels_of, words_of
 
 
 def entry_of(
@@ -27,7 +27,7 @@ def entry_of(
 
     tool = call.tool.definition.name if call.tool else label(call.name, masker)
     code = label(failure.code, masker) if failure and status in ("error", "cancelled") else ""
-    detail = detail_of(call, caller, with_payloads, with_steps_payloads=not may_fetch_token)
+    detail, text = stored_detail_of(call, caller, with_payloads, with_steps_payloads=not may_fetch_token)
     labels, who = labels_of(origin, masker.base), label(caller.subject, masker.base)
     answered = [block.get("text") for block in (detail.get("reply") or {}).get("content", ())]
     named = (tool, who, label(caller.consumer or "", masker.base), labels["client"], labels["address"], code)
@@ -41,7 +41,7 @@ def entry_of(
         code=code,
         started_at=trace.started_at,
         duration_ms=milliseconds(trace.started_at, call.replied_at) if reply and call.replied_at else None,
-        detail=detail_text(detail),
+        detail=text,
         words=words_of(named, detail.get("arguments"), answered),
         tally=0 if stale_at or caller.is_test else 1,
         stale_at=stale_at,

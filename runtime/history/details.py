@@ -6,15 +6,16 @@ from itertools import chain
 
 from runtime.access.caller import Caller
 from runtime.document import limits
-from runtime.document.jsontext import JsonObject
+from runtime.document.jsontext import JsonObject, encodable
 from runtime.engine.call import Call
 from runtime.engine.expressions.values import ABSENT
 from runtime.engine.trace import StepRecord, Trace
-from runtime.history.entry import label
-from runtime.history.payloads import Payloads, size_of
+from runtime.history.entry import detail_text, label
+from runtime.history.payloads import AsTheyAre, Payloads, size_of
 from runtime.steps.base import Outgoing, StepError
 
 _SPARE_BYTES = 1024
+_FEW = 16  # steps and lines of log
 _CUT_MARK_BYTES = len(',"cut":["error","output","input","settings"]')
 # The shares of a run's room. The steps' payloads get what is left.
 _LOGS_SHARE = 1 / 6
@@ -25,15 +26,42 @@ def detail_of(
     call: Call, caller: Caller, with_payloads: bool, scale: int = 1, with_steps_payloads: bool = True
 ) -> JsonObject:
     """`scale` multiplies history's limits."""
-    trace, reply, room = call.trace, call.reply, scale * limits.RUN_BYTES
-    notes = [trace.masker.message(note)[:500] for note in trace.notes] if with_payloads else []
+    trace, room = call.trace, scale * limits.RUN_BYTES
+    # Who called was verified, and no value that the caller sends may hide it.
+    detail = _heading(call, caller, with_payloads, Payloads(trace.masker.base))
+    left = room - size_of(detail) - _SPARE_BYTES
+    payloads = Payloads(trace.masker, trace.short_secrets, left, scale * limits.PAYLOAD_BYTES)
+    return _filled(detail, call, payloads, room, with_payloads, with_steps_payloads)
+
+
+def stored_detail_of(
+    call: Call, caller: Caller, with_payloads: bool, with_steps_payloads: bool
+) -> tuple[JsonObject, str]:
+    """What `detail_of` gives, and its text."""
+    trace = call.trace
+    if len(trace.steps) + len(trace.logs) <= _FEW and not trace.short_secrets:
+        unchecked = AsTheyAre(trace.masker)
+        heading = _heading(call, caller, with_payloads, unchecked)
+        detail = _filled(heading, call, unchecked, limits.RUN_BYTES, with_payloads, with_steps_payloads)
+        if text := unchecked.text_if_harmless(detail):
+            return detail, encodable(text)
+    detail = detail_of(call, caller, with_payloads, with_steps_payloads=with_steps_payloads)
+    return detail, detail_text(detail)
+
+
+def _heading(call: Call, caller: Caller, with_payloads: bool, payloads: Payloads) -> JsonObject:
+    notes = [call.trace.masker.message(note)[:500] for note in call.trace.notes] if with_payloads else []
     detail: JsonObject = {"payloads": with_payloads, "notes": notes}
     if call.tool and call.name != call.tool.definition.name:
         detail["askedFor"] = call.name
-    # Who called was verified, and no value that the caller sends may hide it.
-    Payloads(trace.masker.base).put(detail, "credentials", credentials_of(caller, with_payloads))
-    left = room - size_of(detail) - _SPARE_BYTES
-    payloads = Payloads(trace.masker, trace.short_secrets, left, scale * limits.PAYLOAD_BYTES)
+    payloads.put(detail, "credentials", credentials_of(caller, with_payloads))
+    return detail
+
+
+def _filled(
+    detail: JsonObject, call: Call, payloads: Payloads, room: int, with_payloads: bool, with_steps_payloads: bool
+) -> JsonObject:
+    trace, reply = call.trace, call.reply
     if call.failure and reply and reply.is_error:
         payloads.put(detail, "error", _error(call.failure, trace, with_payloads))
     if with_payloads:
@@ -69,7 +97,7 @@ def _logs(trace: Trace, payloads: Payloads, room: float) -> JsonObject:
         # Masked again, for what the run has learned to hide since.
         text, at = trace.masker.message(line.text), milliseconds(trace.started_at, line.at)
         described = {"atMs": at, "level": line.level, "step": line.step, "text": text}
-        if used + (size := size_of(described) + 1) > room:
+        if used + (size := payloads.size_of(described) + 1) > room:
             break
         kept.append(described)
         used += size
@@ -81,9 +109,9 @@ def _steps(trace: Trace, payloads: Payloads, room: float, with_payloads: bool) -
     records, now = list(trace.steps), time.time()
     outlines: dict[StepRecord, JsonObject] = {}
     used = 0
-    for record in _by_importance(records):
+    for record in _by_importance(records) if len(records) > 1 else records:
         outline = _outline(record, trace.started_at, now)
-        if (used := used + size_of(outline) + _CUT_MARK_BYTES + len(',"parent":0000,')) > room:
+        if (used := used + payloads.size_of(outline) + _CUT_MARK_BYTES + len(',"parent":0000,')) > room:
             break
         outlines[record] = outline
     calls: dict[Outgoing, JsonObject] = {}
@@ -91,7 +119,7 @@ def _steps(trace: Trace, payloads: Payloads, room: float, with_payloads: bool) -
     for record, outline in outlines.items():
         for call in record.outgoing:
             described = _outgoing(call, trace, now)
-            if used + (size := size_of(described) + _CUT_MARK_BYTES + len(',"calls":[]')) > room:
+            if used + (size := payloads.size_of(described) + _CUT_MARK_BYTES + len(',"calls":[]')) > room:
                 calls_dropped += 1
             else:
                 used += size

@@ -15,7 +15,7 @@ LABEL_LENGTH = 128
 _SEARCHED_LENGTH = 300
 
 
-@dataclass(frozen=True)
+@dataclass
 class Origin:
     """Where a call came from, and what it reached. `client` and `protocol` are the client's own words."""
 
@@ -27,7 +27,7 @@ class Origin:
     protocol: str
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Entry:
     id: str
     slug: str
@@ -52,12 +52,19 @@ class Entry:
 
 def label(text: str, masker: Masker) -> str:
     """A caller's text, fit for a column. PostgreSQL refuses a NUL."""
+    if len(text) <= LABEL_LENGTH and text.isascii() and text.isprintable():
+        return masker.text(text)[:LABEL_LENGTH]
     masked = masker.message(shorten(text, LABEL_LENGTH))[:LABEL_LENGTH]
     return encodable(masked.replace("\0", "\ufffd"))
 
 
 def labels_of(origin: Origin, masker: Masker) -> JsonObject:
-    return vars(origin) | {name: label(getattr(origin, name), masker) for name in ("client", "protocol", "address")}
+    client, protocol, address = (
+        label(origin.client, masker),
+        label(origin.protocol, masker),
+        label(origin.address, masker),
+    )
+    return {**vars(origin), "client": client, "protocol": protocol, "address": address}
 
 
 def detail_text(detail: JsonObject) -> str:
@@ -85,7 +92,7 @@ def words_of(labels: Iterable[str], *payloads: Json) -> str:
 
 
 def _values_in(payload: Json) -> Iterator[str]:
-    if isinstance(payload, dict | list):
+    if isinstance(payload, (dict, list)):
         for member in payload.values() if isinstance(payload, dict) else payload:
             yield from _values_in(member)
     elif payload is not None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from runtime.document import limits
 from runtime.document.jsontext import BadJson, Json, JsonObject, compact_json, parse_json
 from runtime.document.problems import shorten
-from runtime.document.weight import weight_of
+from runtime.document.weight import is_light, weight_of
 from runtime.engine.masking import MASK, Masker
 from runtime.engine.sensitive import Keyed
 from runtime.engine.trace import LET_GO
@@ -74,6 +74,10 @@ class Payloads:
         if kept is None or kept.was_cut:
             holder.setdefault("cut", []).append(key)
 
+    def size_of(self, value: Json) -> int:
+        """Of what is kept beside the payloads, and takes from their room."""
+        return size_of(value)
+
     def _keep(self, value: Json, limit: int) -> _Kept:
         if not self._short_secrets and weight_of(value, limit) <= limit:
             text = compact_json(value)
@@ -83,6 +87,30 @@ class Payloads:
         cutter = _Cutter(self._masker, self._short_secrets, limit)
         copy = cutter.copy(value, None, 0)
         return _Kept(None if copy is _NO_ROOM else copy, limit - cutter.room, cutter.has_cut, value)
+
+
+class AsTheyAre(Payloads):
+    """Takes values unchecked. For a small run, one check of the whole then costs less than one of each."""
+
+    def __init__(self, masker: Masker) -> None:
+        super().__init__(masker)
+        self._values: dict[int, Json] = {}  # by id
+
+    def put(self, holder: JsonObject, key: str, value: Json) -> None:
+        holder[key] = value
+        self._values[id(value)] = value
+
+    def size_of(self, value: Json) -> int:
+        return 0
+
+    def text_if_harmless(self, detail: JsonObject) -> str | None:
+        """None if any value might have been masked or cut."""
+        if id(LET_GO) in self._values or not is_light(list(self._values.values())):
+            return None
+        text = compact_json(detail)
+        if len(text.encode(errors="replace")) > limits.PAYLOAD_BYTES or _HAS_CREDENTIAL_KEY.search(text.lower()):
+            return None
+        return None if self._masker.finds_any_in(text) else text
 
 
 def _names_a_credential(key: str | None) -> bool:

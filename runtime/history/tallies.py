@@ -1,6 +1,7 @@
 """Counts of calls by time and latency. Charts read these, so their cost does not grow with the number of runs."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -22,10 +23,18 @@ class TallyKey(NamedTuple):
     bin: int
 
 
-def keys_of(entry: Entry) -> list[TallyKey]:
+def minute_of(entry: Entry) -> TallyKey:
     tool, second = entry.tool if entry.is_tool else "", int(entry.started_at)
     latency = NO_LATENCY if entry.duration_ms is None else bin_of(entry.duration_ms)
-    return [TallyKey(entry.slug, span, second - second % span, tool, entry.status, latency) for span in SPANS]
+    return TallyKey(entry.slug, MINUTE, second - second % MINUTE, tool, entry.status, latency)
+
+
+def in_every_span(minutes: Counter[TallyKey]) -> Counter[TallyKey]:
+    tallies = Counter[TallyKey]()
+    for (slug, _, start, tool, status, latency), calls in minutes.items():
+        for span in SPANS:
+            tallies[TallyKey(slug, span, start - start % span, tool, status, latency)] += calls
+    return tallies
 
 
 def bin_of(milliseconds: float) -> int:

@@ -2,9 +2,12 @@
 
 import asyncio
 import socket
+import ssl
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
+from ipaddress import IPv4Address
 from typing import Any
 
 import httpcore2
@@ -16,6 +19,7 @@ from runtime.telemetry import tracing
 
 Resolver = Callable[[str, int], Awaitable[list[str]]]
 
+_REQUESTS_PER_POOL = 32
 _IDLE_CONNECTIONS = 100
 _IDLE_SECONDS = 4  # below the 5 s after which many servers close an idle connection
 # Lookups cannot be cancelled, and a dead name server must not fill the threads that everything else shares.
@@ -32,6 +36,8 @@ class EgressDenied(OutboundError):
 
 
 async def resolve(host: str, port: int) -> list[str]:
+    with suppress(ValueError):
+        return [str(IPv4Address(host))]
     lookup = partial(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM)
     found = await asyncio.get_running_loop().run_in_executor(_lookups, lookup)
     return list(dict.fromkeys(str(address[0]) for *_, address in found))
@@ -69,23 +75,43 @@ class _GuardedBackend(httpcore2.AsyncNetworkBackend):
         raise failure
 
 
+def _direct_transport(tls: ssl.SSLContext, backend: _GuardedBackend) -> httpx2.AsyncHTTPTransport:
+    transport = httpx2.AsyncHTTPTransport(tls)
+    # httpx2 has no parameter for the network backend.
+    transport._pool = httpcore2.AsyncConnectionPool(
+        tls,
+        # With a cap, a slow upstream would make every other pipeline's requests queue.
+        max_connections=None,
+        max_keepalive_connections=_IDLE_CONNECTIONS,
+        keepalive_expiry=_IDLE_SECONDS,
+        network_backend=backend,
+    )
+    return transport
+
+
+class _Pools:
+    """A pool goes through all its requests whenever one begins or ends, so many are spread over several pools."""
+
+    def __init__(self, make: Callable[[], httpx2.AsyncHTTPTransport]) -> None:
+        self._make = make
+        self.transports = [make()]
+
+    def with_room(self) -> httpx2.AsyncHTTPTransport:
+        for transport in self.transports:
+            if len(transport._pool._requests) < _REQUESTS_PER_POOL:
+                return transport
+        self.transports.append(self._make())
+        return self.transports[-1]
+
+
 class GuardedTransport(httpx2.AsyncBaseTransport):
     def __init__(self, policy: EgressPolicy, resolver: Resolver, proxy: str) -> None:
         self._policy = policy
         self._resolve = resolver
         tls = httpx2.create_ssl_context()
-        # No cap on connections: with one, a slow upstream would make every other pipeline's requests queue.
-        self._direct = httpx2.AsyncHTTPTransport(tls)
-        # httpx2 has no parameter for the network backend.
-        self._direct._pool = httpcore2.AsyncConnectionPool(
-            tls,
-            max_connections=None,
-            max_keepalive_connections=_IDLE_CONNECTIONS,
-            keepalive_expiry=_IDLE_SECONDS,
-            network_backend=_GuardedBackend(policy, resolver),
-        )
-        pool = httpx2.Limits(max_keepalive_connections=_IDLE_CONNECTIONS, keepalive_expiry=_IDLE_SECONDS)
-        self._proxied = httpx2.AsyncHTTPTransport(tls, proxy=proxy, limits=pool) if proxy else None
+        keeping = httpx2.Limits(max_keepalive_connections=_IDLE_CONNECTIONS, keepalive_expiry=_IDLE_SECONDS)
+        self._direct = _Pools(partial(_direct_transport, tls, _GuardedBackend(policy, resolver)))
+        self._proxied = _Pools(partial(httpx2.AsyncHTTPTransport, tls, proxy=proxy, limits=keeping)) if proxy else None
         self._sweeper: asyncio.Task[None] | None = None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -97,7 +123,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             return await sample_api.answer(request)
         tracing.pass_on(request.headers)
         route = self._proxied if self._proxied and await self._goes_through_proxy(request.url) else self._direct
-        response = await route.handle_async_request(request)
+        response = await route.with_room().handle_async_request(request)
         if self._sweeper is None or self._sweeper.done():
             self._sweeper = asyncio.create_task(self._close_idle_connections())
         return response
@@ -105,14 +131,17 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
     async def aclose(self) -> None:
         if self._sweeper:
             self._sweeper.cancel()
-        await self._direct.aclose()
-        if self._proxied:
-            await self._proxied.aclose()
+        for transport in self._transports():
+            await transport.aclose()
+
+    def _transports(self) -> list[httpx2.AsyncHTTPTransport]:
+        return self._direct.transports + (self._proxied.transports if self._proxied else [])
 
     async def _close_idle_connections(self) -> None:
         """A pool notices that a connection has expired only at its next request, which may never come."""
-        pools = [route._pool for route in (self._direct, self._proxied) if route]
-        while connections := [each for pool in pools for each in pool.connections if not each.is_closed()]:
+        while connections := [
+            each for transport in self._transports() for each in transport._pool.connections if not each.is_closed()
+        ]:
             await asyncio.sleep(1)
             for connection in connections:
                 if connection.has_expired():

@@ -4,6 +4,7 @@ In SQL of its own: building models and having the ORM compile them cost a sevent
 """
 
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from django.db import connection, transaction
@@ -14,34 +15,44 @@ from runtime.store.models import Run, RunDetail, Tally
 
 _FIXED = ("id", "slug", "release", "tool", "started_at", "gateway", "address", "client", "protocol", "caller")
 _CHANGING = ("status", "code", "duration_ms", "count", "stale_at", "words", "size")
-_PUT_RUN = f"""
-    INSERT INTO {Run._meta.db_table} ({", ".join(f'"{column}"' for column in _FIXED + _CHANGING)})
-    VALUES ({", ".join("%s" for _ in _FIXED + _CHANGING)})
+_PUT_RUNS = f"""
+    INSERT INTO {Run._meta.db_table} ({", ".join(f'"{column}"' for column in _FIXED + _CHANGING)}) VALUES {{rows}}
     ON CONFLICT (id) DO UPDATE SET {", ".join(f'"{column}" = excluded."{column}"' for column in _CHANGING)}
 """
-_PUT_DETAIL = f"""
-    INSERT INTO {RunDetail._meta.db_table} (id, text) VALUES (%s, %s)
+_PUT_DETAILS = f"""
+    INSERT INTO {RunDetail._meta.db_table} (id, text) VALUES {{rows}}
     ON CONFLICT (id) DO UPDATE SET text = excluded.text
 """
-_ADD_TO_TALLY = f"""
-    INSERT INTO {Tally._meta.db_table} AS tally (slug, span, start, tool, status, bin, calls)
-    VALUES (%s, %s, %s, %s, %s, %s, %s)
+_ADD_TO_TALLIES = f"""
+    INSERT INTO {Tally._meta.db_table} AS tally (slug, span, start, tool, status, bin, calls) VALUES {{rows}}
     ON CONFLICT (slug, span, start, tool, status, bin) DO UPDATE SET calls = tally.calls + excluded.calls
 """
+# One statement for each row would hand the GIL to the event loop and back for each.
+_ROWS_PER_STATEMENT = 50
+
+Row = tuple[Any, ...]
 
 
 def write(batch: Batch) -> int:
     """Returns about how many bytes it stored."""
     rows = [_row(entry) for entry in batch.entries]
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.executemany(_PUT_RUN, rows)
-        cursor.executemany(_PUT_DETAIL, [(_key(entry), entry.detail) for entry in batch.entries])
+    with transaction.atomic():
+        _insert(_PUT_RUNS, rows)
+        _insert(_PUT_DETAILS, [(_key(entry), entry.detail) for entry in batch.entries])
         # In one order everywhere, so that two replicas cannot deadlock.
-        cursor.executemany(_ADD_TO_TALLY, [(*key, calls) for key, calls in sorted(batch.tallies.items())])
+        _insert(_ADD_TO_TALLIES, [(*key, calls) for key, calls in sorted(batch.tallies.items())])
     return sum(row[-1] for row in rows)
 
 
-def _row(entry: Entry) -> tuple[Any, ...]:
+def _insert(statement: str, rows: list[Row]) -> None:
+    with connection.cursor() as cursor:
+        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+            some = rows[start : start + _ROWS_PER_STATEMENT]
+            places = ", ".join([f"({', '.join(['%s'] * len(some[0]))})"] * len(some))
+            cursor.execute(statement.format(rows=places), list(chain.from_iterable(some)))
+
+
+def _row(entry: Entry) -> Row:
     return (
         *(_key(entry), entry.slug, entry.release, entry.tool, _moment(entry.started_at)),
         *(entry.gateway, entry.address, entry.client, entry.protocol, entry.caller),

@@ -29,14 +29,14 @@ class Postgres:
 
     def start(self):
         listen = ["-D", "data", "-h", "127.0.0.1", "-p", str(self._port), "-k", "", "-F"]
-        self._process = subprocess.Popen(
+        self.process = subprocess.Popen(
             [self.programs / "postgres", *listen], stderr=subprocess.DEVNULL, **self._quietly
         )
         wait_until(self.is_ready)
 
     def stop(self):
-        self._process.send_signal(signal.SIGINT)
-        self._process.wait()
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait()
 
     def execute(self, statement):
         with psycopg.connect(f"{self._url}/postgres", autocommit=True) as connection:
