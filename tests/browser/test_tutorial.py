@@ -74,6 +74,8 @@ def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture
     expect(page.locator("#test-reply")).not_to_contain_text("mug")
     expect(page.locator("#test-reply")).to_contain_text("black lamp")
     picture("tutorial-test")
+    editor.press("Save as test")
+    expect(page.get_by_text("Added a test to find_products.")).to_be_visible()
     editor.save()
 
     [client] = re.findall(r"```python\n(.*?)```", TUTORIAL, re.DOTALL)
