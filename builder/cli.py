@@ -1,5 +1,7 @@
 """The `toolrail` command, which is also `manage.py`."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -9,6 +11,7 @@ from django.core.management import execute_from_command_line
 
 from builder.environment import environment
 
+OBJECTS_PER_COLLECTION = 20_000
 _USAGE = """\
 Usage: toolrail COMMAND [--help]
 
@@ -28,6 +31,9 @@ Usage: toolrail COMMAND [--help]
 
 
 def main() -> None:
+    # At Python's 700, imports and the calls in flight have their objects scanned again and again.
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # Collecting at exit frees nothing that the system would not.
     os.environ["DJANGO_SETTINGS_MODULE"] = "builder.settings"
     if sys.argv[1:] in ([], ["--help"], ["-h"], ["help"]):
         print(_USAGE, end="")

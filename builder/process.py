@@ -4,6 +4,7 @@ import gc
 import resource
 from contextlib import suppress
 
+from builder.cli import OBJECTS_PER_COLLECTION
 from builder.environment import Listener, environment
 from builder.server import span_export
 from runtime.access.key_sets import KeySets
@@ -22,8 +23,6 @@ from runtime.store.live import LiveCatalog
 from runtime.store.presence import Presence
 from runtime.store.retention import Retention
 
-# At Python's 700, the objects of the calls in flight are scanned and aged again and again before they die.
-_OBJECTS_PER_COLLECTION = 20_000
 _MOST_FILES = 65_536
 
 _settings = environment()
@@ -63,7 +62,7 @@ async def warm_up() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
     # What is loaded by now lives for ever. Scanning it again would add to every collection's pause.
     gc.freeze()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     if _presence.has_started:
         with suppress(Refusal):  # Readiness says so until the releases are loaded.
             await catalog.ready()

@@ -8,7 +8,6 @@ from json import loads
 import jsonschema_rs
 from jsonschema import Draft202012Validator, validators
 from jsonschema.exceptions import best_match
-from mcp.shared.inbound import find_invalid_x_mcp_header
 
 from runtime.document import limits
 from runtime.document.jsontext import Json, JsonObject, compact_json, nested_deeper_than
@@ -109,10 +108,18 @@ def _explain(schema: JsonObject, error: jsonschema_rs.ValidationError) -> Iterat
         yield Problem(tuple(error.instance_path), shorten(error.message) + ".")
 
 
+def names_a_header(schema: JsonObject) -> bool:
+    return '"x-mcp-header":' in compact_json(schema)
+
+
 def _later_problems(schema: JsonObject) -> Iterator[Problem]:
-    # A 2026-07-28 client drops a tool whose header annotations are wrong.
-    if reason := find_invalid_x_mcp_header(schema):
-        yield Problem((), reason)
+    if names_a_header(schema):
+        # Importing the SDK is a third of a command's time.
+        from mcp.shared.inbound import find_invalid_x_mcp_header
+
+        # A 2026-07-28 client drops a tool whose header annotations are wrong.
+        if reason := find_invalid_x_mcp_header(schema):
+            yield Problem((), reason)
     for path, part in subschemas(schema):
         if part.get("default") is not None and not _fits(part["default"], part, "type", "enum", "minimum", "maximum"):
             yield Problem((*path, "default"), "The default does not fit its own schema.", "warning")

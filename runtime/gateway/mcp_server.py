@@ -14,10 +14,10 @@ from mcp.shared.exceptions import MCPError
 
 from runtime.access.caller import Caller
 from runtime.document.compatibility.portable import portable_schema
-from runtime.document.jsontext import JsonObject, compact_json
+from runtime.document.jsontext import JsonObject
 from runtime.document.model import Tool, Trigger
 from runtime.document.problems import shorten
-from runtime.document.schemas import NO_ARGUMENTS
+from runtime.document.schemas import NO_ARGUMENTS, names_a_header
 from runtime.engine.call import Call
 from runtime.engine.plan import PipelinePlan
 from runtime.engine.surroundings import Surroundings
@@ -60,9 +60,7 @@ class McpServer(Server[Any]):
         self._listing = [(tool.definition.scopes, listed(tool.definition, plan.trigger)) for tool in plan.tools]
         # The SDK searches a schema for headers to check on every call, so it is given only those that name one.
         self._with_headers = {
-            tool.name: tool.input_schema
-            for _, tool in self._listing
-            if "x-mcp-header" in compact_json(tool.input_schema)
+            tool.name: tool.input_schema for _, tool in self._listing if names_a_header(tool.input_schema)
         }
 
     def create_initialization_options(

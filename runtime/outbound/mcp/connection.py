@@ -6,12 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 import anyio
-import mcp_types as types
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
 from runtime.document import limits
@@ -22,10 +19,14 @@ from runtime.outbound.mcp.own import RUN_ID
 from runtime.outbound.mcp.wire import NOT_MCP, InProcess, Wire
 from runtime.outbound.transport import OutboundError
 
+# The SDK is imported where it is used: that is a third of a command's time, and a server has it loaded anyway.
+if TYPE_CHECKING:
+    from mcp import Client
+
 # It logs URLs and parts of answers, unmasked. The run has each failure, masked.
 logging.getLogger("mcp.client.streamable_http").setLevel(logging.CRITICAL)
 
-_TOOLRAIL = types.Implementation(name="Toolrail", version=version("toolrail"))
+_VERSION = version("toolrail")
 
 
 class NotConnected(OutboundError):
@@ -98,8 +99,10 @@ class Connection:
             await asyncio.wait([session.task for session in self._sessions])
 
     @contextmanager
-    def _noting_loss_of(self, client: Client) -> Iterator[None]:
+    def _noting_loss_of(self, client: "Client") -> Iterator[None]:
         """The request is not made again unasked, since it may rest on state that went with the session."""
+        from mcp.shared.exceptions import SessionNotFoundError
+
         try:
             yield
         except SessionNotFoundError:
@@ -107,7 +110,7 @@ class Connection:
                 self._session = None
             raise OutboundError("The server has ended the session. The next call starts a new one.") from None
 
-    async def _client(self) -> Client:
+    async def _client(self) -> "Client":
         if self._session is None or self._session.task.done():
             self._session = _Session(self.url, self._headers, self._send)
             self._sessions = [*(each for each in self._sessions if not each.task.done()), self._session]
@@ -130,6 +133,11 @@ class _Session:
         self.task = asyncio.create_task(self._hold(url, headers, send))
 
     async def _hold(self, url: str, headers: dict[str, bytes], send: Send) -> None:
+        from mcp import Client
+        from mcp.client.streamable_http import streamable_http_client
+        from mcp_types import Implementation
+
+        toolrail = Implementation(name="Toolrail", version=_VERSION)
         try:
             # Cancelled through anyio, the SDK still ends the server's session, and gives that 5 seconds.
             with self.scope:
@@ -140,7 +148,7 @@ class _Session:
                     keep_open_on_network_error=True,
                 )
                 # Its own check of results would fetch remote $refs, and run the server's patterns on the event loop.
-                async with Client(transport, client_info=_TOOLRAIL, cache=None, validate_tool_results=False) as client:
+                async with Client(transport, client_info=toolrail, cache=None, validate_tool_results=False) as client:
                     self.client = client
                     self.settled.set()
                     await anyio.sleep_forever()
@@ -150,7 +158,7 @@ class _Session:
             self.settled.set()
 
 
-async def _list_tools(client: Client) -> list[JsonObject]:
+async def _list_tools(client: "Client") -> list[JsonObject]:
     tools: dict[str, JsonObject] = {}
     cursor, size = None, 0
     for _ in range(limits.REMOTE_TOOL_PAGES):
@@ -167,6 +175,9 @@ async def _list_tools(client: Client) -> list[JsonObject]:
 
 
 def _described(error: BaseException, seconds: float = 0) -> OutboundError:
+    from mcp.shared.exceptions import ConnectionClosedError, MCPError
+    from mcp_types import PARSE_ERROR
+
     if fault := fault_in(error):
         return fault
     while isinstance(error, BaseExceptionGroup):
@@ -178,6 +189,6 @@ def _described(error: BaseException, seconds: float = 0) -> OutboundError:
             return OutboundError("The connection ended before the server had answered.")
         case ValidationError() if len(place := error.errors()[0]["loc"]) > 2 and place[0] == "tools":
             return OutboundError(f"The server's list of tools is not valid MCP, at {shorten(format_path(place))}.")
-        case MCPError() if error.code != types.PARSE_ERROR:
+        case MCPError() if error.code != PARSE_ERROR:
             return OutboundError(f"The server refused: {shorten(error.message, 500)}")
     return OutboundError(NOT_MCP)
