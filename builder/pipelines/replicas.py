@@ -30,6 +30,10 @@ class Serving:
     seen_at: datetime
 
     @property
+    def silent_seconds(self) -> int:
+        return max(0, round((timezone.now() - self.seen_at).total_seconds()))
+
+    @property
     def label(self) -> str:
         return _LABELS[self.state]
 

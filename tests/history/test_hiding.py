@@ -3,11 +3,14 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from runtime.access.caller import Caller
 from runtime.engine.trace import LET_GO
 from runtime.history.calls import entry_of
-from runtime.history.entry import Origin
+from runtime.history.details import detail_of, stored_detail_of
+from runtime.history.entry import Origin, detail_text
 from tests.support.documents import container, step, throw, transform
 from tests.support.engine import Engine, failure
 from tests.support.upstream import web_server
@@ -81,3 +84,26 @@ def test_a_reply_that_no_client_could_read_is_an_error():
         upstream.pages["/hex"] = (500, {"Content-Type": "text/plain; charset=hex"}, b"zz")
         assert failure(step("http", url=f"{upstream.url}/odd")).code == "output_invalid"
         assert failure(step("http", url=f"{upstream.url}/hex")).code == "http_error"
+
+
+_SECRET = 'sé"cret-0123'
+_TEXTS = st.sampled_from(["plain", _SECRET, f"a {_SECRET}", "Cookie", '{"id_token":"x"}', "7391", "é" * 9000, "…"])
+_VALUES = st.recursive(
+    st.none() | st.sampled_from([1, 7391, 0.5]) | _TEXTS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_TEXTS, inner, max_size=3),
+    max_leaves=4,
+)
+
+
+def test_checking_a_small_run_as_a_whole_stores_what_checking_each_value_would():
+    with Engine(secrets={"WORD": _SECRET, "PIN": "7391"}) as engine:
+
+        @given(_VALUES, _VALUES, st.sampled_from([[], [throw()], [step("log", text="{{ message }}")]]))
+        def check(argument, claim, last):
+            call = engine.call(
+                transform("{{ args.a }}"), *last, arguments={"a": argument}, inputSchema={"type": "object"}
+            )
+            caller = Caller(claims={"claim": claim})
+            assert stored_detail_of(call, caller, True, True)[1] == detail_text(detail_of(call, caller, True))
+
+        check()

@@ -1,5 +1,6 @@
 """Faults under load, through nginx. `scripts/soak` runs them at their full length."""
 
+import asyncio
 import json
 import signal
 import threading
@@ -13,7 +14,7 @@ import pytest
 from tests.support.clients import ERAS, call_tool, text_of
 from tests.support.documents import ECHO, pipeline, step, tool, transform
 from tests.support.installation import plain_client
-from tests.support.load import call_bytes, under_load
+from tests.support.load import call_bytes, send_all, under_load
 from tests.support.processes import wait_until
 from tests.support.topology import metric
 from tests.support.web import visitor
@@ -111,10 +112,37 @@ def test_tools_answer_while_postgresql_is_down_and_their_history_is_written_afte
 
     assert failures(replies) == []
     wait_for_history(topology, "no-database", replies)
-    assert [metric(each, "toolrail_history_dropped_runs_total") for each in topology.replicas] == [0, 0]
     print(
         f"{len(replies)} calls; all was well again {time.monotonic() - returned_at:.1f} s after the database's return"
     )
+
+
+def test_history_that_outgrows_its_buffer_during_an_outage_is_dropped_and_counted(topology):
+    # Each step's output is stored twice, also as the next one's input, so a run is close to its limit of 1 MB.
+    steps = [transform(f"{number} {{{{ args.text }}}}") for number in range(30)]
+    topology.deploy(pipeline(tool("t", *steps, inputSchema={"type": "object"}), slug="bulky"))
+    replica, calls = topology.replicas[0], 170
+    url, dropped_before = f"{replica.external}/mcp/bulky", metric(replica, "toolrail_history_dropped_runs_total")
+    topology.postgres.stop()
+    try:
+        replies = asyncio.run(send_all(url, [call_bytes(url, "t", {"text": "x" * 15_000})] * calls, 2))
+        assert all(reply.is_ok for reply in replies)
+        wait_until(lambda: metric(replica, "toolrail_calls_total", pipeline="bulky") == calls)
+        assert 100 * 2**20 < metric(replica, "toolrail_history_backlog_bytes") <= 128 * 2**20
+    finally:
+        topology.postgres.start()
+
+    def dropped():
+        return metric(replica, "toolrail_history_dropped_runs_total") - dropped_before
+
+    stored = "SELECT count(*) FROM store_run WHERE slug = 'bulky' AND status = 'ok'"
+    wait_until(lambda: topology.rows(stored)[0][0] + dropped() == calls, 60)
+    assert dropped() > 0
+    topology.rows(
+        "DELETE FROM store_rundetail WHERE id IN (SELECT id FROM store_run WHERE slug = 'bulky') RETURNING id"
+    )
+    wait_until(lambda: topology.builder.api.get("pipelines").is_success)
+    print(f"{dropped():.0f} of {calls} runs dropped")
 
 
 @pytest.mark.parametrize("fault", ["stopped", "frozen"])
