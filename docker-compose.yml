@@ -74,7 +74,7 @@ services:
       - ${PUBLISH_ON:-127.0.0.1}:8001:8001
     healthcheck:
       <<: *often
-      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8001/healthz"]
+      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8002/healthz"]
     depends_on:
       builder: { condition: service_healthy }
       runtime-1: { condition: service_healthy }

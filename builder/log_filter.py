@@ -8,15 +8,16 @@ _QUIET_SECONDS = 30
 
 
 class NotRepeated(logging.Filter):
-    """These libraries log each attempt to reconnect, several times a second."""
+    """Libraries log each attempt to reconnect, and Django a traceback for each poll of an open page."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._quiet_until = dict.fromkeys(_RETRYING_LIBRARIES, 0.0)
+        self._quiet_until: dict[str, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if record.name not in self._quiet_until:
+        is_outage = record.name == "django.request" and getattr(record, "status_code", None) == 503
+        if not is_outage and record.name not in _RETRYING_LIBRARIES:
             return True
-        if is_due := time.monotonic() >= self._quiet_until[record.name]:
+        if is_due := time.monotonic() >= self._quiet_until.get(record.name, 0):
             self._quiet_until[record.name] = time.monotonic() + _QUIET_SECONDS
         return is_due

@@ -68,7 +68,7 @@ async def warm_up() -> None:
             await catalog.ready()
 
 
-def stop() -> None:
+async def stop() -> None:
     history.stop()
-    _presence.leave()
+    await _presence.leave()
     span_export.flush()

@@ -145,6 +145,9 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "ERROR" if _LEVEL == "ERROR" else "WARNING"},
     "loggers": {
         "django": {"level": "ERROR"},
+        # It would quote a caller's malformed tracestate on every call.
+        "opentelemetry.trace": {"level": "ERROR"},
+        "uvicorn": {"handlers": [], "propagate": True},
         "toolrail.flow": {"level": "DEBUG"},
         "toolrail.serve": {"level": "INFO"},
         "toolrail.calls": {"level": _LEVEL},

@@ -50,7 +50,7 @@ class ToolrailServer(Server):  # type: ignore[misc]
         duty: Duty,
         stop_delay: float,
         on_start: Callable[[], Awaitable[None]],
-        on_stop: Callable[[], None],
+        on_stop: Callable[[], Awaitable[None]],
     ) -> None:
         self.sites = {site.listener.port: site for site in sites}
         if len(self.sites) < len(sites):
@@ -105,7 +105,6 @@ class ToolrailServer(Server):  # type: ignore[misc]
         super().timeout_checker()
 
     def kill_all_applications(self) -> Any:
-        self._on_stop()
         return Deferred.fromFuture(asyncio.ensure_future(self._end_applications()))
 
     def _prepare(self) -> None:
@@ -165,6 +164,7 @@ class ToolrailServer(Server):  # type: ignore[misc]
 
     async def _end_applications(self) -> None:
         """Daphne's own version waits only for the first to end, but a page's thread needs the loop to the last."""
+        await self._on_stop()
         if running := self._running().values():
             for application in running:
                 application.cancel()

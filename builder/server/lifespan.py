@@ -42,12 +42,12 @@ class WithLifespan:
         process.start(self.gateway)
         await process.warm_up()
         if threading.current_thread() is threading.main_thread():
-            _step_before(signal.SIGTERM, environment().stop_delay(is_replica=self.gateway is not None))
-            _step_before(signal.SIGINT, 0)
+            for number in (signal.SIGTERM, signal.SIGINT):
+                _step_before(number, environment().stop_delay(is_replica=self.gateway is not None))
         await send({"type": "lifespan.startup.complete"})
         await receive()
         await process.duty.finish_calls()
-        process.stop()
+        await process.stop()
         await send({"type": "lifespan.shutdown.complete"})
 
 

@@ -166,18 +166,18 @@ class Gateway:
         try:
             try:
                 # A small body is read first, so that its refusal can name the request, and history the tool.
-                if (size := expected_bytes(request, max_bytes)) > SMALL_BYTES:
-                    places = self.capacity.take(slug, size)
-                message, bulky = await read_message(request, max_bytes)
+                if (expected := expected_bytes(request, max_bytes)) > SMALL_BYTES:
+                    places = self.capacity.take(slug, expected)
+                message, size = await read_message(request, max_bytes)
             except Refusal as refusal:
                 if refusal.reason != OVERLOADED:
                     await count(None)
                 raise
             attempt.message = message
-            if bulky:
+            if size > SMALL_BYTES:
                 visit.surroundings = replace(visit.surroundings, bulky=True)
             try:
-                places = places or self.capacity.take(slug, size)
+                places = self.capacity.shrink(slug, places, size) if places else self.capacity.take(slug, size)
                 await count(message.get("method"))
                 _require_callable(called_tool(message), admission, request)
             except Refusal as refusal:

@@ -10,7 +10,7 @@ from runtime.document.jsontext import BadJson, JsonObject, parse_json
 from runtime.gateway.refusals import Refusal, too_large
 
 SENDING_SECONDS = 30  # that a client has for one request
-SMALL_BYTES = 16 * 1024
+SMALL_BYTES = 16 * 1024  # work on a larger message could hold up the event loop
 
 
 def expected_bytes(request: Request, max_bytes: int) -> int:
@@ -23,8 +23,8 @@ def expected_bytes(request: Request, max_bytes: int) -> int:
     return int(declared)
 
 
-async def read_message(request: Request, max_bytes: int) -> tuple[JsonObject, bool]:
-    """Also says whether the message is large enough for work on it to hold up the event loop."""
+async def read_message(request: Request, max_bytes: int) -> tuple[JsonObject, int]:
+    """Also gives its size in bytes."""
     if expected_bytes(request, max_bytes) <= SMALL_BYTES:
         body = await _body_of(request, max_bytes)
     else:
@@ -36,7 +36,7 @@ async def read_message(request: Request, max_bytes: int) -> tuple[JsonObject, bo
         raise Refusal(400, str(error), code=PARSE_ERROR) from None
     if not isinstance(message, dict):
         raise Refusal(400, "Send one JSON-RPC object in each request. Batches are not served.", code=INVALID_REQUEST)
-    return message, bulky
+    return message, len(body)
 
 
 async def _body_of(request: Request, max_bytes: int) -> bytes:

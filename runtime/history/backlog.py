@@ -37,6 +37,9 @@ class Backlog:
         self._room = self._most_bytes = most_bytes
         self.dropped = 0
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     @property
     def bytes(self) -> int:
         return self._most_bytes - self._room

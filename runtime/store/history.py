@@ -35,6 +35,7 @@ class History(Recorder):
         self._stopping = False
         self._writer = _thread("writer", self._keep_writing)
         self._written_bytes = 0
+        self._being_written = 0  # runs
         self.reaches_database = True  # as of the last upkeep
 
     def start(self) -> None:
@@ -59,7 +60,8 @@ class History(Recorder):
         while self._writer.is_alive() and written < (written := self._written_bytes):
             self._writer.join(_STOP_SECONDS)
         if self._writer.is_alive():
-            logger.error("Stopping with history unwritten, because the database does not take it.")
+            lost = len(self._backlog) + self._being_written
+            logger.error("Stopping with %d runs unwritten, because the database does not take them.", lost)
 
     @property
     def backlog_bytes(self) -> int:
@@ -87,6 +89,7 @@ class History(Recorder):
             self._has_entries.clear()
             is_last = self._stopping
             while batch := self._backlog.take():
+                self._being_written = len(batch.entries)
                 self._write(batch)
 
     def _write(self, batch: Batch) -> None:

@@ -45,11 +45,11 @@ class Presence:
         # Not with the row, whose thread waits while the database is down.
         self._gauging = asyncio.create_task(self._keep_gauging())
 
-    def leave(self) -> None:
+    async def leave(self) -> None:
         self._leaving.set()
         if self._writer.is_alive():
             self._writer.join(_LEAVE_SECONDS)
-        metrics.forget_this_process()
+            await notices.tell_pages("replicas", self._served)
 
     @property
     def _served(self) -> Served:

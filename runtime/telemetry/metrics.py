@@ -1,6 +1,8 @@
 """The Prometheus metrics. `docs/monitoring.md` describes them."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 from prometheus_client import disable_created_metrics as _disable_created_metrics
@@ -21,18 +23,19 @@ reachable = Gauge("toolrail_reachable", "1 if the service answers.", ["service"]
 
 
 def exposition() -> bytes:
-    if not _is_shared():
+    if (shared_folder := os.environ.get("PROMETHEUS_MULTIPROC_DIR")) is None:
         return generate_latest(REGISTRY)
+    _forget_ended_processes(Path(shared_folder))
     registry = CollectorRegistry()
     multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     return generate_latest(registry)
 
 
-def forget_this_process() -> None:
-    if _is_shared():
-        multiprocess.mark_process_dead(os.getpid())  # type: ignore[no-untyped-call]
-
-
-def _is_shared() -> bool:
-    """Between workers, through the files of a folder."""
-    return "PROMETHEUS_MULTIPROC_DIR" in os.environ
+def _forget_ended_processes(folder: Path) -> None:
+    """Their counters stay, but not their gauges. A worker that is killed cannot see to that itself."""
+    for process_id in {int(file.stem.rpartition("_")[2]) for file in folder.glob("gauge_live*.db")}:
+        try:
+            os.kill(process_id, 0)
+        except OSError:
+            with suppress(FileNotFoundError):
+                multiprocess.mark_process_dead(process_id)  # type: ignore[no-untyped-call]

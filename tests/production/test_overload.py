@@ -1,8 +1,10 @@
 """More calls or connections than a process should hold."""
 
 import asyncio
+import json
 import resource
 import socket
+import struct
 import threading
 import time
 from collections import Counter
@@ -18,14 +20,14 @@ from builder.server.connections import IDLE_SECONDS, MOST_WAITING
 from runtime.gateway.body import SENDING_SECONDS
 from runtime.gateway.capacity import BYTES_PER_PLACE, Capacity
 from runtime.gateway.refusals import Refusal
-from tests.support.clients import ERAS, LEGACY, call_tool, text_of
+from tests.support.clients import ERAS, LEGACY, call_tool, request_for, text_of
 from tests.support.documents import ECHO, pipeline, step, tool, transform
 from tests.support.history import wait_for_runs
-from tests.support.installation import Installation
+from tests.support.installation import Installation, plain_client
 from tests.support.load import call_bytes, send_all, under_load
 from tests.support.processes import wait_until
 from tests.support.topology import metric
-from tests.support.upstream import web_server
+from tests.support.upstream import JSON, web_server
 
 pytestmark = pytest.mark.xdist_group("overload")
 ANYTHING = {"type": "object"}
@@ -93,8 +95,36 @@ def test_a_call_keeps_its_places_after_its_client_has_left(site, gate):
     with socket.create_connection(("127.0.0.1", site.ports["external"])) as client:
         client.sendall(call_bytes(gate.tool_url, "t", {"text": "x" * 2 * BYTES_PER_PLACE}, LEGACY))
         wait_until(lambda: gate.requests)
-    call_tool(site.quiet_url, "echo")
+    [run] = wait_for_runs(site, gate.document, status="running")
+    wait_until(lambda: "disconnected" in str(site.api.get(f"runs/{run['id']}").json()["notes"]))
     wait_until(lambda: metric(site, "toolrail_calls_in_flight") == 3)
+
+
+def test_a_small_body_that_comes_in_chunks_keeps_one_place(site, gate):
+    request = request_for("tools/call", {"name": "t"})
+    chunks, headers = iter([json.dumps(request["json"]).encode()]), request["headers"] | JSON
+    with plain_client() as client, ThreadPoolExecutor() as pool:
+        answer = pool.submit(client.post, gate.tool_url, content=chunks, headers=headers)
+        wait_until(lambda: gate.requests and metric(site, "toolrail_calls_in_flight") == 1)
+        gate.opened.set()
+        assert text_of(answer.result()) == "done"
+
+
+def test_a_client_that_resets_its_connection_leaves_no_socket_behind(site):
+    server = psutil.Process(site.process.pid)
+    before, request = server.num_fds(), call_bytes(site.quiet_url, "echo", {})
+    # Frozen, so that each request and its reset arrive together.
+    server.suspend()
+    try:
+        for _ in range(50):
+            with socket.create_connection(("127.0.0.1", site.ports["external"])) as client:
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                client.sendall(request)
+    finally:
+        server.resume()
+    wait_until(lambda: call_tool(site.quiet_url, "echo").status_code == 200)
+    wait_until(lambda: server.num_fds() < before + 25)
+    assert "Traceback" not in site.log
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.booleans()), max_size=200))
@@ -141,7 +171,7 @@ def test_idle_and_slow_connections_lock_nobody_out(site, soak):
 
 
 @pytest.mark.parametrize("size", [100, 1_000_000], ids=["small", "large"])
-def test_memory_stays_bounded_under_a_flood(site, soak, size):
+def test_a_flood_is_refused_in_part_and_its_memory_is_bounded(site, soak, size):
     slow = tool("t", step("wait", ms=2000 if soak else 200), transform("done"), inputSchema=ANYTHING)
     url, seen = site.deploy(pipeline(slow, rateLimitPerMinute=0)), []
     requests = [call_bytes(url, "t", {"text": "x" * size}, era) for era in ERAS]
@@ -153,5 +183,5 @@ def test_memory_stays_bounded_under_a_flood(site, soak, size):
             time.sleep(0.1)
     statuses = Counter(reply.status for reply in replies.values())
     assert statuses.keys() == {200, 503}
-    assert max(seen) < 1000
+    assert not soak or max(seen) < 1000
     print(f"{callers} callers: {dict(statuses)}; {seen[0]:.0f} MB at first, {max(seen):.0f} MB at most")

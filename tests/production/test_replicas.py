@@ -3,6 +3,7 @@
 import asyncio
 import json
 import subprocess
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -91,15 +92,19 @@ def test_replicas_count_one_rate_limit_together(topology):
 
 
 def test_an_open_page_hears_of_a_call_that_a_replica_is_still_running(topology):
-    document = pipeline(tool("t", transform("begun", "first"), step("wait", ms=2500)))
-    url = topology.deploy(document)
-    with visitor(topology.builder, "admin") as page, ThreadPoolExecutor() as pool:
+    may_answer = threading.Event()
+    with visitor(topology.builder, "admin") as page, web_server() as upstream, ThreadPoolExecutor() as pool:
+        upstream.pages["/"] = lambda _: may_answer.wait(60) and {}
+        document = pipeline(tool("t", transform("begun"), step("http", url=f"{upstream.url}/")), timeoutMs=90_000)
+        url = topology.deploy(document)
         address = f"{topology.builder_url.replace('http', 'ws')}/live?pipeline={document['slug']}"
         cookie = {"cookie": f"toolrail_session={page.cookies['toolrail_session']}"}
         with connect(address, origin=topology.builder_url, additional_headers=cookie, proxy=None) as socket:
             pool.submit(call_tool, url, "t")
-            assert only_run(topology.builder, document, status="running")["steps"][0]["output"] == "begun"
             wait_until(lambda: "runs" in json.loads(socket.recv(30))["changed"])
+            run = only_run(topology.builder, document, status="running")
+        may_answer.set()
+    assert [each["status"] for each in run["steps"]] == ["completed", "running"]
 
 
 def test_the_builder_shows_which_release_each_replica_serves(topology):

@@ -84,4 +84,10 @@ def test_both_gateways_run_under_uvicorn_with_several_workers(tmp_path, postgres
         assert call_tool(f"{outer.external}/mcp/inner", "echo").status_code == 404
         assert call_tool(f"{outer.external}/mcp/outer", "echo", {"a": "x" * 6_000_000}).status_code == 413
         wait_until(lambda: metric(inner, "toolrail_calls_total", status="ok") == 4)
+
+        # The gauges of workers that have ended must not hold the figure back.
+        outer.process.terminate()
+        outer.process.wait(60)
+        inner.run("apply", inner.file(documents[1] | {"tools": [ECHO, tool("second")]}))
+        wait_until(lambda: metric(inner, "toolrail_release", pipeline="inner") == 2)
     assert "Traceback" not in outer.log + inner.log
