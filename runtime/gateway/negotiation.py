@@ -11,6 +11,8 @@ JSON = "application/json"
 EVENT_STREAM = "text/event-stream"
 # Without these a proxy may buffer or compress a stream, and hold its events back.
 STREAM_HEADERS = {"content-type": EVENT_STREAM, "cache-control": "no-cache, no-transform", "x-accel-buffering": "no"}
+KEEP_ALIVE_SECONDS = 15
+KEEP_ALIVE = b": keep-alive\n\n"
 _IS_JSON = (b"content-type", JSON.encode())
 _RESULT_EVENT = re.compile(rb'event: message\r?\ndata: (\{"jsonrpc":"2.0","id":[^\r\n]*)\s*')
 
@@ -44,6 +46,11 @@ def event(data: bytes) -> bytes:
     return b"event: message\ndata: " + data + b"\n\n"
 
 
+def stream_start() -> Message:
+    headers = [(name.encode(), value.encode()) for name, value in STREAM_HEADERS.items()]
+    return {"type": "http.response.start", "status": 200, "headers": headers}
+
+
 class NegotiatedSend:
     """Passes the SDK's answer on in the best form that the client takes."""
 
@@ -53,10 +60,24 @@ class NegotiatedSend:
         self._extra_headers = extra_headers
         self._start: Message | None = None  # held until the first piece of the body shows what to send
         self._finished = False
+        self._has_answer = False
+        self._is_kept_alive = False
+
+    async def keep_alive(self) -> None:
+        """While the SDK prepares a JSON answer. That then goes out as the last event of a stream."""
+        if self._has_answer:
+            return
+        if not self._is_kept_alive:
+            self._is_kept_alive = True
+            await self._send(stream_start())
+        if not self._has_answer:
+            await self._send({"type": "http.response.body", "body": KEEP_ALIVE, "more_body": True})
 
     async def __call__(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            self._start = message
+            self._start, self._has_answer = message, True
+        elif self._is_kept_alive:
+            await self._send({"type": "http.response.body", "body": event(message["body"])})
         elif self._start is not None:
             start, self._start = self._start, None
             if self._accepted.json and not self._extra_headers and _IS_JSON in start["headers"]:

@@ -13,15 +13,13 @@ from starlette.types import Send
 
 from runtime.gateway.admission import Admission, Entrance
 from runtime.gateway.body import until_disconnect
-from runtime.gateway.negotiation import EVENT_STREAM, STREAM_HEADERS, Accepted, event
+from runtime.gateway.negotiation import EVENT_STREAM, KEEP_ALIVE, KEEP_ALIVE_SECONDS, Accepted, event, stream_start
 from runtime.gateway.rate_limits import who_is
 from runtime.gateway.refusals import Refusal
 
-KEEP_ALIVE_SECONDS = 15
 STREAMS_PER_PIPELINE = 1024
 STREAMS_PER_CALLER = 256  # at one address, so that a key which a whole company shares is not held to it
 _LIST_CHANGED = event(b'{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}')
-_KEEP_ALIVE = b": keep-alive\n\n"
 
 _open_streams = Counter[tuple[str, ...]]()
 
@@ -42,12 +40,11 @@ class Listener:
         """Before 2026-07-28. The SDK serves this stream only for sessions that it keeps in memory."""
 
         async def write() -> None:
-            headers = [(name.encode(), value.encode()) for name, value in STREAM_HEADERS.items()]
-            await send({"type": "http.response.start", "status": 200, "headers": headers})
-            await send({"type": "http.response.body", "body": _KEEP_ALIVE, "more_body": True})
+            await send(stream_start())
+            await send({"type": "http.response.body", "body": KEEP_ALIVE, "more_body": True})
             async with aclosing(self._changes()) as changes:
                 async for changed in changes:
-                    chunk = _LIST_CHANGED if changed else _KEEP_ALIVE
+                    chunk = _LIST_CHANGED if changed else KEEP_ALIVE
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
             await send({"type": "http.response.body"})
 

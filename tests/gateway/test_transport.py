@@ -2,6 +2,7 @@
 
 import json
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -16,7 +17,7 @@ from tests.support.clients import (
     rpc,
     text_of,
 )
-from tests.support.documents import ECHO, pipeline, step, tool
+from tests.support.documents import ECHO, pipeline, step, tool, transform
 from tests.support.installation import Installation, plain_client
 
 JSON, STREAM = "application/json", "text/event-stream"
@@ -62,19 +63,23 @@ def test_a_trailing_slash_is_served_without_a_redirect(url, era):
 
 
 def test_streams_stay_alive_through_a_proxy(toolrail):
-    url = toolrail.deploy(pipeline(tool("slow", step("wait", ms=900_000)), timeoutMs=60_000))
-    calls = [request_for("tools/call", {"name": "slow"}, era) for era in ERAS]
+    url = toolrail.deploy(pipeline(tool("slow", step("wait", ms=18_000), transform("done")), timeoutMs=60_000))
+    with_progress = {"name": "slow", "_meta": {"progressToken": 1}}
     with (
-        plain_client() as client,
+        ThreadPoolExecutor(4) as pool,
         notification_stream(url, LEGACY) as legacy,
         notification_stream(url, MODERN) as modern,
-        client.stream("POST", url, **calls[0]) as legacy_call,
-        client.stream("POST", url, **calls[1]) as modern_call,
     ):
-        for response, comments_at_once in ((legacy, 1), (modern, 0), (legacy_call, 0), (modern_call, 0)):
+        calls = [
+            pool.submit(rpc, url, "tools/call", sent, era) for sent in ({"name": "slow"}, with_progress) for era in ERAS
+        ]
+        for response, comments_at_once in ((legacy, 1), (modern, 0)):
             assert_is_an_unbuffered_stream(response)
             comments = (line for line in response.iter_lines() if line.startswith(":"))
             assert all(next(comments) for _ in range(comments_at_once + 1))
+    for response in (call.result() for call in calls):
+        assert_is_an_unbuffered_stream(response)
+        assert (response.text[0], text_of(response)) == (":", "done")
 
 
 def test_the_listening_socket_alone_decides_the_gateway(toolrail):
