@@ -1,5 +1,6 @@
 """How many calls a process holds at once, and how its pipelines share that."""
 
+import gc
 from collections import Counter
 
 from runtime.gateway.refusals import Refusal
@@ -7,12 +8,14 @@ from runtime.gateway.refusals import Refusal
 OVERLOADED = "overloaded"
 # A request takes a place for each such part of its body, so that the limit bounds memory too.
 BYTES_PER_PLACE = 64 * 1024
+_PLACES_PER_COLLECTION = 2048
 
 
 class Capacity:
     def __init__(self, places: int) -> None:
         self._places = places
         self._held = Counter[str]()
+        self._freed = 0
         self.taken = 0
 
     def take(self, slug: str, body_bytes: int) -> int:
@@ -32,10 +35,17 @@ class Capacity:
     def give_back(self, slug: str, places: int) -> None:
         self.taken -= places
         self._held[slug] -= places
+        # The collector goes by the number of objects, so a few that hold large bodies in a cycle could stay for long.
+        self._freed += max(0, places - 1)
+        if self._freed >= _PLACES_PER_COLLECTION:
+            self._freed = 0
+            gc.collect()
 
     def shrink(self, slug: str, places: int, body_bytes: int) -> int:
         """For a body that turned out smaller than it might have been. Returns what is still to give back."""
-        self.give_back(slug, spare := max(0, places - self._places_for(body_bytes)))
+        spare = max(0, places - self._places_for(body_bytes))
+        self.taken -= spare
+        self._held[slug] -= spare
         return places - spare
 
     def _places_for(self, body_bytes: int) -> int:

@@ -158,15 +158,14 @@ def _by_importance(records: list[StepRecord]) -> Iterable[StepRecord]:
     failures = [record for record in records if record.status == "failed"][-50:]
     first_turns = {id(record.step): record for record in reversed(records)}
     ordered: dict[StepRecord, None] = {}
-
-    def add(record: StepRecord) -> None:
-        if record not in ordered:
-            if record.container:
-                add(record.container)
-            ordered[record] = None
-
     for record in chain(reversed(failures), reversed(first_turns.values()), records):
-        add(record)
+        missing: list[StepRecord] = []
+        while record not in ordered:
+            missing.append(record)
+            if not record.container:
+                break
+            record = record.container
+        ordered |= dict.fromkeys(reversed(missing))
     return ordered
 
 
