@@ -44,6 +44,10 @@ def fill(template, args=ARGS):
         ("{{ [1, 2, 3].take(2.0) }}", [1, 2]),
         ("{{ args.huge }}", 2**70),
         ("{{ args.nul }}", "a\0b"),
+        ("{{ args.huge == null ? 0 : args.huge }}", 2**70),
+        ("{{ args.rows != null ? args.rows : [] }}", [{"z": 2, "a": 1}]),
+        (["{{ args.none == null ? 0 : args.n }}", "{{ args.none != null ? args.n : 0 }}"], [0, 0]),
+        (["{{ args.n == null ? args.n : 0 }}", "{{ args.n == 7 ? 0 : args.n }}"], [0, 0]),
     ],
 )
 def test_a_template_gives(template, expected):
@@ -62,6 +66,7 @@ def test_a_template_gives(template, expected):
         ("{{ workflow.step(args.n) }}", "the number that the step's card shows"),
         ("{{ true ? 'all' : args.?q }}", "Only one side"),
         ("{{ args.q }}", 'no field "q"'),
+        ("{{ args.q == null ? 0 : args.n }}", 'no field "q"'),
         ("{{ args.name + 1 }}", "types do not fit"),
         ("{{ 1 / 0 }}", "zero"),
         ("{{ 1.0 / 0.0 }}", "JSON cannot hold"),

@@ -11,6 +11,7 @@ from builder.importers.openapi.schemas import OutputSchemas
 from runtime.document.jsontext import Json, JsonObject
 
 _BODY = "{{ message.body }}"
+# In this form the body goes round CEL, so no value in it can fail a call whose write has been made.
 _BODY_OR_NOTHING = "{{ message.body == null ? {} : message.body }}"
 _BODY_OR_STATUS = "{{ message.body == null ? {'status': message.status} : message.body }}"
 _MOST_FIELDS = 500
@@ -32,7 +33,6 @@ def reply_of(description: Description, method: str, operation: JsonObject, schem
     filled = [(media_type, content) for media_type, content in offers if media_type and method != "HEAD"]
     types = list(dict.fromkeys(media_type for media_type, _ in filled))
     accept = ", ".join(types) if all(media.is_json(each) and media.is_exact(each) for each in types) else ""
-    # A body that is only read keeps its keys' order and its huge integers, which a test for null would cost it.
     may_be_empty = method != "GET" or len(filled) < len(offers)
     if types and len(filled) == len(offers) and all(_PICTURE.fullmatch(media.essence(each)) for each in types):
         image = {"type": "image", "data": "{{ message.body.data }}", "mimeType": "{{ message.body.mimeType }}"}

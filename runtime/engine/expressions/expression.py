@@ -23,7 +23,7 @@ from runtime.engine.expressions.large_values import (
     current_value_declaration,
     is_read_on_each_pass,
 )
-from runtime.engine.expressions.reads import placed_reads, read_at, select, selection_of
+from runtime.engine.expressions.reads import placed_reads, plain_read_at, select, selection_of
 from runtime.engine.expressions.rewrite import rewrite_step_calls, unwrap_optionals
 from runtime.engine.expressions.syntax import SyntaxTree, descendants
 from runtime.engine.expressions.values import ABSENT, ExpressionError, require_readable, to_json
@@ -69,8 +69,7 @@ class Expression:
         self.slow = any(
             node.HasField("comprehension") or node.call.function in _SLOW_FUNCTIONS for node in descendants(tree.root)
         )
-        whole = read_at(tree.root)
-        self._plain_read = whole if whole and not whole.tested else None
+        self._plain_read = plain_read_at(tree.root)
         self._selection = selection_of([read.path for read in self.reads])
         self._optional = unwrap_optionals(tree.root)
         self._serialised = tree.serialise()

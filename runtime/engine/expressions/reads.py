@@ -52,6 +52,37 @@ def read_at(node: Node) -> Read | None:
     return None
 
 
+@dataclass(frozen=True)
+class PlainRead:
+    """An expression that gives a value as it is: `a.b`, or `a.c == null ? … : a.b` while `a.c` is not null."""
+
+    read: Read
+    unless_null: Read | None = None
+
+    def follow(self, variables: Mapping[str, Json]) -> Json:
+        """Raises LookupError if the result is for CEL to work out."""
+        if self.unless_null and self.unless_null.follow(variables) is None:
+            raise LookupError
+        return self.read.follow(variables)
+
+
+def plain_read_at(node: Node) -> PlainRead | None:
+    if read := _value_read_at(node):
+        return PlainRead(read)
+    if node.call.function != "_?_:_":
+        return None
+    test, if_true, if_false = node.call.args
+    if test.call.function not in ("_==_", "_!=_") or not test.call.args[1].constant.HasField("null"):
+        return None
+    tested = _value_read_at(test.call.args[0])
+    read = _value_read_at(if_false if test.call.function == "_==_" else if_true)
+    return PlainRead(read, tested) if read and tested else None
+
+
+def _value_read_at(node: Node) -> Read | None:
+    return read if (read := read_at(node)) and not read.tested else None
+
+
 def _extend(operand: Node, key: str | int | None, optional: bool = False, tested: bool = False) -> Read | None:
     if key is None or (start := read_at(operand)) is None or start.tested:
         return None

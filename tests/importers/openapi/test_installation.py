@@ -6,10 +6,11 @@ import uuid
 import pytest
 
 from builder.importers.openapi.outcomes import MOST_BYTES
-from tests.support.clients import official_client
+from tests.support.clients import call_tool, official_client, text_of
 from tests.support.documents import ECHO, pipeline
 from tests.support.installation import Installation
-from tests.support.openapi import api, one
+from tests.support.openapi import INTEGER, TEXT, api, content, one, record
+from tests.support.upstream import web_server
 from tests.support.web import visitor
 
 SECURED = one(
@@ -117,3 +118,17 @@ def test_the_page_lets_only_an_admin_set_a_secret_and_never_replaces_one(site):
     assert submit_as(site.add_person("editor")).status_code == 403
     assert f"{name} is set already" in submit_as("admin").text
     assert site.api.get("pipelines/zebra").status_code == 404
+
+
+def test_a_write_answers_with_a_body_that_cel_cannot_read(site):
+    body, described = {"z": 2**70, "a": "x\0y"}, {"responses": {"201": content(record(z=INTEGER, a=TEXT))}}
+    paths = {"/things": {"post": {"operationId": "typed", **described}, "put": {"operationId": "untyped"}}}
+    with web_server() as server:
+        server.pages["/things"] = body
+        sent = {"text": json.dumps(api(paths)), "baseUrl": server.url, "apiKey": False}
+        site.api.post("pipelines/writes/openapi", json=sent).raise_for_status()
+        url = site.deploy(site.draft("writes"))
+        for name in ("typed", "untyped"):
+            reply = call_tool(url, name)
+            assert text_of(reply) == json.dumps(body, separators=(",", ":"))
+            assert '"z":1180591620717411303424' in reply.text
