@@ -17,6 +17,7 @@ class Hint(Enum):
     CEL = auto()  # a bare expression; in a map, each value is one
     LITERAL = auto()  # taken as written: `{{` is plain text
     URL = auto()  # a template whose placeholders are percent-encoded
+    FIELDS = auto()  # a map that is sent as text, so a placeholder's 1.0 is written 1, as it is in a URL
     DEFERRED = auto()  # evaluated only when the step asks for it
     SERVER_URL = auto()  # of an MCP server, so a private address is an error on save
     # What a literal holds.
@@ -49,7 +50,7 @@ def hints_at(model: type[BaseModel], path: Path) -> frozenset[Hint]:
             break
         hints, kinds = found
         is_map_value = depth == len(path) - 1 and get_origin(kinds[0]) is dict
-        if depth == len(path) or is_map_value or Hint.LITERAL in hints:
+        if depth == len(path) or is_map_value or Hint.LITERAL in hints or Hint.FIELDS in hints:
             return hints
     return frozenset()
 

@@ -67,13 +67,13 @@ class HttpSettings(Settings):
 
     method: Method = Field("GET", title="Method")
     url: Annotated[str, Hint.URL] = Field(title="URL", examples=["https://api.example.com/orders/{{ args.id }}"])
-    query: Annotated[JsonObject, Hint.PAIRS] = Field(
+    query: Annotated[JsonObject, Hint.PAIRS, Hint.FIELDS] = Field(
         {}, title="Query", description="A list repeats the name. Null is left out."
     )
-    headers: Annotated[dict[HeaderName, HeaderValue], Hint.PAIRS] = Field({}, title="Headers")
+    headers: Annotated[dict[HeaderName, HeaderValue], Hint.PAIRS, Hint.FIELDS] = Field({}, title="Headers")
     json_body: Json = Field(None, alias="json", title="JSON")
-    form: Annotated[JsonObject | None, Hint.PAIRS] = Field(None, title="Form")
-    multipart: Annotated[JsonObject | None, Hint.PAIRS] = Field(
+    form: Annotated[JsonObject | None, Hint.PAIRS, Hint.FIELDS] = Field(None, title="Form")
+    multipart: Annotated[JsonObject | None, Hint.PAIRS, Hint.FIELDS] = Field(
         None, title="Multipart", description="A file is an object with data (base64), mimeType and filename."
     )
     text: Annotated[Text | None, Hint.MULTILINE] = Field(None, title="Text")

@@ -1,6 +1,7 @@
 """Compiles a JSON value whose strings are templates into a function that fills them in."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Protocol
 
 from runtime.document import limits
@@ -78,7 +79,7 @@ class TemplateCompiler:
         if Hint.LITERAL in hints:
             self.literals.append((path, hints, value))
             return constant(value)
-        render = self.bare(value, path) if Hint.CEL in hints else self._text(value, path, Hint.URL in hints)
+        render = self.bare(value, path) if Hint.CEL in hints else self._text(value, path, hints)
         if Hint.DEFERRED not in hints:
             return render
         self.deferred_paths.add(path)
@@ -86,14 +87,17 @@ class TemplateCompiler:
         unevaluated.render = render
         return constant(unevaluated)
 
-    def _text(self, text: str, path: Path, is_url: bool) -> Render:
+    def _text(self, text: str, path: Path, hints: frozenset[Hint]) -> Render:
         if "{{" not in text:
             return constant(text)
+        is_url = Hint.URL in hints
         try:
             pieces = list(split_template(text.strip() if is_url else text))
         except ExpressionError as error:
             return self._refuse(path, str(error))
         parts = [(dynamic, self._expression(piece, path) if dynamic else constant(piece)) for dynamic, piece in pieces]
+        if is_url or Hint.FIELDS in hints:
+            parts = [(dynamic, partial(_as_field, render) if dynamic else render) for dynamic, render in parts]
         if len(parts) == 1:
             return parts[0][1]
         if is_url:
@@ -113,6 +117,22 @@ class TemplateCompiler:
         self.dynamic_paths.add(path)
         self.problems.append(Problem(path, message))
         return constant(None)
+
+
+def _as_field(render: Render, variables: Mapping[str, Json]) -> Json:
+    """To JSON Schema 1.0 is an integer, but not to a server that parses it from text."""
+    if isinstance(value := render(variables), dict | list):
+        require_bounded(value)
+    return _with_integers(value)
+
+
+def _with_integers(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _with_integers(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_with_integers(member) for member in value]
+    # The last digits of a larger double are not those that were sent.
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
 
 
 def _as_text(value: Json) -> Json:

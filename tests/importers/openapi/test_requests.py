@@ -309,3 +309,25 @@ def test_a_bearer_token_can_be_added_where_the_description_names_no_security():
     }
     keyed = secured([{"key": []}], key={"type": "apiKey", "in": "header", "name": "key"})
     assert list(imported(keyed, bearer=True).secrets) == ["SHOP_KEY"]
+
+
+@pytest.mark.parametrize("number", [1, 2**53])
+def test_an_integer_that_came_with_a_fraction_of_zero_goes_out_without_it(sent, number):
+    integers = {"type": "array", "items": INTEGER}
+    parameters = [
+        *(parameter(place, place, INTEGER) for place in ("path", "query", "header", "cookie")),
+        *(parameter(f"{place}s", place, integers) for place in ("path", "query", "header")),
+        parameter("deep", schema=COLOUR, style="deepObject"),
+        parameter("ratio", schema={"type": "number"}),
+    ]
+
+    def request_with(n, media_type):
+        body = content(record(field=INTEGER), media_type)
+        arguments = dict.fromkeys(("path", "query", "header", "cookie", "field"), n)
+        arguments |= {key: [n, n] for key in ("paths", "querys", "headers")} | {"deep": {"R": n}, "ratio": 0.5}
+        request = sent(one("post", "/{path}/{paths}", parameters=parameters, requestBody=body), arguments)
+        headers = [request.headers[name] for name in ("header", "headers", "cookie")]
+        return request.path, headers, request.body if media_type == FORM else parts_of(request)
+
+    for media_type in (FORM, MULTIPART):
+        assert request_with(float(number), media_type) == request_with(number, media_type)
