@@ -168,7 +168,7 @@ class StepType(ABC):
     instant: ClassVar[bool] = False
     # True if it never looks inside its settings' values, so that their size costs it nothing.
     only_passes_values: ClassVar[bool] = False
-    # A saved test replays what such a step gave, and runs the others. A container is always run.
+    # A saved test replays what such a step gave, and runs the others. For a container, that includes its flows.
     reaches_outside: ClassVar[bool] = True
     ends_flow: ClassVar[bool] = False  # `run` never gives an output, so there is none to pin
     probe_label: ClassVar[str] = ""  # of the button in its form that calls `probe`

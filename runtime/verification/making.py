@@ -15,8 +15,8 @@ from runtime.engine.masking import MASK, Masker
 from runtime.engine.trace import Trace, time_text
 from runtime.history.payloads import Payloads
 from runtime.steps.registry import step_types
-from runtime.verification.recordings import Place, place_of
-from runtime.verification.replay import Replayed, Replayer, is_replayed
+from runtime.verification.recordings import place_of
+from runtime.verification.replay import Replayed, Replayer
 from runtime.verification.results import Difference, differences, written
 from runtime.verification.subject import Subject
 from runtime.verification.verdicts import judge
@@ -136,18 +136,25 @@ def _recordings(detail: JsonObject, hidden: Hide) -> Iterator[JsonObject]:
     # Where one step cut another short, it mattered how long each took.
     is_timed = any(map(_was_stopped, steps))
     for step in steps:
-        step_type = step_types().get(step["type"])
-        if step["status"] == "skipped" or not (step.get("pinned") or (step_type and is_replayed(step_type))):
+        if step["status"] == "skipped" or not _is_replayed(step):
             continue
-        if step.get("error", {}).get("code") == "expression_error":
+        lineage, error = _lineage_of(step, steps), step.get("error", {})
+        if any(map(_is_replayed, lineage[:-1])):
+            continue  # A container's recording stands for its flows too.
+        if error.get("code") == "expression_error" and error.get("step", step["name"]) == step["name"]:
             continue  # Its settings failed, so it never ran.
-        place = _place_of(step, steps)
+        place = place_of((each["block"], each["name"], each["turn"]) for each in lineage)
         if {"output", "error"} & set(step.get("cut", ())):
             raise NoTest(f"What the step {place} gave {_CUT}")
         recording = {"step": place.step, **({"turns": place.turns} if place.turns else {})}
         if is_timed and not _was_stopped(step):
             recording["afterMs"] = step["durationMs"]
         yield recording | {key: hidden(value) for key, value in _outcome_of(step, detail).items()}
+
+
+def _is_replayed(step: JsonObject) -> bool:
+    step_type = step_types().get(step["type"])
+    return bool(step.get("pinned") or (step_type and step_type.reaches_outside))
 
 
 def _was_stopped(step: JsonObject) -> bool:
@@ -163,11 +170,12 @@ def _outcome_of(step: JsonObject, detail: JsonObject) -> JsonObject:
     return {"output": step["output"]} if "output" in step else {"reply": written(detail["reply"])}
 
 
-def _place_of(step: JsonObject, steps: list[JsonObject]) -> Place:
+def _lineage_of(step: JsonObject, steps: list[JsonObject]) -> list[JsonObject]:
+    """Its containers from the outermost in, and then itself."""
     lineage = [step]
     while (parent := lineage[-1]["parent"]) is not None:
         lineage.append(steps[parent])
-    return place_of((each["block"], each["name"], each["turn"]) for each in reversed(lineage))
+    return lineage[::-1]
 
 
 def _result_like(

@@ -35,10 +35,7 @@ MOST_SECONDS = 30
 TOO_SLOW = f"The test computed for more than {MOST_SECONDS} s, which is the limit."
 # Changes every part of a date and a time.
 _OTHER_TIME_SECONDS = 400 * 86_400 + 3_661.001
-
-
-def is_replayed(step_type: StepType) -> bool:
-    return step_type.reaches_outside and not (step_type.flows or step_type.names_its_flows)
+_IF_ONLY_A_CONTAINER = " If it only runs its flows, its package should set reaches_outside = False."
 
 
 @dataclass
@@ -130,7 +127,7 @@ class _Replay:
     def _step(self, step: StepPlan) -> StepPlan:
         asking = _Asking(step.type, self)
         settings = step.settings
-        if is_replayed(step.type) and any(map(self._is_a_stand_in, step.values_read)):
+        if step.type.reaches_outside and any(map(self._is_a_stand_in, step.values_read)):
             asking.settings, settings = _Unchecked, partial(self._settings_if_possible, step)
         return replace(step, type=cast(StepType, asking), settings=settings, flows=self._flows(step.flows))
 
@@ -154,10 +151,11 @@ class _Replay:
             if recording := self._recordings.take(place):
                 self._replayed.sent.setdefault(place.step, []).append(context.record.settings)
                 return await _outcome_in(recording)
-            if not is_replayed(step_type):
+            if not step_type.reaches_outside:
                 return await step_type.run(settings, context)
             hint = "" if place.step in self._recordings.steps else suggestion(place.step, self._recordings.steps)
             hint = hint.replace("Did you mean", "Is it the one recorded as")
+            hint = _IF_ONLY_A_CONTAINER if context.flows else hint
             self._replayed.lacks_recording = True
             self._stop(f"The step {place} reaches outside, and the test has no recording of it.{hint}")
         # Unlike a failure, a reply is something that no OnException, Retry or continueOnError can handle.

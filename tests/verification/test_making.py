@@ -16,11 +16,14 @@ from runtime.document.blocks import find_block
 from runtime.document.shape import require_shape
 from runtime.engine.masking import Masker
 from runtime.history.details import detail_of
+from runtime.steps.base import Settings, StepType
+from runtime.steps.registry import step_types
 from runtime.verification.making import NoTest, Values, from_run, with_new_result
 from runtime.verification.subject import Subject
 from runtime.verification.verdicts import verify
 from tests.support.documents import container, pipeline, step, tool, transform
 from tests.support.engine import Engine
+from tests.support.installation import plain_client
 from tests.support.upstream import JSON, never_answering, web_server
 
 SECRET = "hunter2-of-ann"
@@ -199,3 +202,26 @@ def test_a_difference_names_each_test_that_was_added_changed_or_removed():
         (["b", "Expected result", "Text"], "1", "2"),
     ]
     assert remove_test(tested, "t", "a") == bare
+
+
+class Announcing(StepType):
+    """A container with a client of its own, which a test cannot take away."""
+
+    type = label = description = "announcing"
+    settings = Settings
+    flows = ("inner",)
+
+    async def run(self, settings, context):
+        with plain_client() as client:
+            client.get(context.names["vars"]["api"] + "/echo")
+        return await context.branch().run("inner", context.message)
+
+
+@pytest.mark.parametrize("last", [transform(1), step("respond", structured={"a": 1}), transform("{{ message.gone }}")])
+def test_another_packages_container_is_recorded_whole_and_never_run(server, monkeypatch, last):
+    monkeypatch.setitem(step_types(), "announcing", Announcing())
+    tested = with_test(server, pipeline(tool("t", container("announcing", "box", inner=[get("/echo"), last]))))
+    assert [each["step"] for each in only_test(tested).pop("recorded")] == ["box"]
+    [reason] = reasons_in(tested)
+    assert reason.startswith("The step box reaches outside, and the test has no recording of it.")
+    assert len(server.requests) == 2
