@@ -18,6 +18,7 @@ from builder.models import DraftChange
 from builder.pipelines import copies, drafts, pausing, releases
 from builder.pipelines.checks import check
 from builder.pipelines.comparison import compare
+from builder.pipelines.leaks import require_no_secret_in_tests
 from builder.pipelines.replicas import replicas_of
 from builder.pipelines.status import Status
 from builder.runs.pipeline_list import with_traffic, without_documents
@@ -87,6 +88,7 @@ class Draft(APIView):
         document, author = read_document(request.body), str(request.user)
         if document["slug"] != slug:
             raise InvalidDocument([Problem(("slug",), f"Must be {slug}, as in the URL. A slug never changes.")])
+        require_no_secret_in_tests(document)
         exists = Pipeline.objects.filter(slug=slug).exists()
         if "If-Match" in request.headers:
             if not exists:

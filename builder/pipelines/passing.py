@@ -23,11 +23,11 @@ def has_tests(document: JsonObject) -> bool:
     return any(tool.get("tests") for tool in document.get("tools", []))
 
 
-def require_passing(document: JsonObject, live: JsonObject | None) -> int:
+def require_passing(document: JsonObject, live: JsonObject | None, verdicts: list[Verdict] | None = None) -> int:
     """Returns how many tests passed. Nothing may stand in the way of locking a caller out, or of letting one in."""
     if not has_tests(document) or (live and _apart_from_access(document) == _apart_from_access(live)):
         return 0
-    if failures := failures_in(verdicts := verify(document)):
+    if failures := failures_in(verdicts := verdicts or verify(document)):
         raise FailingTests(failures)
     return len(verdicts)
 

@@ -19,6 +19,7 @@ from runtime.document.problems import Problem
 from runtime.document.shape import read_document, write_document
 from runtime.store.models import Pipeline, Release
 from runtime.store.notices import announce_change
+from runtime.verification.verdicts import Verdict
 
 STILL_PAUSED = "The pipeline is still paused, so its URL answers 503 until you resume it."
 # A deploy's `agreed` is one of these, or the `stamp` of the BreaksClients that the person has said yes to.
@@ -78,11 +79,7 @@ def deploy(slug: str, etag: str | None, author: str, agreed: str | None = ANY_BR
     if has_tests(document_in(unlocked.draft)) and etag in (None, unlocked.etag):
         _checked(unlocked)
     with transaction.atomic():
-        pipeline = drafts.lock(slug, etag)
-        warnings, tests_passed = _checked(pipeline)
-        if pipeline.live and not pipeline.has_undeployed_changes:
-            return Deployment(pipeline.live, False, warnings)
-        return replace(_release(pipeline, pipeline.draft, author, warnings, agreed), tests_passed=tests_passed)
+        return _deploy_locked(drafts.lock(slug, etag), author, agreed)
 
 
 @transaction.atomic
@@ -120,22 +117,30 @@ def discard_draft(slug: str, etag: str | None, author: str) -> Pipeline:
 
 
 @transaction.atomic
-def apply(document: JsonObject, author: str, force: bool = False) -> Deployment:
-    """Makes the document both the draft and the live release."""
+def apply(document: JsonObject, author: str, force: bool = False, verdicts: list[Verdict] | None = None) -> Deployment:
+    """Makes the document both the draft and the live release. Given its tests' `verdicts`, it runs none of them."""
     slug, text = document["slug"], write_document(document)
     pipeline = Pipeline.objects.select_for_update().filter(slug=slug).first() or drafts.create(document, author)
     if pipeline.has_undeployed_changes and pipeline.draft != text and not force:
         if pipeline.live and pipeline.live.text == text:
             return Deployment(pipeline.live, False, _warnings_or_refusal(document))
         raise UndeployedDraft(f"The draft of {slug} has changes by {pipeline.edited_by} that are not deployed.")
-    drafts.edit(slug, None, lambda _: document, author)
-    return deploy(slug, None, author)
+    return _deploy_locked(drafts.edit(slug, None, lambda _: document, author), author, ANY_BREAK, verdicts)
 
 
-def _checked(pipeline: Pipeline) -> tuple[list[Problem], int]:
+def _deploy_locked(
+    pipeline: Pipeline, author: str, agreed: str | None, verdicts: list[Verdict] | None = None
+) -> Deployment:
+    warnings, tests_passed = _checked(pipeline, verdicts)
+    if pipeline.live and not pipeline.has_undeployed_changes:
+        return Deployment(pipeline.live, False, warnings)
+    return replace(_release(pipeline, pipeline.draft, author, warnings, agreed), tests_passed=tests_passed)
+
+
+def _checked(pipeline: Pipeline, verdicts: list[Verdict] | None = None) -> tuple[list[Problem], int]:
     """The draft's warnings, and how many of its tests passed."""
     draft, live = document_in(pipeline.draft), document_in(pipeline.live.text) if pipeline.live else None
-    return _warnings_or_refusal(draft), require_passing(draft, live)
+    return _warnings_or_refusal(draft), require_passing(draft, live, verdicts)
 
 
 def _warnings_or_refusal(document: JsonObject) -> list[Problem]:

@@ -11,9 +11,11 @@ from django.views.decorators.http import require_http_methods
 from builder.models import Role
 from builder.pipelines import copies, drafts
 from builder.pipelines.checks import check
+from builder.pipelines.leaks import require_no_secret_in_tests
 from builder.views.access import needs
 from runtime.document import limits
 from runtime.document.problems import InvalidDocument, errors_in, format_path
+from runtime.document.shape import require_shape
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -32,6 +34,8 @@ def page(request: HttpRequest) -> HttpResponse:
     slug = copies.slug_from(typed_slug) or typed_slug
     try:
         document = copies.read_import(content, slug)
+        require_shape(document)
+        require_no_secret_in_tests(document)
         pipeline = drafts.create(document, str(request.user))
     except InvalidDocument as invalid:
         context["problems"] = [(format_path(problem.path), problem.message) for problem in invalid.problems]

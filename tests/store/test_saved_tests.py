@@ -8,8 +8,20 @@ from tests.support.clients import call_tool, text_of
 from tests.support.documents import pipeline, step, tool, transform
 from tests.support.history import only_run
 from tests.support.installation import ROOT, Installation, plain_client
+from tests.support.web import submit, visitor
 
 EXPECTS_OLD = {"name": "a/b é", "expect": {"text": "old"}}
+NOISY_STEP = """
+from runtime.steps import Settings, StepType
+
+class Noisy(StepType):
+    type = label = description = "noisy"
+    settings = Settings
+    reaches_outside = False
+
+    async def run(self, settings, context):
+        print("ran")
+"""
 
 
 def answering(text, *tests, slug=None, **trigger):
@@ -74,6 +86,43 @@ def test_a_failing_test_stops_no_change_of_access_no_pause_and_no_restore(toolra
     document["tools"][0]["description"] = "More than access."
     toolrail.put(document)
     assert api.post(f"{base}/deploy").status_code == 422
+
+
+def test_a_document_is_refused_if_it_brings_a_test_that_holds_a_secret(toolrail):
+    secret = uuid.uuid4().hex
+    test = {"name": "a", "recorded": [{"step": "x", "output": f"Bearer {secret}"}]}
+    earlier, new = answering("old", test), answering("old", EXPECTS_OLD, test)
+    toolrail.deploy(earlier)
+    toolrail.api.put(f"secrets/S{secret[:8]}", json={"value": secret}).raise_for_status()
+
+    refused, applied = toolrail.put(new), toolrail.run("apply", toolrail.file(new), check=False)
+    with visitor(toolrail, "admin") as person:
+        imported = submit(person, "/import", document=json.dumps(new))
+    assert (refused.status_code, applied.returncode, imported.status_code) == (422, 1, 422)
+    for said in (refused.text, applied.stderr, imported.text):
+        assert f"holds the value of the secret S{secret[:8]}" in said
+    assert "tools[0].tests[1]" in applied.stderr
+    assert secret not in refused.text + applied.stderr
+    assert toolrail.api.get(f"pipelines/{new['slug']}").status_code == 404
+    assert toolrail.put(
+        pipeline() | {"disconnected": [{"label": "t", "tool": {"name": "t", "tests": [test]}}]}
+    ).is_error
+
+    # One that was there before the secret stands in the way of no other change.
+    earlier["trigger"]["apiKey"] = True
+    toolrail.deploy(earlier)
+    earlier["tools"][0]["tests"].append(test | {"name": "b"})
+    assert toolrail.put(earlier).status_code == 422
+
+
+def test_apply_runs_a_failing_test_once_and_not_while_it_holds_the_database(toolrail, tmp_path):
+    (tmp_path / "noisy-1.dist-info").mkdir()
+    (tmp_path / "noisy-1.dist-info/METADATA").write_text("Name: noisy\nVersion: 1\n")
+    (tmp_path / "noisy-1.dist-info/entry_points.txt").write_text("[toolrail.steps]\nnoisy = noisy:Noisy\n")
+    (tmp_path / "noisy.py").write_text(NOISY_STEP)
+    file = toolrail.file(pipeline(tool("t", step("noisy"), tests=[EXPECTS_OLD])))
+    done = toolrail.run("apply", file, check=False, PYTHONPATH=str(tmp_path))
+    assert (done.returncode, done.stdout) == (1, "ran\n")
 
 
 def test_apply_deploys_nothing_if_a_test_fails(toolrail):

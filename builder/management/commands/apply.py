@@ -11,6 +11,7 @@ from builder.models import COMMAND_LINE
 from builder.pipelines import releases
 from builder.pipelines.checks import check
 from builder.pipelines.drafts import SlugTaken
+from builder.pipelines.leaks import require_no_secret_in_tests
 from builder.pipelines.passing import FailingTests
 from builder.runs.usage import usage_of
 from runtime.document.jsontext import JsonObject
@@ -29,12 +30,14 @@ class Command(DatabaseCommand):
     def handle(self, *args: Any, files: list[str], force: bool, strict: bool, **options: Any) -> None:
         applied: dict[str, tuple[str, releases.Deployment]] = {}
         documents = {name: _read(name) for name in dict.fromkeys(files)}
+        # Tests can take seconds, so they run before the database is locked.
+        verdicts = {name: verify(document) for name, document in documents.items()}
         with transaction.atomic():
             for name, document in documents.items():
                 try:
                     if (slug := document["slug"]) in applied:
                         raise CommandError(f"{applied[slug][0]} and {name} have the same slug, {slug}.")
-                    applied[slug] = name, releases.apply(document, COMMAND_LINE, force)
+                    applied[slug] = name, releases.apply(document, COMMAND_LINE, force, verdicts[name])
                 except (InvalidDocument, SlugTaken) as error:
                     raise CommandError(f"{name}: {' '.join(str(error).splitlines())}") from error
                 except FailingTests as error:
@@ -69,7 +72,7 @@ class Command(DatabaseCommand):
 def _read(name: str) -> JsonObject:
     try:
         document = read_file(name)
+        require_no_secret_in_tests(document)
     except InvalidDocument as error:
         raise CommandError(f"{name}: {' '.join(str(error).splitlines())}") from error
-    verify(document)  # Those that pass now will not run again while the database is locked.
     return document

@@ -1,0 +1,56 @@
+"""Keeps a document from bringing in a saved test that holds the value of a secret."""
+
+import json
+from collections.abc import Iterator
+
+from builder.pipelines.parsed import document_in
+from runtime.document.jsontext import JsonObject
+from runtime.document.problems import InvalidDocument, Path, Problem
+from runtime.engine.masking import Masker
+from runtime.store.models import Pipeline, Secret
+from runtime.store.vault import WrongSecretKey, open_vault
+
+_MOST_PROBLEMS = 20
+_NO_KEY = (
+    "The new tests cannot be checked for secrets, because TOOLRAIL_SECRET_KEY is not this database's key. "
+    "If the key was rotated, restart Toolrail with the new one."
+)
+
+
+def require_no_secret_in_tests(document: JsonObject) -> None:
+    """Those that its pipeline already has pass, so that setting a secret blocks no other change, as of access."""
+    if not (tests := list(_tests_in(document))) or not Secret.objects.exists():
+        return
+    stored = Pipeline.objects.filter(slug=document["slug"]).values_list("draft", "live__text").first() or ()
+    known = {_spelling(test) for text in stored if text for _, test in _tests_in(document_in(text))}
+    if not (tests := [(path, test) for path, test in tests if _spelling(test) not in known]):
+        return
+    secrets = _secrets()
+    masker = Masker(secrets.values())
+    leaks = [(path, test) for path, test in tests if masker.value(test) is not test]
+    if leaks:
+        raise InvalidDocument([_problem(path, test, secrets) for path, test in leaks[:_MOST_PROBLEMS]])
+
+
+def _tests_in(document: JsonObject) -> Iterator[tuple[Path, JsonObject]]:
+    tools: list[tuple[Path, JsonObject]] = [(("tools", at), tool) for at, tool in enumerate(document.get("tools", []))]
+    for at, block in enumerate(document.get("disconnected", [])):
+        tools.append((("disconnected", at, "tool"), block.get("tool") or {}))
+    return (((*path, "tests", at), test) for path, tool in tools for at, test in enumerate(tool.get("tests", [])))
+
+
+def _spelling(test: JsonObject) -> str:
+    return json.dumps(test, sort_keys=True)
+
+
+def _secrets() -> dict[str, str]:
+    try:
+        vault = open_vault()
+        return {secret.name: vault.decrypt(secret.ciphertext) for secret in Secret.objects.order_by("name")}
+    except WrongSecretKey:
+        raise InvalidDocument([Problem((), _NO_KEY)]) from None
+
+
+def _problem(path: Path, test: JsonObject, secrets: dict[str, str]) -> Problem:
+    name = next(name for name, value in secrets.items() if Masker([value]).value(test) is not test)
+    return Problem(path, f"The test holds the value of the secret {name}, which viewers would see. Take it out.")
