@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import quote, urlsplit
 
+from builder.importers.curl_paths import credentials_in_path
 from builder.importers.curl_words import BadCommand
+from builder.importers.openapi.expressions import literal
 from runtime.document.blocks import Names
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import Path, shorten
@@ -33,6 +35,8 @@ _PLACEHOLDER = re.compile(
 )
 # Manuals use these as values, and the request has them for other reasons too, as in grant_type=password.
 _STOCK_WORD = re.compile(r"password|(api|access|client|refresh)[_-]?(token|secret|key)", re.IGNORECASE)
+
+_Replacement = tuple[int, str, str]  # a position, the text that stands there and the expression for it
 
 
 @dataclass(frozen=True)
@@ -103,28 +107,50 @@ def as_templates(settings: JsonObject, secrets: Mapping[Credential, str]) -> Jso
             if text in value
             for match in re.finditer(re.escape(text), value)
         ]
-        return _template(value, [*found.get(path, []), *repeats])
+        replacements = [*found.get(path, []), *repeats]
+        if path == ("url",) and (ends := [at + len(text) for at, text, _ in found[path] if quote(text) != text]):
+            replacements.append(_url_start(value, max(ends), replacements, references))
+        return _template(value, replacements)
 
     return dict(written(settings, ()))
 
 
-def _template(text: str, replacements: list[tuple[int, str, str]]) -> str:
-    """Each replacement is a position, the text that stands there and the expression for it."""
+def _url_start(url: str, end: int, replacements: list[_Replacement], plain: Collection[str]) -> _Replacement:
+    """Only a placeholder at a URL's start is not percent-encoded, which would change a token such as `123:abc`."""
+    terms, position = [], 0
+    for start, replaced, secret in _in_order(replacements):
+        if start < end:
+            terms += [literal(url[position:start]), secret if replaced in plain else f"urlEncode({secret})"]
+            position = start + len(replaced)
+    return 0, url[:position], " + ".join(terms)
 
+
+def _in_order(replacements: list[_Replacement]) -> Iterator[_Replacement]:
+    """Of those that overlap, the first and longest."""
+    position = 0
+    for start, replaced, expression in sorted(replacements, key=lambda each: (each[0], -len(each[1]))):
+        if start >= position:
+            yield start, replaced, expression
+            position = start + len(replaced)
+
+
+def _template(text: str, replacements: list[_Replacement]) -> str:
     def escaped(piece: str, openers: str) -> str:
         return re.sub(openers, lambda found: f"{{{{ {found[0]!r} }}}}", piece)
 
     pieces, position = [], 0
-    for start, replaced, expression in sorted(replacements, key=lambda each: (each[0], -len(each[1]))):
-        if start >= position:
-            # A brace just before a placeholder would be read as its opener.
-            pieces += [escaped(text[position:start], r"\{\{|\{\Z"), f"{{{{ {expression} }}}}"]
-            position = start + len(replaced)
+    for start, replaced, expression in _in_order(replacements):
+        # A brace just before a placeholder would be read as its opener.
+        pieces += [escaped(text[position:start], r"\{\{|\{\Z"), f"{{{{ {expression} }}}}"]
+        position = start + len(replaced)
     return "".join([*pieces, escaped(text[position:], r"\{\{")])
 
 
 def _candidates(settings: JsonObject) -> Iterator[_Candidate]:
     yield from _in_auth(settings.get("auth", {}))
+    logs_in = "auth" in settings or any(map(is_credential, settings.get("headers", {})))
+    for start, value in credentials_in_path(settings["url"], logs_in, is_credential, _stands_for_credential):
+        yield _Candidate("Token in the URL's path", ("url",), "token", value, start)
     nouns = {"headers": "Header", "query": "Query parameter"}
     for key in (*nouns, "json", "form", "multipart", "text"):
         noun = nouns.get(key, "Body field")
@@ -138,6 +164,10 @@ def _candidates(settings: JsonObject) -> Iterator[_Candidate]:
                 if is_credential(inner[1], _ANYWHERE):
                     place = f"{noun} {shorten(', '.join(filter(None, [name, inner[1]])), 60)}"
                     yield _Candidate(place, path, inner[1], inner[2], inner.start(2))
+
+
+def _stands_for_credential(text: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(text) or re.fullmatch(r"\$\w+|%\w+%", text)) and is_credential(text, _ANYWHERE)
 
 
 def _in_auth(auth: JsonObject) -> Iterator[_Candidate]:

@@ -211,6 +211,41 @@ def test_no_credential_stays_in_the_step(flags):
     assert "HIDDEN" not in json.dumps([moved, request.notes, request.ignored])
 
 
+KEY = "k3Y" * 8
+
+
+@pytest.mark.parametrize(
+    ("url", "values"),
+    [
+        (f"https://hooks.slack.com/services/T024BE7LD/B024BE7LH/{KEY} --oauth2-bearer t", ["t", KEY]),
+        (f"https://discord.com/api/webhooks/123456789012345678901/{KEY}-_?wait", [f"{KEY}-_"]),
+        (f"https://api.telegram.org/bot123456:{KEY}/sendMessage", [f"123456:{KEY}"]),
+        ("https://api.telegram.org/bot<token>/getMe", ["<token>"]),
+        ("https://hooks.zapier.com/hooks/catch/123456/b7xk2qe/", ["b7xk2qe"]),
+        (f"https://maker.ifttt.com/trigger/front_door_was_opened_again/with/key/{KEY}", [KEY]),
+        ("https://a.example/v3/$API_KEY/users/$USER_ID/{id}", ["$API_KEY"]),
+        (f"https://a.example/v1/webhooks/{KEY} -u ann:word", ["word"]),
+        (f"https://a.example/bots/commits/{KEY}/auth/callback2/token/refresh", []),
+    ],
+)
+def test_a_credential_in_the_path_is_told_from_an_id(url, values):
+    request = read_curl(f"curl {url}".replace("<token>", "'<token>'"))
+    assert [each.value for each in request.credentials] == values
+    moved = request.settings({each.place: "S" for each in request.credentials})["url"]
+    assert not any(value in moved for value in values if len(value) > 1)
+
+
+@pytest.mark.parametrize("path", [f"/hooks/{KEY}/a", f"/bot1:{KEY}/a", f"/it's/x{KEY}/hook/{KEY}/key/a%2B{KEY}=/{KEY}"])
+def test_a_path_is_the_same_with_its_credentials_in_secrets(upstream, path):
+    upstream.pages[path] = {}
+    request = read_curl(f'curl "{upstream.url}{path}"')
+    moved = request.settings({each.place: each.name for each in request.credentials})
+    assert KEY not in json.dumps(moved)
+    with Engine(secrets={each.name: each.value for each in request.credentials}) as engine:
+        engine.output(step("http", **moved))
+    assert upstream.requests.pop().path == path
+
+
 @pytest.mark.parametrize("value", ["a", "password"])
 def test_a_secret_replaces_its_value_and_not_words_that_are_spelled_like_it(value):
     request = read_curl(f"curl https://a.example/password -d 'grant_type=password&password={value}&flag'")
