@@ -4,7 +4,7 @@
 // `editor:mounting` to set up widgets before the user's place is restored, and `editor:drawn` after.
 // When someone else's change is drawn and the inspector stays as it is, there is only `editor:drawn`.
 
-import { NO_DATABASE, toast } from "./page.js";
+import { databaseAnswered, NO_DATABASE, toast } from "./page.js";
 import { focusOn, rememberPlace, requestBegan } from "./place.js";
 import { redrawWorkspace, stampsOnScreen } from "./redraw.js";
 import { releaseTags, setUpTags } from "./tags.js";
@@ -110,7 +110,7 @@ onOwn("htmx:before:request", ({ detail: { ctx } }) => {
 
 onOwn("htmx:after:request", (event) => {
   const { status } = event.detail.ctx.response;
-  if ([200, 409, 422].includes(status)) return;
+  if ([200, 409, 422].includes(status)) return databaseAnswered();
   event.preventDefault();
   toast(FAILURES[status] ?? `The server could not do that (${status}). ${KEPT}`, "error");
   if (status === 401) offerLogin();

@@ -2,7 +2,7 @@
 // is said of the pipeline. The attribute's value, if it has one, lists the topics of notice that concern it.
 
 import { showDeleted } from "./deleted.js";
-import { NO_DATABASE, toast } from "./page.js";
+import { databaseAnswered, NO_DATABASE, toast } from "./page.js";
 
 // Notices can be lost, as when Redis is down or a proxy passes no WebSocket.
 const POLL_MS = 15_000;
@@ -43,7 +43,7 @@ document.addEventListener("htmx:before:swap", (event) => {
   // A deleted pipeline still has its runs, so only the part that follows the pipeline itself can tell.
   const isOfPipeline = event.detail.ctx.sourceElement.dataset.live?.startsWith("draft");
   if (isOfPipeline && (status < 400 || status === 404)) showDeleted(status === 404);
-  if (status < 400) return;
+  if (status < 400) return databaseAnswered();
   event.preventDefault();
   if (isOfPipeline && status === 404) return;
   toast(FAILURES[status] ?? "This page could not be brought up to date.", "error");

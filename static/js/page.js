@@ -23,3 +23,8 @@ document.addEventListener("click", (event) => {
 });
 
 export const NO_DATABASE = "Toolrail cannot use its database. Deployed tools keep answering.";
+
+// Call it after a reply that needed the database.
+export function databaseAnswered() {
+  if (document.querySelector("#toasts .error")?.textContent.startsWith(NO_DATABASE)) toast("Toolrail can use its database again.");
+}

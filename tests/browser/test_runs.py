@@ -90,3 +90,25 @@ def test_a_call_that_ends_while_the_list_is_being_fetched_appears_too(page, tool
     [(route, without_the_call)] = held
     route.fulfill(response=without_the_call)
     expect(page.locator(".runs tbody tr")).to_have_count(1, timeout=SOONER_THAN_THE_POLL_MS)
+
+
+def test_word_of_a_database_outage_goes_when_the_database_answers_again(page, edit, toolrail):
+    editor = edit(document := pipeline(tool("t", transform(1))))
+
+    def return_to_the_tab():
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+    def refresh_the_list():
+        page.locator("#follow").dispatch_event("change")
+
+    def outage_ends(fail, ask_again):
+        page.route("**/pipelines/**", lambda route: route.fulfill(status=503))
+        fail()
+        expect(editor.toast).to_contain_text("cannot use its database")
+        page.unroute("**/pipelines/**")
+        ask_again()
+        expect(editor.toast).to_have_text("Toolrail can use its database again.")
+
+    outage_ends(page.get_by_role("button", name="Save", exact=True).click, return_to_the_tab)
+    page.goto(f"{toolrail.builder}/pipelines/{document['slug']}/runs")
+    outage_ends(refresh_the_list, refresh_the_list)

@@ -2,6 +2,7 @@
 
 import { showDeleted } from "../deleted.js";
 import { csrfHeader, pipelineUrl, showLatest } from "../editor.js";
+import { databaseAnswered } from "../page.js";
 import { parse, stampsOnScreen } from "../redraw.js";
 import { isWaiting } from "../waiting.js";
 import { isDragging } from "./dragging.js";
@@ -36,6 +37,7 @@ async function ask() {
     const response = await fetch(`${pipelineUrl}/sync`, { method: "POST", body, headers: { ...csrfHeader(), "HX-Request": "true" } });
     const html = await response.text();
     if (response.ok || response.status === 404) showDeleted(!response.ok);
+    if (response.ok) databaseAnswered();
     if (response.status !== 200) return;
     if (isBusy() || countThen !== requestCount) return askSoon(RETRY_MS);
     const fresh = parse(html);

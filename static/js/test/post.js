@@ -1,6 +1,6 @@
 // Requests of the dock's own. They can last as long as a tool's timeout, and can be stopped.
 
-import { NO_DATABASE } from "../page.js";
+import { databaseAnswered, NO_DATABASE } from "../page.js";
 
 const FAILURES = {
   401: "You are logged out. Log in again in another tab, then try again.",
@@ -16,6 +16,7 @@ export async function post(url, fields, signal) {
     throw signal?.aborted ? error : new Error("The server cannot be reached.");
   });
   if (!response.ok) throw new Error(FAILURES[response.status] ?? `The server could not do that (${response.status}).`);
+  databaseAnswered();
   return response.text();
 }
 
