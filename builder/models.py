@@ -87,6 +87,16 @@ class AuditEvent(models.Model):
         return f"{self.actor} {self.action} {self.subject}"
 
 
+class TypedName(models.Model):
+    """What a pipeline was called when it was made. Until it has a trigger, its document has no place for a name."""
+
+    pipeline = models.OneToOneField("store.Pipeline", on_delete=models.CASCADE, related_name="typed_name")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.text
+
+
 class Trial(models.Model):
     """A person's last test run of one block of a draft."""
 

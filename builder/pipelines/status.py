@@ -29,7 +29,9 @@ class Status:
 
     @property
     def name(self) -> str:
-        return str((self.document.get("trigger") or {}).get("serverName") or self.pipeline.slug)
+        if (trigger := self.document.get("trigger")) is None:
+            return str(getattr(self.pipeline, "typed_name", self.pipeline.slug))
+        return str(trigger.get("serverName") or self.pipeline.slug)
 
     @property
     def urls(self) -> dict[str, str]:

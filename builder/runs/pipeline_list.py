@@ -52,7 +52,8 @@ def listed(pipelines: Sequence[Pipeline]) -> list[Listed]:
     if missing := rows.keys() - found.keys():
         if len(_known) > _REMEMBERED:
             _known.clear()
-        for whole in Pipeline.objects.select_related("live").filter(pk__in=missing).iterator(_READ_AT_ONCE):
+        unread = Pipeline.objects.select_related("live", "typed_name").filter(pk__in=missing)
+        for whole in unread.iterator(_READ_AT_ONCE):
             found[whole.pk] = _known[whole.pk] = _read(Status(whole), rows[whole.pk])
     return [replace(found[key], pipeline=row) for key, row in rows.items() if key in found]
 

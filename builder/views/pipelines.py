@@ -2,12 +2,13 @@
 
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from builder.edits.tools import new_document
-from builder.models import Role
+from builder.models import Role, TypedName
 from builder.pipelines import copies, drafts
 from builder.runs.pipeline_list import matching, with_traffic, without_documents
 from builder.runs.sparklines import sparklines
@@ -16,8 +17,6 @@ from builder.views.access import needs
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument
 from runtime.store.models import Pipeline
-
-NEW_PIPELINE = "new_pipeline"  # in the session: the slug and the name that was typed for it
 
 
 @require_safe
@@ -28,16 +27,16 @@ def index(request: HttpRequest) -> HttpResponse:
 @require_POST
 @needs(Role.EDITOR)
 def create(request: HttpRequest) -> HttpResponse:
-    name = " ".join(request.POST.get("name", "").split())
+    name = " ".join(request.POST.get("name", "").replace("\0", "").split())
     if example := examples().get(request.POST.get("example", "")):
         return _create_from(request, example, name)
     if not (slug := copies.slug_from(name)):
         return _index(request, name, "The URL is made from the name, so it needs a letter from A to Z or a digit.")
     try:
-        drafts.create(new_document(slug), str(request.user))
+        with transaction.atomic():
+            TypedName.objects.create(pipeline=drafts.create(new_document(slug), str(request.user)), text=name)
     except drafts.SlugTaken as error:
         return _index(request, name, f"{error} Choose another name.")
-    request.session[NEW_PIPELINE] = [slug, name]
     return redirect("editor", slug)
 
 

@@ -13,7 +13,6 @@ from builder.models import Role
 from builder.pipelines.drafts import StaleDraft
 from builder.views import saving
 from builder.views.access import require_role, user_of
-from builder.views.pipelines import NEW_PIPELINE
 from builder.views.workspace import Notice, Workspace
 from runtime.document import limits
 from runtime.document.blocks import blocks_of, tool_key
@@ -22,9 +21,7 @@ from runtime.document.problems import InvalidDocument, Path
 
 
 def open_trigger_form(workspace: Workspace, tool_name: str | None = None, path: Path = ()) -> None:
-    slug, name = workspace.request.session.get(NEW_PIPELINE, ["", ""])
-    suggested_name = name if slug == workspace.pipeline.slug else workspace.pipeline.slug
-    form = workspace.trigger_form = TriggerForm.open(workspace.document, workspace.pipeline.etag, suggested_name)
+    form = workspace.trigger_form = TriggerForm.open(workspace.document, workspace.pipeline.etag, workspace.status.name)
     form.show_problems()
     workspace.close_inspector()
     if entry := next((entry for entry in form.tools.entries if entry.origin == tool_name), None):

@@ -144,3 +144,14 @@ def test_a_file_that_is_not_text_is_refused_and_what_was_pasted_is_kept(person):
 def test_a_document_that_cannot_be_deployed_here_is_imported_as_a_draft(person):
     document = pipeline(tool("t", step("log", text="{{ secrets.NOT_SET_HERE }}")))
     assert "It has an error to fix first" in submit(person, "/import", document=json.dumps(document)).text
+
+
+def test_a_new_pipeline_has_its_typed_name_for_everyone_before_it_has_a_trigger(toolrail, person):
+    for name in ("Tea Shop", "Another Shop"):
+        assert f">{name}</h1>" in submit(person, "/pipelines", name=name).text
+    with visitor(toolrail, "admin") as other:
+        assert ">Tea Shop</a>" in other.get("/?q=tea+shop").text
+        assert ">Tea Shop</h1>" in other.get("/pipelines/tea-shop").text
+    toolrail.put(pipeline(slug="tea-shop", serverName="Teas"))
+    assert ">Teas</h1>" in person.get("/pipelines/tea-shop").text
+    toolrail.api.delete("pipelines/tea-shop").raise_for_status()
