@@ -1,3 +1,4 @@
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -103,3 +104,8 @@ def test_serve_stops_while_pages_are_being_drawn(tmp_path):
                 pool.submit(keep_asking, client)
             wait_until(lambda: drawn.count(200) > 8)
         assert toolrail.process.returncode == 0
+
+
+def test_the_help_of_createsuperuser_has_only_flags_that_concern_toolrail(toolrail):
+    flags = re.findall(r"(?m)^  (--[\w-]+)", toolrail.run("createsuperuser", "--help").stdout)
+    assert flags == ["--username", "--noinput", "--email"]

@@ -1,13 +1,28 @@
+from argparse import SUPPRESS
 from typing import Any
 
 from django.contrib.auth.management.commands import createsuperuser
+from django.core.management import CommandParser
 
-from builder.management.base import database_in_use
+from builder.management.base import DatabaseCommand, database_in_use
+
+_HELP = {
+    "username": "The admin's name.",
+    "interactive": "Ask nothing. It needs --username, and takes the password from DJANGO_SUPERUSER_PASSWORD.",
+    "email": "Optional.",
+    "database": SUPPRESS,
+}
 
 
 class Command(createsuperuser.Command):
     help = "Makes an admin."
     requires_system_checks = []
+    suppressed_base_arguments = DatabaseCommand.suppressed_base_arguments
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        for action in parser._actions:
+            action.help = _HELP.get(action.dest, action.help)
 
     def execute(self, *args: Any, **options: Any) -> Any:
         with database_in_use():
