@@ -7,10 +7,10 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
+from builder.differences.contracts.descent import Descent
 from builder.differences.contracts.findings import Each, Finding, Step, distinct, types_in_words, values_in_words
 from builder.differences.contracts.rules import Rules
 from builder.differences.contracts.shapes import Effort, Reader, Shape, type_of, types_of
-from runtime.document import limits
 from runtime.document.jsontext import Json, JsonObject
 
 _SIZES = {"string": ("Length", "character"), "array": ("Items", "item"), "object": ("Properties", "property")}
@@ -30,19 +30,13 @@ class _Comparison:
         self._effort = Effort()
         self._old, self._new = Reader(old, self._effort), Reader(new, self._effort)
         self._rules = Rules(self._old, self._new, self._effort)
-        self._found: dict[tuple[int, int], list[Finding]] = {}
-        self._depth = 0
+        self._descent = Descent()
 
     def of(self, old_schemas: list[Json], new_schemas: list[Json]) -> list[Finding]:
-        if not new_schemas or self._depth > limits.JSON_DEPTH:
+        if not new_schemas:
             return []
         old, new = self._old.shapes(old_schemas), self._new.shapes(new_schemas)
-        if (key := (id(old), id(new))) not in self._found:
-            self._found[key] = []  # for a schema that holds itself, whose faults are told where it is first met
-            self._depth += 1
-            self._found[key] = distinct(self._alternatives(old, new))
-            self._depth -= 1
-        return self._found[key]
+        return self._descent.into((id(old), id(new)), self._alternatives(old, new))
 
     def _alternatives(self, old: list[Shape], new: list[Shape]) -> Iterator[Finding]:
         if old and not new:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from builder.differences.contracts.findings import Each, Finding, Step, distinct, types_in_words
+from builder.differences.contracts.descent import Descent
+from builder.differences.contracts.findings import Each, Finding, Step, types_in_words
 from builder.differences.contracts.shapes import Effort, Reader, Shape, types_of
-from runtime.document import limits
 from runtime.document.jsontext import Json, JsonObject
 
 _Union = list[list[Json]]  # a value fits all the schemas of one of these lists
@@ -19,21 +19,16 @@ class _Comparison:
     def __init__(self, old: JsonObject, new: JsonObject) -> None:
         self._effort = Effort()
         self._old, self._new = Reader(old, self._effort), Reader(new, self._effort)
-        self._found: dict[tuple[frozenset[tuple[int, ...]], ...], list[Finding]] = {}
-        self._depth = 0
+        self._descent = Descent()
 
     def of(self, old_union: _Union, new_union: _Union) -> list[Finding]:
         old = list({shape.key: shape for schemas in old_union for shape in self._old.shapes(schemas)}.values())
         new = list({shape.key: shape for schemas in new_union for shape in self._new.shapes(schemas)}.values())
         self._effort.spend(1 + (len(old) + len(new)) // 5)
-        if not old or not all(shape.parts for shape in old) or self._depth > limits.JSON_DEPTH:
+        if not old or not all(shape.parts for shape in old):
             return []
-        if (key := tuple(frozenset(shape.key for shape in side) for side in (old, new))) not in self._found:
-            self._found[key] = []  # for a schema that holds itself, whose faults are told where it is first met
-            self._depth += 1
-            self._found[key] = distinct(self._alternatives(old, new))
-            self._depth -= 1
-        return self._found[key]
+        pair = tuple(frozenset(shape.key for shape in side) for side in (old, new))
+        return self._descent.into(pair, self._alternatives(old, new))
 
     def _alternatives(self, old: list[Shape], new: list[Shape]) -> Iterator[Finding]:
         was, now = types_of(old), types_of(new)
