@@ -1,3 +1,4 @@
+import logging
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -148,6 +149,9 @@ LOGGING = {
         # It would quote a caller's malformed tracestate on every call.
         "opentelemetry.trace": {"level": "ERROR"},
         "uvicorn": {"handlers": [], "propagate": True},
+        # Unnamed, these would be reset with their parent, which undoes --log-level and --no-access-log.
+        "uvicorn.error": {},
+        "uvicorn.access": {"propagate": logging.getLogger("uvicorn.access").hasHandlers()},
         "toolrail.flow": {"level": "DEBUG"},
         "toolrail.serve": {"level": "INFO"},
         "toolrail.calls": {"level": _LEVEL},

@@ -54,6 +54,7 @@ def test_a_stop_reports_not_ready_finishes_the_calls_ends_the_streams_and_writes
         toolrail.process.wait(60)
     assert stored_statuses(toolrail) == ["ok"] * 3
     assert "Traceback" not in toolrail.log
+    assert "POST /mcp/p" not in toolrail.log, "A URL can hold a secret, and no access log was asked for."
 
 
 def test_a_call_that_outlasts_the_grace_is_recorded_as_interrupted(tmp_path, upstream):
