@@ -12,6 +12,7 @@ logger = logging.getLogger(__name__)
 
 WINDOW_SECONDS = 60
 _ANSWER_SECONDS = 1
+_LOOKS = 20
 _PROBE_SECONDS = 1
 
 
@@ -54,8 +55,7 @@ class SharedCounts:
             self._has_waiting.clear()
             batch, self._waiting = self._waiting, defaultdict(list)
             try:
-                async with asyncio.timeout(_ANSWER_SECONDS):
-                    await self._add(batch)
+                await _in_time(asyncio.create_task(self._add(batch)))
                 self._note(None)
             except Exception as error:
                 self._note(error)
@@ -88,6 +88,18 @@ class SharedCounts:
             logger.warning("Redis answers again, and rate limits are counted together.")
         self._is_up = failure is None
         metrics.reachable.labels("redis").set(self._is_up)
+
+
+async def _in_time(exchange: asyncio.Task[None]) -> None:
+    """In short waits, which a busy event loop stretches. One deadline would blame Redis for this process's own load."""
+    try:
+        for _ in range(_LOOKS):
+            await asyncio.wait([exchange], timeout=_ANSWER_SECONDS / _LOOKS)
+            if exchange.done():
+                return exchange.result()
+        raise TimeoutError
+    finally:
+        exchange.cancel()
 
 
 def _settle(waiter: asyncio.Future[Count | None], count: Count | None) -> None:
