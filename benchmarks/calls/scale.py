@@ -66,7 +66,9 @@ def many_waiting_calls():
 
 
 def _seconds_for_all(toolrail, era):
-    request, began = call_bytes(toolrail.urls[0], "waits", {}, era, toolrail.headers), time.perf_counter()
+    # Many clients ask for progress on every call, which is the costlier way to wait.
+    request = call_bytes(toolrail.urls[0], "waits", {}, era, toolrail.headers, _meta={"progressToken": 1})
+    began = time.perf_counter()
     replies = asyncio.run(send_all(toolrail.urls[0], [request] * WAITING_CALLS, WAITING_CALLS))
     seconds = time.perf_counter() - began
     assert {reply.is_ok and reply.text for reply in replies} == {"late"}

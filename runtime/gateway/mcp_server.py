@@ -20,7 +20,7 @@ from runtime.document.problems import shorten
 from runtime.document.schemas import NO_ARGUMENTS, names_a_header
 from runtime.engine.call import Call
 from runtime.engine.plan import PipelinePlan
-from runtime.engine.surroundings import Surroundings
+from runtime.engine.surroundings import ProgressSink, Surroundings
 from runtime.engine.warming import warm_up
 from runtime.outbound.mcp.own import RUN_ID
 from runtime.telemetry import tracing
@@ -38,6 +38,7 @@ class Visit:
     modern: bool  # 2026-07-28 or later
     on_call: Callable[[Call], None]
     listen: ListenHandler | None = None
+    progress_sink: ProgressSink | None = None  # of an older client that asked for progress
     call: Call | None = None
 
 
@@ -92,9 +93,9 @@ class McpServer(Server[Any]):
         visit = _visit(context)
         if params.name not in self.plan.tools_by_name and not self.plan.default_route.on_process:
             raise unknown_tool(params.name, self.listing_for(visit.surroundings.caller))
-        arguments, report_progress = params.arguments or {}, context.session.report_progress
+        report_progress = context.session.report_progress if visit.modern else visit.progress_sink
         parent_span = tracing.parent_in(context.meta, visit.surroundings.caller.headers)
-        call = Call(self.plan, params.name, arguments, visit.surroundings, report_progress, parent_span)
+        call = Call(self.plan, params.name, params.arguments or {}, visit.surroundings, report_progress, parent_span)
         visit.call = call
         visit.on_call(call)
         try:

@@ -1,6 +1,6 @@
 """Answers in a form that the client accepts. The SDK by itself insists that it accept both."""
 
-import re
+import asyncio
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,7 +14,6 @@ STREAM_HEADERS = {"content-type": EVENT_STREAM, "cache-control": "no-cache, no-t
 KEEP_ALIVE_SECONDS = 15
 KEEP_ALIVE = b": keep-alive\n\n"
 _IS_JSON = (b"content-type", JSON.encode())
-_RESULT_EVENT = re.compile(rb'event: message\r?\ndata: (\{"jsonrpc":"2.0","id":[^\r\n]*)\s*')
 
 
 @dataclass(frozen=True)
@@ -59,49 +58,39 @@ class NegotiatedSend:
         self._accepted = accepted
         self._extra_headers = extra_headers
         self._start: Message | None = None  # held until the first piece of the body shows what to send
-        self._finished = False
         self._has_answer = False
-        self._is_kept_alive = False
+        self._is_streaming = False
+        self._turn = asyncio.Lock()  # so that nothing overtakes the stream's start
 
-    async def keep_alive(self) -> None:
+    async def ahead_of_answer(self, chunk: bytes) -> None:
         """While the SDK prepares a JSON answer. That then goes out as the last event of a stream."""
-        if self._has_answer:
-            return
-        if not self._is_kept_alive:
-            self._is_kept_alive = True
-            await self._send(stream_start())
-        if not self._has_answer:
-            await self._send({"type": "http.response.body", "body": KEEP_ALIVE, "more_body": True})
+        async with self._turn:
+            if self._has_answer:
+                return
+            if not self._is_streaming:
+                self._is_streaming = True
+                await self._send(stream_start())
+            await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
 
     async def __call__(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             self._start, self._has_answer = message, True
-        elif self._is_kept_alive:
-            await self._send({"type": "http.response.body", "body": event(message["body"])})
+        elif self._is_streaming:
+            async with self._turn:
+                await self._send({"type": "http.response.body", "body": event(message["body"])})
         elif self._start is not None:
             start, self._start = self._start, None
-            if self._accepted.json and not self._extra_headers and _IS_JSON in start["headers"]:
-                await self._send(start)
-                await self._send(message)
-            else:
-                await self._begin(start, message)
-        elif not self._finished:
+            await self._begin(start, message)
+        else:
             await self._send(message)
 
     async def _begin(self, start: Message, first: Message) -> None:
-        headers = MutableHeaders(scope=start)
-        content_type, body = headers.get("content-type", ""), first.get("body", b"")
-        if content_type.startswith(JSON) and start["status"] == 200 and not self._accepted.json:
+        if not self._accepted.json and start["status"] == 200 and _IS_JSON in start["headers"]:
+            headers = MutableHeaders(scope=start)
             del headers["content-length"]
             headers.update(STREAM_HEADERS)
-            first = {**first, "body": event(body)}
-        elif content_type.startswith(EVENT_STREAM):
-            if self._accepted.json and (result := _RESULT_EVENT.fullmatch(body)):
-                # The result came before any progress or keep-alive. Clients cap an event at 1 MiB, but not JSON.
-                headers.update({"content-type": JSON, "content-length": str(len(result[1]))})
-                first, self._finished = {"type": "http.response.body", "body": result[1]}, True
-            else:
-                headers.update(STREAM_HEADERS)
-        headers.update(self._extra_headers)
+            first = {**first, "body": event(first["body"])}
+        if self._extra_headers:
+            MutableHeaders(scope=start).update(self._extra_headers)
         await self._send(start)
         await self._send(first)

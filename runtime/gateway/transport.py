@@ -1,7 +1,10 @@
 """Hands one POST to the MCP SDK, keeping nothing between requests."""
 
 import asyncio
+from functools import partial
 
+import mcp_types as types
+from mcp.shared.jsonrpc_dispatcher import progress_token_from_params
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.datastructures import Headers
 from starlette.requests import Request
@@ -12,7 +15,15 @@ from runtime.gateway.body import called_tool, until_disconnect
 from runtime.gateway.clients import new_session_id
 from runtime.gateway.managers import Managers
 from runtime.gateway.mcp_server import VISIT, McpServer, Visit
-from runtime.gateway.negotiation import EVENT_STREAM, JSON, KEEP_ALIVE_SECONDS, Accepted, NegotiatedSend
+from runtime.gateway.negotiation import (
+    EVENT_STREAM,
+    JSON,
+    KEEP_ALIVE,
+    KEEP_ALIVE_SECONDS,
+    Accepted,
+    NegotiatedSend,
+    event,
+)
 from runtime.gateway.refusals import Refusal
 
 _ACCEPT_BOTH = (b"accept", f"{JSON}, {EVENT_STREAM}".encode())
@@ -33,8 +44,8 @@ async def answer(server: McpServer, visit: Visit, request: Request, message: Jso
     tool_name = called_tool(message)
     may_wait = tool_name is not None and server.may_wait(tool_name)
     may_stream = may_wait and (accepted.stream_by_name or not accepted.json)
-    # For older revisions the SDK's stream takes many more tasks a call, so it is kept for a client that wants progress.
-    streaming = visit.listen is not None or (may_stream and (visit.modern or _wants_progress(message)))
+    # For older revisions the SDK's stream takes many more tasks a call, so there it always prepares JSON.
+    streaming = visit.listen is not None or (may_stream and visit.modern)
 
     # The SDK gets the message as it was read here, so that the two can never disagree about it.
     body = compact_json(message).encode()
@@ -50,7 +61,9 @@ async def answer(server: McpServer, visit: Visit, request: Request, message: Jso
     session = {"mcp-session-id": new_session_id(message)} if message.get("method") == "initialize" else {}
     negotiated = NegotiatedSend(send, accepted, {} if visit.modern else session)
     watcher = None
-    if may_wait and not streaming and not visit.modern:
+    if may_wait and not visit.modern:
+        if may_stream and (token := progress_token_from_params(message["params"])) is not None:
+            visit.progress_sink = partial(_tell_progress, negotiated, token)
         watcher = asyncio.create_task(_watch(request, visit, negotiated if may_stream else None))
     try:
         await _managers.handle(server, streaming, may_wait or visit.surroundings.bulky, scope, receive, negotiated)
@@ -59,8 +72,12 @@ async def answer(server: McpServer, visit: Visit, request: Request, message: Jso
             watcher.cancel()
 
 
-def _wants_progress(message: JsonObject) -> bool:
-    return isinstance(meta := message["params"].get("_meta"), dict) and "progressToken" in meta
+async def _tell_progress(
+    stream: NegotiatedSend, token: types.ProgressToken, progress: float, total: float | None, text: str | None
+) -> None:
+    params = types.ProgressNotificationParams(progress_token=token, progress=progress, total=total, message=text)
+    notification = types.ProgressNotification(params=params).model_dump(by_alias=True, exclude_none=True)
+    await stream.ahead_of_answer(event(compact_json({"jsonrpc": "2.0", **notification}).encode(errors="replace")))
 
 
 async def _watch(request: Request, visit: Visit, kept_alive: NegotiatedSend | None) -> None:
@@ -72,6 +89,6 @@ async def _watch(request: Request, visit: Visit, kept_alive: NegotiatedSend | No
             break
         except TimeoutError:
             if kept_alive:
-                await kept_alive.keep_alive()
+                await kept_alive.ahead_of_answer(KEEP_ALIVE)
     if visit.call:
         visit.call.client_left(cancels=False)

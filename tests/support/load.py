@@ -37,8 +37,9 @@ class Reply:
         return self.status == 200 and b'"result"' in self.body and not self.result.get("isError")
 
 
-def call_bytes(url, name, arguments, era=MODERN, headers=None):
-    request, parts = request_for("tools/call", {"name": name, "arguments": arguments}, era, headers), urlsplit(url)
+def call_bytes(url, name, arguments, era=MODERN, headers=None, **params):
+    request = request_for("tools/call", {"name": name, "arguments": arguments, **params}, era, headers)
+    parts = urlsplit(url)
     body = json.dumps(request["json"]).encode()
     sent = {"host": parts.netloc, "content-type": "application/json", "content-length": len(body), **request["headers"]}
     lines = [f"POST {parts.path} HTTP/1.1", *(f"{key}: {value}" for key, value in sent.items()), "", ""]
