@@ -18,6 +18,7 @@ from runtime.engine.flow import Branch, Responded
 from runtime.engine.plan import PipelinePlan
 from runtime.engine.results import Result, error_result, flow_result
 from runtime.engine.surroundings import ProgressSink, Surroundings
+from runtime.outbound import intake
 from runtime.steps.base import Reply, StepError
 from runtime.telemetry import tracing
 
@@ -47,6 +48,7 @@ class Call:
         self.pipeline = pipeline
         self.name = name
         self.tool = pipeline.tools_by_name.get(name)
+        self.block = pipeline.block_for(name)
         self.arguments = arguments  # as sent
         self.reply: Result | None = None
         self.replied_at: float | None = None
@@ -113,6 +115,7 @@ class Call:
 
     async def _run(self) -> None:
         context, arguments = self._context, self.arguments
+        intake.current.set(fetched := intake.Intake())
         try:
             if self.tool:
                 preparing = partial(prepare_arguments, self.tool, arguments)
@@ -130,12 +133,12 @@ class Call:
             if not self.reply:
                 cause = f"The call failed unexpectedly. The server's log has the cause, under {self.trace.id}."
                 self._fail(StepError("internal_error", cause))
+            self.block.usual_intake.add(fetched)
             await context.close_connections()
 
     async def _flows(self, arguments: JsonObject) -> tuple[Json, Reply | None, bool]:
         """The last message, the Reply if a step gave one, and whether the result is an error by default."""
-        block = self.tool.block if self.tool else self.pipeline.default_route
-        branch = Branch(self._context, block.flows, {"args": arguments})
+        branch = Branch(self._context, self.block.flows, {"args": arguments})
         try:
             return *await self._flow(branch, ON_PROCESS, arguments, None), self.tool is None
         except StepError as error:

@@ -12,6 +12,7 @@ from runtime.document.problems import Path
 from runtime.engine.expressions.templates import Render
 from runtime.engine.sensitive import OutputPath
 from runtime.engine.workers import Workers
+from runtime.outbound.intake import UsualIntake
 from runtime.steps.base import StepType
 
 FlowPlans = Mapping[str, tuple["StepPlan", ...]]
@@ -56,6 +57,7 @@ class BlockPlan:
     instant: bool
     needs: tuple[Need, ...]
     depth: int  # of its containers
+    usual_intake: UsualIntake = field(default_factory=UsualIntake, compare=False)
 
     @property
     def on_process(self) -> tuple[StepPlan, ...]:
@@ -89,3 +91,7 @@ class PipelinePlan:
     subflows: dict[str, BlockPlan]
     scopes: frozenset[str]  # all that its tools ask for
     workers: Workers = field(default_factory=Workers)
+
+    def block_for(self, tool_name: str) -> BlockPlan:
+        tool = self.tools_by_name.get(tool_name)
+        return tool.block if tool else self.default_route

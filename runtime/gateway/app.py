@@ -177,9 +177,11 @@ class Gateway:
             if size > SMALL_BYTES:
                 visit.surroundings = replace(visit.surroundings, bulky=True)
             try:
-                places = self.capacity.shrink(slug, places, size) if places else self.capacity.take(slug, size)
+                if (tool_name := called_tool(message)) is not None:
+                    size += server.plan.block_for(tool_name).usual_intake.bytes
+                places = self.capacity.take(slug, size, held=places)
                 await count(message.get("method"))
-                _require_callable(called_tool(message), admission, request)
+                _require_callable(tool_name, admission, request)
             except Refusal as refusal:
                 refusal.request_id = message.get("id")
                 raise

@@ -6,7 +6,8 @@ from collections import Counter
 from runtime.gateway.refusals import Refusal
 
 OVERLOADED = "overloaded"
-# A request takes a place for each such part of its body, so that the limit bounds memory too.
+# A request takes a place for each such part of its body and of what its tool usually fetches, so that the limit
+# bounds memory too.
 BYTES_PER_PLACE = 64 * 1024
 _PLACES_PER_COLLECTION = 2048
 
@@ -18,19 +19,19 @@ class Capacity:
         self._freed = 0
         self.taken = 0
 
-    def take(self, slug: str, body_bytes: int) -> int:
-        """Returns what to give back.
+    def take(self, slug: str, size: int, held: int = 0) -> int:
+        """Brings a request from the places that it holds to those for `size` bytes, and returns what to give back.
 
         A pipeline may hold no more than it leaves free. Alone it can have half, and when several are overloaded, some
         is still left for the rest.
         """
-        places = self._places_for(body_bytes)
-        if self._held.get(slug, 0) + places > self._places - self.taken - places:
+        more = min(1 + size // BYTES_PER_PLACE, self._places // 4) - held
+        if more > 0 and self._held.get(slug, 0) + more > self._places - self.taken - more:
             message = "This server has too many calls in flight. Nothing was run: try again in 1 s."
             raise Refusal(503, message, {"Retry-After": "1"}, reason=OVERLOADED)
-        self._held[slug] += places
-        self.taken += places
-        return places
+        self._held[slug] += more
+        self.taken += more
+        return held + more
 
     def give_back(self, slug: str, places: int) -> None:
         self.taken -= places
@@ -40,13 +41,3 @@ class Capacity:
         if self._freed >= _PLACES_PER_COLLECTION:
             self._freed = 0
             gc.collect()
-
-    def shrink(self, slug: str, places: int, body_bytes: int) -> int:
-        """For a body that turned out smaller than it might have been. Returns what is still to give back."""
-        spare = max(0, places - self._places_for(body_bytes))
-        self.taken -= spare
-        self._held[slug] -= spare
-        return places - spare
-
-    def _places_for(self, body_bytes: int) -> int:
-        return min(1 + body_bytes // BYTES_PER_PLACE, self._places // 4)

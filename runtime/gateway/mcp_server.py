@@ -78,10 +78,6 @@ class McpServer(Server[Any]):
     def listing_for(self, caller: Caller) -> list[types.Tool]:
         return [tool for scopes, tool in self._listing if caller.holds(scopes)]
 
-    def may_wait(self, tool_name: object) -> bool:
-        tool = self.plan.tools_by_name.get(tool_name) if isinstance(tool_name, str) else None
-        return not (tool.block if tool else self.plan.default_route).instant
-
     def _input_schema(self, name: str) -> JsonObject | None:
         tool = self.plan.tools_by_name.get(name)
         return self._with_headers.get(tool.definition.name) if tool else None

@@ -42,7 +42,7 @@ async def answer(server: McpServer, visit: Visit, request: Request, message: Jso
         raise Refusal(406, f"Accept must allow {JSON} or {EVENT_STREAM}.")
     # A stream is what keeps a long call alive. Anything else is cheaper as JSON.
     tool_name = called_tool(message)
-    may_wait = tool_name is not None and server.may_wait(tool_name)
+    may_wait = tool_name is not None and not server.plan.block_for(tool_name).instant
     may_stream = may_wait and (accepted.stream_by_name or not accepted.json)
     # For older revisions the SDK's stream takes many more tasks a call, so there it always prepares JSON.
     streaming = visit.listen is not None or (may_stream and visit.modern)

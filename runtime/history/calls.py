@@ -49,8 +49,7 @@ def entry_of(
 
 
 def _steps_within_reach(call: Call) -> list[StepPlan]:
-    block = call.tool.block if call.tool else call.pipeline.default_route
-    return [step for each in (block, *call.pipeline.subflows.values()) for step in _steps_in(each.flows)]
+    return [step for each in (call.block, *call.pipeline.subflows.values()) for step in _steps_in(each.flows)]
 
 
 def _steps_in(flows: FlowPlans) -> Iterator[StepPlan]:

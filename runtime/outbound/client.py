@@ -10,6 +10,7 @@ from typing import Any
 import httpx2
 
 from runtime.document import limits
+from runtime.outbound import intake
 from runtime.outbound.addresses import EgressPolicy
 from runtime.outbound.transport import EgressDenied, GuardedTransport, OutboundError, Resolver, resolve
 
@@ -131,6 +132,7 @@ async def _body_of(response: httpx2.Response, max_bytes: int) -> bytes:
     body = bytearray()
     async for chunk in response.aiter_bytes():
         body += chunk
+        intake.count(len(chunk))
         if len(body) > max_bytes:
             raise too_large(max_bytes)
     return bytes(body)

@@ -9,6 +9,7 @@ from http.cookiejar import CookieJar, DefaultCookiePolicy
 import httpx2
 
 from runtime.document import limits
+from runtime.outbound import intake
 from runtime.outbound.client import cause_of, too_large
 from runtime.outbound.transport import OutboundError
 
@@ -83,6 +84,7 @@ class _Body(httpx2.AsyncByteStream):
         with _carried():
             chunk = await anext(self._chunks)
             self._size += len(chunk)
+            intake.count(len(chunk))
             if self._size > limits.UPSTREAM_BYTES:
                 await self.aclose()
                 raise too_large(limits.UPSTREAM_BYTES)

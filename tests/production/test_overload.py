@@ -4,6 +4,7 @@ import asyncio
 import json
 import resource
 import socket
+import sqlite3
 import struct
 import threading
 import time
@@ -100,6 +101,31 @@ def test_a_call_keeps_its_places_after_its_client_has_left(site, gate):
     wait_until(lambda: metric(site, "toolrail_calls_in_flight") == 3)
 
 
+@pytest.mark.parametrize("source", ["http", "sql", "mcp"])
+def test_a_call_takes_places_for_what_its_tool_usually_fetches(site, gate, source, tmp_path):
+    size = 2 * BYTES_PER_PLACE + 1000
+    gate.pages["/large"] = lambda _: {"text": "x" * size}
+    sqlite3.connect(database := tmp_path / "empty.db").close()
+    site.api.put("secrets/EMPTY", json={"value": f"sqlite:///{database}"}).raise_for_status()
+    other = site.deploy(pipeline(tool("large", transform("x" * size))))
+    fetching = {
+        "http": [step("http", url=f"{gate.url}/large")],
+        "sql": [step("sql", connection="EMPTY", query=f"SELECT hex(zeroblob({size // 2})) AS text")],
+        "mcp": [
+            step("connectMcpServer", url=other) | {"name": "other"},
+            step("callMcpTool", server="other", tool="large"),
+        ],
+    }
+    waiting = step("http", url=f"{gate.url}/") | {"when": "has(args.wait)"}
+    url = site.deploy(pipeline(tool("t", waiting, *fetching[source], transform("done"), inputSchema=ANYTHING)))
+    assert text_of(call_tool(url, "t")) == "done"
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(call_tool, url, "t", {"wait": True})
+        wait_until(lambda: metric(site, "toolrail_calls_in_flight") == 3)
+        gate.opened.set()
+        assert text_of(answer.result()) == "done"
+
+
 def test_a_small_body_that_comes_in_chunks_keeps_one_place(site, gate):
     request = request_for("tools/call", {"name": "t"})
     chunks, headers = iter([json.dumps(request["json"]).encode()]), request["headers"] | JSON
@@ -170,12 +196,20 @@ def test_idle_and_slow_connections_lock_nobody_out(site, soak):
         wait_until(lambda: all(map(is_closed, connections)), IDLE_SECONDS)
 
 
-@pytest.mark.parametrize("size", [100, 1_000_000], ids=["small", "large"])
-def test_a_flood_is_refused_in_part_and_its_memory_is_bounded(site, soak, size):
-    slow = tool("t", step("wait", ms=2000 if soak else 200), transform("done"), inputSchema=ANYTHING)
+@pytest.mark.parametrize(
+    ("size", "rows", "full_flood"),
+    [(100, 0, 3000), (1_000_000, 0, 200), (0, 5000, 500)],
+    ids=["small", "large", "fetched"],
+)
+def test_a_flood_is_refused_in_part_and_its_memory_is_bounded(site, gate, soak, size, rows, full_flood):
+    megabyte = json.dumps([{"id": number, "text": "x" * 180} for number in range(rows)]).encode()
+    gate.pages["/rows"] = lambda _: (200, JSON, megabyte)
+    steps = [step("http", url=f"{gate.url}/rows")] if rows else []
+    slow = tool("t", *steps, step("wait", ms=2000 if soak else 200), transform("done"), inputSchema=ANYTHING)
     url, seen = site.deploy(pipeline(slow, rateLimitPerMinute=0)), []
+    assert text_of(call_tool(url, "t")) == "done"
     requests = [call_bytes(url, "t", {"text": "x" * size}, era) for era in ERAS]
-    callers, ends_at = ((3000 if size < 1000 else 200), time.monotonic() + 40) if soak else (12, 0)
+    callers, ends_at = (full_flood, time.monotonic() + 40) if soak else (12, 0)
     with under_load(url, lambda number: requests[number % 2], callers, pause=1 if soak else 0.05) as replies:
         while time.monotonic() < ends_at or len(replies) < 24:
             seen.append(megabytes(site))
@@ -183,5 +217,6 @@ def test_a_flood_is_refused_in_part_and_its_memory_is_bounded(site, soak, size):
             time.sleep(0.1)
     statuses = Counter(reply.status for reply in replies.values())
     assert statuses.keys() == {200, 503}
+    assert all(reply.is_ok for reply in replies.values() if reply.status == 200)
     assert not soak or max(seen) < 1000
     print(f"{callers} callers: {dict(statuses)}; {seen[0]:.0f} MB at first, {max(seen):.0f} MB at most")

@@ -9,6 +9,7 @@ from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from runtime.document.jsontext import JsonObject
+from runtime.outbound import intake
 from runtime.outbound.sql.dialect import CONNECT_SECONDS, Dialect
 from runtime.outbound.sql.mysql import MySql
 from runtime.outbound.sql.postgresql import PostgreSql
@@ -67,6 +68,7 @@ class Pool:
                     raise SqlFailed("This is Toolrail's own database, which a SQL step cannot use.")
                 connection.info["is_checked"] = True
             is_reusable = await self.dialect.execute(driver, query, rows)
+            intake.count(rows.size)
             return rows.as_json()
         except StatementRefused:
             is_reusable = True

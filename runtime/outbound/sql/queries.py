@@ -63,7 +63,7 @@ class Rows:
     def __init__(self, max_rows: int) -> None:
         self._max_rows = max_rows
         self._rows: list[JsonObject] = []
-        self._bytes = 0
+        self.size = 0
         self.truncated = False
         self.affected: int | None = None
 
@@ -76,7 +76,7 @@ class Rows:
                 self.truncated = True
                 return
             self._rows.append(dict(zip(columns, map(self._exact, values), strict=True)))
-            if self._bytes > limits.VALUE_BYTES:
+            if self.size > limits.VALUE_BYTES:
                 raise SqlFailed("The rows are larger than 64 MB, which is the limit.")
 
     def as_json(self) -> JsonObject:
@@ -84,10 +84,10 @@ class Rows:
         return {"rows": self._rows, "rowCount": count, "truncated": self.truncated}
 
     def _exact(self, value: object) -> Json:
-        self._bytes += 8
+        self.size += 8
         match value:
             case str():
-                self._bytes += len(value)
+                self.size += len(value)
                 return value
             case None | bool():
                 return value
