@@ -21,6 +21,10 @@ class LimitedRequest(WebRequest):  # type: ignore[misc]
         # Twisted would parse a form, and the content type of anything else, for a result that daphne never reads.
         super().__init__(*arguments, parsePOSTFormSubmission=False)
 
+    def isSecure(self) -> bool:  # noqa: N802
+        """TLS ends in front of Toolrail, and Twisted is slow to find that out."""
+        return False
+
     def gotLength(self, length: int | None) -> None:  # noqa: N802
         # Twisted gives the request its path only after the body; until then it is on the channel.
         self._early_path = unquote(self.channel._path.decode("latin-1").partition("?")[0])
