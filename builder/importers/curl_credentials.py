@@ -149,7 +149,7 @@ def _template(text: str, replacements: list[_Replacement]) -> str:
 def _candidates(settings: JsonObject) -> Iterator[_Candidate]:
     yield from _in_auth(settings.get("auth", {}))
     logs_in = "auth" in settings or any(map(is_credential, settings.get("headers", {})))
-    for start, value in credentials_in_path(settings["url"], logs_in, is_credential, _stands_for_credential):
+    for start, value in credentials_in_path(settings["url"], logs_in, _labels_credential, _stands_for_credential):
         yield _Candidate("Token in the URL's path", ("url",), "token", value, start)
     nouns = {"headers": "Header", "query": "Query parameter"}
     for key in (*nouns, "json", "form", "multipart", "text"):
@@ -164,6 +164,11 @@ def _candidates(settings: JsonObject) -> Iterator[_Candidate]:
                 if is_credential(inner[1], _ANYWHERE):
                     place = f"{noun} {shorten(', '.join(filter(None, [name, inner[1]])), 60)}"
                     yield _Candidate(place, path, inner[1], inner[2], inner.start(2))
+
+
+def _labels_credential(segment: str) -> bool:
+    """Not `auth` or `session`, which a path follows with an action or an id."""
+    return is_credential(segment, f"{_ANYWHERE}|key")
 
 
 def _stands_for_credential(text: str) -> bool:

@@ -7,6 +7,7 @@ _PARTS = re.compile(r"\w+://(?P<host>[^/?]*)(?P<path>[^?]*)")
 _SEGMENT = re.compile(r"[^/]+")
 _TELEGRAM = re.compile(r"\d+:[\w-]{20,}")
 _ZAPIER = re.compile(r"/hooks/catch/\d+/")
+_DISCORD = re.compile(r".*/webhooks/\d{17,}/")
 _HOOK = re.compile(r"\b(web_?)?hooks?\b", re.IGNORECASE)
 # Too long to guess, and neither a number nor words.
 _RANDOM = re.compile(r"(?![\d_.-]+$|[a-z_.-]+$|([A-Z]?[a-z]{2,})+$)[\w.~%+=-]{16,}", re.ASCII)
@@ -25,7 +26,8 @@ def credentials_in_path(
         if _TELEGRAM.fullmatch(bare) or is_placeholder(bare):
             yield found.end() - len(bare), bare
         elif _ZAPIER.fullmatch(url, parts.start("path"), found.start()) or (
-            _RANDOM.fullmatch(segment) and (is_hook or is_label(previous))
+            _RANDOM.fullmatch(segment)
+            and (is_hook or is_label(previous) or _DISCORD.fullmatch(url, max(0, found.start() - 50), found.start()))
         ):
             yield found.start(), segment
         is_hook, previous = is_hook or (not logs_in and bool(_HOOK.fullmatch(segment))), segment

@@ -219,6 +219,8 @@ KEY = "k3Y" * 8
     [
         (f"https://hooks.slack.com/services/T024BE7LD/B024BE7LH/{KEY} --oauth2-bearer t", ["t", KEY]),
         (f"https://discord.com/api/webhooks/123456789012345678901/{KEY}-_?wait", [f"{KEY}-_"]),
+        (f"https://discord.com/api/webhooks/123456789012345678/{KEY} -b a=bcd", [KEY, "a=bcd"]),
+        ("https://a.example/auth/reset-password-v2-confirm/session/0190b2a4-7c1e-7d3a-9f10-3c5e8a6b7d21", []),
         (f"https://api.telegram.org/bot123456:{KEY}/sendMessage", [f"123456:{KEY}"]),
         ("https://api.telegram.org/bot<token>/getMe", ["<token>"]),
         ("https://hooks.zapier.com/hooks/catch/123456/b7xk2qe/", ["b7xk2qe"]),
