@@ -1,4 +1,4 @@
-"""Closes the connections that hold a socket without giving the server a request, as daphne does not."""
+"""Closes the connections that hold a socket without giving a request or taking its reply, as daphne does not."""
 
 import time
 from typing import Any
@@ -11,6 +11,7 @@ from runtime.gateway.body import SENDING_SECONDS
 IDLE_SECONDS = 75  # longer than proxies keep one by default, so that they close first and never meet a closed one
 MOST_WAITING = 4096
 _MOST_SPOOLED_BYTES = 1024**3
+MOST_UNSENT_BYTES = 256 * 1024**2  # less, because these are in memory
 _BYTES_PER_EXTRA_SECOND = 64 * 1024
 
 
@@ -31,11 +32,17 @@ class Waiting:
         self.since.pop(channel, None)
 
     def close_overdue(self) -> None:
-        now, spooled = time.monotonic(), 0
+        for channel in [each for each in self.since if each.has_sent_more()]:
+            self.add(channel)
+        now, spooled, unsent = time.monotonic(), 0, 0
         for channel, since in reversed(list(self.since.items())):
             spooled += channel.received
+            unsent += channel.unsent
             allowed = SENDING_SECONDS + channel.received / _BYTES_PER_EXTRA_SECOND if channel.received else IDLE_SECONDS
-            if now - since > allowed or (channel.received and spooled > _MOST_SPOOLED_BYTES):
+            is_too_much = (channel.received and spooled > _MOST_SPOOLED_BYTES) or (
+                channel.unsent and unsent > MOST_UNSENT_BYTES
+            )
+            if now - since > allowed or is_too_much:
                 self._close(channel)
 
     def _close(self, channel: "Channel") -> None:
@@ -48,11 +55,24 @@ class Channel(HTTPChannel):
 
     requestFactory = LimitedRequest  # type: ignore[assignment]  # noqa: N815
     received = 0  # bytes, of a request that is not yet whole
+    _sent_up_to = 0
 
     def __init__(self, factory: Any, waiting: Waiting) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.factory = factory
         self._waiting = waiting
+
+    @property
+    def unsent(self) -> int:
+        """The bytes that are held for a reply which its client has not yet taken whole."""
+        transport: Any = self.transport
+        return len(transport.dataBuffer) + int(transport._tempDataLen)
+
+    def has_sent_more(self) -> bool:
+        """Of that reply, since this was last asked."""
+        transport: Any = self.transport
+        before, self._sent_up_to = self._sent_up_to, int(transport.offset)
+        return self._sent_up_to != before
 
     def connectionMade(self) -> None:  # noqa: N802
         super().connectionMade()  # type: ignore[no-untyped-call]

@@ -153,10 +153,7 @@ class ToolrailServer(Server):  # type: ignore[misc]
         if any(isinstance(protocol, LimitedRequest) for protocol in self._running()):
             return True
         recently = time.monotonic() - _REUSE_SECONDS
-        # One that is not persistent is still sending its last reply.
-        return any(
-            each.received or not each.persistent or since > recently for each, since in self._waiting.since.items()
-        )
+        return any(each.received or each.unsent or since > recently for each, since in self._waiting.since.items())
 
     def _running(self) -> dict[Any, asyncio.Task[None]]:
         tasks = {protocol: details.get("application_instance") for protocol, details in self.connections.items()}

@@ -1,6 +1,7 @@
 """SIGTERM, under both servers."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +10,7 @@ from tests.support.clients import ERAS, call_tool, notification_stream, official
 from tests.support.documents import ECHO, pipeline, step, tool, transform
 from tests.support.history import stored_statuses
 from tests.support.installation import Installation, plain_client
+from tests.support.load import call_unread, read_rest
 from tests.support.processes import is_listening, wait_until
 from tests.support.topology import metric
 from tests.support.upstream import web_server
@@ -55,6 +57,16 @@ def test_a_stop_reports_not_ready_finishes_the_calls_ends_the_streams_and_writes
     assert stored_statuses(toolrail) == ["ok"] * 3
     assert "Traceback" not in toolrail.log
     assert "POST /mcp/p" not in toolrail.log, "A URL can hold a secret, and no access log was asked for."
+
+
+def test_a_stop_waits_for_a_reply_that_is_read_slowly(tmp_path, upstream):
+    upstream.pages["/slow"] = lambda _: {"said": "x" * 9_000_000}
+    toolrail = installed(tmp_path, upstream)
+    with toolrail.serving(), call_unread(f"{toolrail.external}/mcp/p", "slow") as client:
+        toolrail.process.terminate()
+        time.sleep(4)  # longer than a stop waits for an idle connection
+        assert read_rest(client).count(b"x") >= 9_000_000
+        assert toolrail.process.wait(60) == 0
 
 
 def test_a_call_that_outlasts_the_grace_is_recorded_as_interrupted(tmp_path, upstream):

@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 from urllib.parse import urlsplit
@@ -44,6 +45,26 @@ def call_bytes(url, name, arguments, era=MODERN, headers=None, **params):
     sent = {"host": parts.netloc, "content-type": "application/json", "content-length": len(body), **request["headers"]}
     lines = [f"POST {parts.path} HTTP/1.1", *(f"{key}: {value}" for key, value in sent.items()), "", ""]
     return "\r\n".join(lines).encode() + body
+
+
+def call_unread(url, name):
+    """A connection on which the reply has begun to arrive."""
+    client, parts = socket.socket(), urlsplit(url)
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+    client.settimeout(60)
+    client.connect((parts.hostname, parts.port))
+    client.sendall(call_bytes(url, name, {}))
+    client.recv(1, socket.MSG_PEEK)
+    return client
+
+
+def read_rest(client):
+    """Until the JSON or the connection ends."""
+    received = bytearray()
+    with suppress(ConnectionError):
+        while not received.endswith(b"}}") and (piece := client.recv(2**20)):
+            received += piece
+    return received
 
 
 class Line:
