@@ -133,7 +133,7 @@ class Call:
             if not self.reply:
                 cause = f"The call failed unexpectedly. The server's log has the cause, under {self.trace.id}."
                 self._fail(StepError("internal_error", cause))
-            self.block.usual_intake.add(fetched)
+            self.block.usual_intake.add(fetched, has_failed=self.failure is not None)
             await context.close_connections()
 
     async def _flows(self, arguments: JsonObject) -> tuple[Json, Reply | None, bool]:

@@ -163,11 +163,12 @@ class Gateway:
         server, visit = admission.server, Visit(admission.surroundings, is_modern(request.headers), attempt.started)
         count = partial(self.rate_limits.count, admission.release, visit.surroundings.caller, attempt.address)
         slug, max_bytes, places = attempt.slug, admission.release.max_request_bytes, 0
+        is_inside = FROM_INSIDE in request.scope
         try:
             try:
                 # A small body is read first, so that its refusal can name the request, and history the tool.
                 if (expected := expected_bytes(request, max_bytes)) > SMALL_BYTES:
-                    places = self.capacity.take(slug, expected)
+                    places = self.capacity.take(slug, expected, is_inside=is_inside)
                 message, size = await read_message(request, max_bytes)
             except Refusal as refusal:
                 if refusal.reason != OVERLOADED:
@@ -177,9 +178,10 @@ class Gateway:
             if size > SMALL_BYTES:
                 visit.surroundings = replace(visit.surroundings, bulky=True)
             try:
-                if (tool_name := called_tool(message)) is not None:
+                # A calling flow already holds places for the reply.
+                if (tool_name := called_tool(message)) is not None and not is_inside:
                     size += server.plan.block_for(tool_name).usual_intake.bytes
-                places = self.capacity.take(slug, size, held=places)
+                places = self.capacity.take(slug, size, places, is_inside)
                 await count(message.get("method"))
                 _require_callable(tool_name, admission, request)
             except Refusal as refusal:

@@ -19,14 +19,15 @@ class Capacity:
         self._freed = 0
         self.taken = 0
 
-    def take(self, slug: str, size: int, held: int = 0) -> int:
+    def take(self, slug: str, size: int, held: int = 0, is_inside: bool = False) -> int:
         """Brings a request from the places that it holds to those for `size` bytes, and returns what to give back.
 
         A pipeline may hold no more than it leaves free. Alone it can have half, and when several are overloaded, some
-        is still left for the rest.
+        is still left for the rest. A request from a flow may go on to three quarters, because refusing it fails a call
+        that is half done.
         """
         more = min(1 + size // BYTES_PER_PLACE, self._places // 4) - held
-        if more > 0 and self._held.get(slug, 0) + more > self._places - self.taken - more:
+        if more > 0 and self._held.get(slug, 0) + more > (self._places - self.taken - more) * (3 if is_inside else 1):
             message = "This server has too many calls in flight. Nothing was run: try again in 1 s."
             raise Refusal(503, message, {"Retry-After": "1"}, reason=OVERLOADED)
         self._held[slug] += more

@@ -20,13 +20,16 @@ class UsualIntake:
     """A moving average over one tool's calls."""
 
     bytes: int = 0
+    _is_known: bool = False
 
-    def add(self, intake: Intake) -> None:
-        # A flow that fetches more than the largest reply is a loop, which holds only a part at a time.
+    def add(self, intake: Intake, has_failed: bool) -> None:
+        # A call that got nothing, because its arguments were wrong or its upstream down, says nothing of the next.
+        if has_failed and not intake.bytes:
+            return
+        # A flow that fetches more than the largest reply is most often a loop, which need not hold it all at once.
         size = min(intake.bytes, limits.UPSTREAM_BYTES)
-        # A call that fetched nothing, because its arguments were wrong or its upstream down, says nothing of the next.
-        if size:
-            self.bytes += (size - self.bytes) // (_CALLS_REMEMBERED if self.bytes else 1)
+        self.bytes += (size - self.bytes) // (_CALLS_REMEMBERED if self._is_known else 1)
+        self._is_known = True
 
 
 current = ContextVar[Intake | None]("intake", default=None)

@@ -17,15 +17,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.server.connections import IDLE_SECONDS, MOST_WAITING
+from builder.server.connections import IDLE_SECONDS, MOST_UNSENT_BYTES, MOST_WAITING
 from runtime.gateway.body import SENDING_SECONDS
 from runtime.gateway.capacity import BYTES_PER_PLACE, Capacity
 from runtime.gateway.refusals import Refusal
 from tests.support.clients import ERAS, LEGACY, call_tool, request_for, text_of
-from tests.support.documents import ECHO, pipeline, step, tool, transform
+from tests.support.documents import ECHO, container, pipeline, step, tool, transform
 from tests.support.history import wait_for_runs
 from tests.support.installation import Installation, plain_client
-from tests.support.load import call_bytes, send_all, under_load
+from tests.support.load import call_bytes, call_unread, read_rest, send_all, under_load
 from tests.support.processes import wait_until
 from tests.support.topology import metric
 from tests.support.upstream import JSON, web_server
@@ -124,6 +124,48 @@ def test_a_call_takes_places_for_what_its_tool_usually_fetches(site, gate, sourc
         wait_until(lambda: metric(site, "toolrail_calls_in_flight") == 3)
         gate.opened.set()
         assert text_of(answer.result()) == "done"
+
+
+def test_one_large_fetch_is_forgotten_after_calls_that_fetch_nothing(site, gate):
+    gate.pages["/large"] = lambda _: {"text": "x" * 4 * BYTES_PER_PLACE}
+    steps = [
+        step("http", None, {"when": f"has(args.{page or 'wait'})"}, url=f"{gate.url}/{page}") for page in ("large", "")
+    ]
+    url = site.deploy(pipeline(tool("t", *steps, transform("done"), inputSchema=ANYTHING), rateLimitPerMinute=0))
+    assert {text_of(call_tool(url, "t", arguments)) for arguments in [{"large": True}, *[{}] * 12]} == {"done"}
+    with ThreadPoolExecutor(6) as pool:
+        answers = [pool.submit(call_tool, url, "t", {"wait": True}) for _ in range(6)]
+        wait_until(lambda: len(gate.requests) == 7 or any(answer.done() for answer in answers))
+        gate.opened.set()
+        assert [answer.result().status_code for answer in answers] == [200] * 6
+
+
+def test_a_flow_may_call_its_own_pipeline_past_the_share_of_outside_callers(site, gate):
+    together = threading.Barrier(6)
+    gate.pages["/large"] = lambda _: (together.wait(30), {"text": "x" * 4 * BYTES_PER_PLACE})[1]
+    inner = tool("inner", step("http", url=f"{gate.url}/large"))
+    loop = {"items": "[1, 2, 3, 4, 5, 6]", "concurrency": 6}
+    outer = tool(
+        "outer",
+        step("connectMcpServer", "own", url="/mcp/fans-out"),
+        container("forEach", None, loop, each=[step("callMcpTool", server="own", tool="inner")]),
+        transform("done"),
+    )
+    url = site.deploy(pipeline(outer, inner, slug="fans-out", rateLimitPerMinute=0))
+    # The second is the first to be charged for what the tool usually fetches.
+    assert [text_of(call_tool(url, "outer")) for _ in range(2)] == ["done"] * 2
+
+
+def test_replies_that_are_not_read_are_given_up_oldest_first(site, gate):
+    size = 9_000_000
+    gate.pages["/huge"] = lambda _: (200, {"content-type": "text/plain"}, b"x" * size)
+    url = site.deploy(pipeline(tool("t", step("http", url=f"{gate.url}/huge"), transform("{{ message.body }}"))))
+    server = psutil.Process(site.process.pid)
+    with ExitStack() as stack:
+        clients = [stack.enter_context(call_unread(url, "t")) for _ in range(MOST_UNSENT_BYTES // size + 3)]
+        ports = [client.getsockname()[1] for client in clients]
+        wait_until(lambda: ports[0] not in [each.raddr.port for each in server.net_connections() if each.raddr])
+        assert read_rest(clients[0]).count(b"x") < size <= read_rest(clients[-1]).count(b"x")
 
 
 def test_a_small_body_that_comes_in_chunks_keeps_one_place(site, gate):
