@@ -5,12 +5,14 @@ from contextlib import ExitStack
 import psutil
 
 from benchmarks.calls.contenders import adder, built, hand_written
-from benchmarks.calls.rounds import CALLS_A_ROUND, ROUNDS, side_by_side
+from benchmarks.calls.rounds import side_by_side
 from tests.support.clients import ERAS
 from tests.support.history import stored_statuses
 from tests.support.services import running_postgres, running_redis
 
 FASTMCP = "FastMCP, `async def`"
+# Short turns, because a shared machine changes speed within a minute.
+CALLS_A_ROUND, ROUNDS = 500, 28
 TARGETS = {"Toolrail, daphne": 1.0, "Toolrail, uvicorn": 1.6}
 
 
@@ -52,8 +54,8 @@ def _table(contenders):
     print("\n| Revision | Server | Calls/s | p50 (ms) | p99 (ms) | CPU a call (ms) | Against FastMCP | Memory (MB) |")
     print("|---|---|---|---|---|---|---|---|")
     for era in ERAS:
-        measured = side_by_side(contenders, era)
-        ratios = {name: measured[FASTMCP].cpu_ms / figures.cpu_ms for name, figures in measured.items()}
+        measured = side_by_side(contenders, era, ROUNDS, CALLS_A_ROUND)
+        ratios = {name: figures.against_first for name, figures in measured.items()}
         for each in contenders:
             own = measured[each.name]
             speed = f"{own.calls_a_second:.0f} | {own.p50_ms:.1f} | {own.p99_ms:.0f}"

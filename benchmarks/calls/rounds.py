@@ -20,6 +20,7 @@ class Figures:
     p50_ms: float
     p99_ms: float
     cpu_ms: float  # for each call
+    against_first: float = 1  # calls for each CPU-second, over the first contender's in the same round
 
 
 def one_round(contender, era, calls=CALLS_A_ROUND):
@@ -37,9 +38,12 @@ def one_round(contender, era, calls=CALLS_A_ROUND):
     return Figures(calls / seconds, percentiles[49], percentiles[98], cpu_seconds * 1000 / calls)
 
 
-def side_by_side(contenders, era, rounds=ROUNDS):
+def side_by_side(contenders, era, rounds=ROUNDS, calls=CALLS_A_ROUND):
     """By name: the median of each figure, after one round to warm up."""
-    measured = [[one_round(each, era) for each in contenders] for _ in range(rounds + 1)][1:]
+    measured = [[one_round(each, era, calls) for each in contenders] for _ in range(rounds + 1)][1:]
+    for first, *others in measured:
+        for figures in others:
+            figures.against_first = first.cpu_ms / figures.cpu_ms
     return {
         each.name: Figures(*map(statistics.median, zip(*(vars(figures).values() for figures in own), strict=True)))
         for each, own in zip(contenders, zip(*measured, strict=True), strict=True)
