@@ -55,7 +55,7 @@ def _table(contenders):
     print("|---|---|---|---|---|---|---|---|")
     for era in ERAS:
         measured = side_by_side(contenders, era, ROUNDS, CALLS_A_ROUND)
-        ratios = {name: figures.against_first for name, figures in measured.items()}
+        ratios = {name: measured[FASTMCP].cpu_ms / figures.cpu_ms for name, figures in measured.items()}
         for each in contenders:
             own = measured[each.name]
             speed = f"{own.calls_a_second:.0f} | {own.p50_ms:.1f} | {own.p99_ms:.0f}"

@@ -20,7 +20,6 @@ class Figures:
     p50_ms: float
     p99_ms: float
     cpu_ms: float  # for each call
-    against_first: float = 1  # calls for each CPU-second, over the first contender's in the same round
 
 
 def one_round(contender, era, calls=CALLS_A_ROUND):
@@ -39,12 +38,16 @@ def one_round(contender, era, calls=CALLS_A_ROUND):
 
 
 def side_by_side(contenders, era, rounds=ROUNDS, calls=CALLS_A_ROUND):
-    """By name: the median of each figure, after one round to warm up."""
+    """By name: each contender's figures over all rounds, after one to warm up."""
     measured = [[one_round(each, era, calls) for each in contenders] for _ in range(rounds + 1)][1:]
-    for first, *others in measured:
-        for figures in others:
-            figures.against_first = first.cpu_ms / figures.cpu_ms
-    return {
-        each.name: Figures(*map(statistics.median, zip(*(vars(figures).values() for figures in own), strict=True)))
-        for each, own in zip(contenders, zip(*measured, strict=True), strict=True)
-    }
+    return {each.name: _over_all(own) for each, own in zip(contenders, zip(*measured, strict=True), strict=True)}
+
+
+def _over_all(rounds):
+    # Rate and CPU count every round: a median would leave out occasional costs, such as a full garbage collection.
+    return Figures(
+        statistics.harmonic_mean([each.calls_a_second for each in rounds]),
+        statistics.median(each.p50_ms for each in rounds),
+        statistics.median(each.p99_ms for each in rounds),
+        statistics.mean(each.cpu_ms for each in rounds),
+    )
