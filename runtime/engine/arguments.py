@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from copy import deepcopy
 from decimal import Decimal
 from functools import reduce
@@ -13,7 +12,7 @@ from urllib.parse import unquote
 import jsonschema_rs
 
 from runtime.document import limits
-from runtime.document.faults import describe_faults, path_in
+from runtime.document.faults import describe_faults
 from runtime.document.jsontext import BadJson, Json, JsonObject, compact_json, nested_deeper_than, parse_json
 from runtime.document.problems import Path, format_path
 from runtime.engine.plan import ToolPlan
@@ -53,26 +52,23 @@ def _convert_strings(validator: jsonschema_rs.Validator, arguments: JsonObject) 
     converted: list[Path] = []
     for _ in range(_CONVERSION_ROUNDS):
         count_before = len(converted)
-        for parts, text, value in list(_conversions(validator.iter_errors(arguments))):
-            path = path_in(arguments, parts)
-            with suppress(LookupError, TypeError):
-                owner: Json = reduce(getitem, path[:-1], arguments)  # type: ignore[arg-type]
-                # The validator's paths are not exact for odd keys, and a value may be reported twice.
-                if owner[path[-1]] == text:
-                    owner[path[-1]] = value
-                    converted.append(path)
+        for path, text, value in list(_conversions(validator.iter_errors(arguments))):
+            owner: Json = reduce(getitem, path[:-1], arguments)  # type: ignore[arg-type]
+            if owner[path[-1]] == text:  # two rules may report the same value
+                owner[path[-1]] = value
+                converted.append(path)
         if len(converted) == count_before:
             break
     return converted
 
 
-def _conversions(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[tuple[list[str | int], str, Json]]:
+def _conversions(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[tuple[Path, str, Json]]:
     """Where each mistyped string is, its text, and the value that it should be."""
     for error in errors:
         kind = error.kind
         if kind.name in _WRONG_TYPE and isinstance(text := error.instance, str):
             for value in _lossless(text):
-                yield from ((error.instance_path, text, fitted) for fitted in _fitted(value, kind.as_dict()))
+                yield from ((tuple(error.instance_path), text, fitted) for fitted in _fitted(value, kind.as_dict()))
         elif kind.name in ("anyOf", "oneOf"):
             # Only a branch whose every fault is such a string says which values to convert.
             facts: Json = kind.as_dict()

@@ -24,6 +24,8 @@ def received(input_schema, arguments):
         ({"enum": [1, 2]}, "2", 2),
         ({"anyOf": [{"type": "integer"}, {"type": "null"}]}, "5", 5),
         (schema(**{"1": "integer"}), {"1": "4"}, {"1": 4}),
+        (schema(**{"": "integer"}), {"": "4"}, {"": 4}),
+        (schema(**{"7": "string", "007": "integer"}), {"7": "4", "007": "4"}, {"7": "4", "007": 4}),
         ("integer", "12345678901234567890123", 12345678901234567890123),
     ],
 )
@@ -31,6 +33,12 @@ def test_a_value_that_is_invalid_only_as_a_string_is_converted_and_noted(rule, s
     result, trace = received(schema(v=rule), {"v": sent})
     assert json.dumps(result.structured) == json.dumps({"v": expected})
     assert trace.notes[0].startswith("Converted v")
+
+
+def test_a_value_that_two_rules_refuse_is_converted_once():
+    result, trace = received(schema(v={"type": "integer", "enum": [1, 2]}), {"v": "2"})
+    assert result.structured == {"v": 2}
+    assert trace.notes == ["Converted v from a string."]
 
 
 @pytest.mark.parametrize("rule", ["string", {"type": ["string", "number"]}, {}])
@@ -48,7 +56,6 @@ def test_a_valid_value_is_never_touched(rule):
         ("number", "0.12345678901234567890123"),
         ("number", "NaN"),
         ("number", "0e99999999999999999999"),
-        (schema(**{"": "integer"}), {"": "x"}),
         ("string", 5),
     ],
 )
@@ -65,6 +72,13 @@ def test_a_failure_names_each_path():
     assert lines[0].startswith("invalid_arguments")
     assert sorted(line.split(":")[0] for line in lines[1:]) == ["- extra", "- query", "- rows[1].n"]
     assert trace.steps == []
+
+
+@pytest.mark.parametrize("key", ["", "1", "007", "+1", "a/b", "a~b"])
+def test_a_failure_names_an_odd_key_as_it_was_sent(key):
+    result, _ = received(schema(v=schema(**{key: "integer"})), {"v": {key: "x"}})
+    assert result.is_error
+    assert text_of(result).splitlines()[1:] == [f'- v["{key}"]: "x" is not of type "integer"']
 
 
 def test_a_huge_invalid_value_gives_a_short_message():
