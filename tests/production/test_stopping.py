@@ -4,6 +4,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from tests.support.clients import ERAS, call_tool, notification_stream, official_client, text_of
@@ -31,6 +32,11 @@ def installed(folder, upstream, **settings):
     slow = tool("slow", step("http", url=f"{upstream.url}/slow"), transform("{{ message.body.said }}"))
     toolrail.run("apply", toolrail.file(pipeline(ECHO, slow, slug="p", internalApi=True)))
     return toolrail
+
+
+def pipelines_in_each_worker(database_url):
+    with psycopg.connect(database_url) as connection:
+        return [len(releases) for (releases,) in connection.execute("SELECT releases FROM store_replica")]
 
 
 @pytest.mark.parametrize("server", ["daphne", "uvicorn"])
@@ -89,6 +95,8 @@ def test_both_gateways_run_under_uvicorn_with_several_workers(tmp_path, postgres
     with outer.under_uvicorn("external", workers=2), inner.under_uvicorn("internal", workers=2):
         documents = [pipeline(ECHO, slug="outer"), pipeline(ECHO, slug="inner", externalApi=False, internalApi=True)]
         outer.run("apply", *map(outer.file, documents))
+        # The gauge alone would not do: it shows a new pipeline as soon as the first worker has it.
+        wait_until(lambda: pipelines_in_each_worker(settings["DATABASE_URL"]) == [2] * 4)
         wait_until(lambda: metric(inner, "toolrail_release") == 2 and len(list(shared_metrics.glob("*livemin*"))) >= 4)
         for era in ERAS:
             for url in (f"{outer.external}/mcp/outer", f"{inner.internal}/mcp/inner"):
