@@ -1,5 +1,5 @@
 FROM python:3.12-slim
-RUN --mount=type=bind,target=/source pip install --no-cache-dir '/source[otel,uvicorn]'
+RUN --mount=type=bind,target=/source pip install --no-cache-dir --constraint /source/constraints.txt '/source[otel,uvicorn]'
 # A number, so that Kubernetes can tell that it is not root.
 RUN useradd --uid 10001 --create-home toolrail && install --directory --owner=toolrail --mode=700 /data
 USER 10001
