@@ -96,7 +96,8 @@ def running_mariadb():
     program = require(shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin"), "MariaDB")
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="toolrail-mariadb-") as folder:
-        options = ["--no-defaults", f"--datadir={folder}", "--innodb-log-file-size=4M"]
+        # A starting server deletes every temporary table in its tmpdir, even those of another that is running.
+        options = ["--no-defaults", f"--datadir={folder}", f"--tmpdir={folder}", "--innodb-log-file-size=4M"]
         options += ["--user=root"] * (os.geteuid() == 0)
         quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         create = ["--auth-root-authentication-method=normal", "--skip-test-db"]
