@@ -1,23 +1,27 @@
 """Starting and stopping the programs that tests talk to, all on loopback."""
 
 import os
+import random
 import signal
 import socket
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 
-_ports_given = set()
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+# Seconds pass before a server binds its port. So each worker has its own, below those that the system hands out.
+_unused_ports = list(range(20_000 + _WORKER, 32_000, _WORKERS))
+random.SystemRandom().shuffle(_unused_ports)
 
 
 def free_port():
     while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        if port not in _ports_given:
-            _ports_given.add(port)
+        port = _unused_ports.pop()
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
             return port
 
 
