@@ -1,5 +1,6 @@
 """The user goes on clicking and typing while the server has not yet answered."""
 
+import json
 import re
 from contextlib import contextmanager
 
@@ -74,6 +75,22 @@ def test_keys_pressed_ahead_of_the_replies_take_effect_in_order(edit):
         for key in ("Shift+ArrowRight", "Control+d", "a", *"waix", "Backspace", "Enter"):
             keyboard.press(key)
     expect(editor.cards("t")).to_have_text(["b", "a", "a_2", "wait"])
+
+
+def test_a_paste_while_the_copy_is_being_written_does_not_take_the_older_clipboard(edit):
+    editor = edit(pipeline(tool("t", transform(1, "a"))))
+    page = editor.page
+    page.evaluate("text => navigator.clipboard.writeText(text)", json.dumps([transform(0, "older")]))
+    page.evaluate("""() => {
+      const write = navigator.clipboard.writeText.bind(navigator.clipboard);
+      const allowed = () => new Promise((resolve) => (window.letWrite = resolve));
+      navigator.clipboard.writeText = (text) => allowed().then(() => write(text));
+    }""")
+    editor.card("t", "a").press("Control+c")
+    page.wait_for_function("() => 'letWrite' in window", polling=20)
+    page.keyboard.press("Control+v")
+    page.evaluate("() => letWrite()")
+    expect(editor.cards("t")).to_have_text(["a", "a_2"])
 
 
 def test_a_press_before_the_editors_scripts_have_arrived_takes_effect_once_they_have(page, toolrail):

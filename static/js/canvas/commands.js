@@ -49,8 +49,10 @@ async function copy(card, thenRemove) {
   try {
     const response = await fetch(`${pipelineUrl}/copy?${new URLSearchParams({ block, step })}`, { redirect: "error" });
     if (!response.ok) throw new Error(response.status === 409 ? await response.text() : `status ${response.status}`);
-    lastCopy = { text: await response.text() };
-    await writeClipboard(lastCopy.text);
+    const text = await response.text();
+    await writeClipboard(text);
+    // Only now, or a paste during the write would take the older clipboard for this copy.
+    lastCopy = { text };
     succeeded = true;
   } catch (error) {
     toast(`${step} was not copied: ${error.message}`, "error");
