@@ -113,7 +113,7 @@ document.addEventListener("click", (event) => {
 });
 
 panel.addEventListener("change", ({ target }) => {
-  if (target.id === "chat-model") send({ action: "choose-model" });
+  if (target.id === "chat-model") send({ action: "choose-model", chosen: target.value });
   if (target.id === "chat-claims") send({ action: "set-claims", claims: target.value });
 });
 

@@ -22,6 +22,12 @@ export function whenIdle(act) {
   else act();
 }
 
+// For the second half of an action, which must come before whatever the user did after it.
+export function nextWhenIdle(act) {
+  if (waiting) held.unshift(act);
+  else act();
+}
+
 const inDialog = (element) => element.closest("#dialog") !== null;
 
 document.addEventListener(

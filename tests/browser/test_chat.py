@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from playwright.sync_api import expect
 
@@ -98,6 +100,35 @@ def test_an_agent_is_given_a_model_and_another_server_and_remembers_the_conversa
     expect(opened.value.locator(".run-head h2")).to_have_text("stock")
     chat.get_by_role("button", name="New conversation").click()
     expect(chat.locator(".said, .chat-servers code")).to_have_count(0)
+
+
+def test_a_model_chosen_during_an_answer_takes_the_next_message(edit, page, toolrail, request):
+    with model_api("openai") as first, model_api("openai") as second:
+        for name, model in {"former": first, "latter": second}.items():
+            added = {"provider": "openai", "model": name, "baseUrl": model.base_url}
+            model_id = toolrail.api.post("models", json=added).json()["id"]
+            request.addfinalizer(partial(toolrail.api.delete, f"models/{model_id}"))
+            model.will(f"From the {name}.")
+        edit(pipeline(tool("t", transform(1)))).press("Chat")
+        chat, held = page.get_by_role("region", name="Chat"), []
+
+        def choose(name):
+            option = chat.locator("option", has_text=name).get_attribute("value")
+            chat.locator("#chat-model").select_option(option)
+
+        choose("former")
+        page.route(
+            "**/chat", lambda route: held.append(route) if "One" in route.request.post_data else route.continue_()
+        )
+        chat.get_by_label("Message").fill("One")
+        page.keyboard.press("Enter")
+        wait_until(lambda: page.evaluate("1") and held)
+        choose("latter")
+        held[0].continue_()
+        expect(chat.locator(".answered")).to_have_text(["From the former."], timeout=60_000)
+        chat.get_by_label("Message").fill("Two")
+        page.keyboard.press("Enter")
+        expect(chat.locator(".answered")).to_have_text(["From the former.", "From the latter."])
 
 
 def test_the_api_chats_too_and_goes_on_without_a_server_that_fails(toolrail):

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.documents import ECHO, pipeline, schema, tool, transform
@@ -11,9 +12,9 @@ from tests.support.processes import wait_until
 
 
 @contextmanager
-def reply_held(page):
+def reply_held(page, path="edit|trigger"):
     held = []
-    page.route(re.compile(r"/(edit|trigger)$"), lambda route: held.append(route), times=1)
+    page.route(re.compile(f"/({path})$"), lambda route: held.append(route), times=1)
     yield
     while not held:
         page.wait_for_timeout(10)
@@ -91,6 +92,54 @@ def test_a_paste_while_the_copy_is_being_written_does_not_take_the_older_clipboa
     page.keyboard.press("Control+v")
     page.evaluate("() => letWrite()")
     expect(editor.cards("t")).to_have_text(["a", "a_2"])
+
+
+@pytest.mark.parametrize("copy_is_held", [False, True])
+def test_a_copy_that_first_applies_what_is_typed_stays_ahead_of_the_paste(edit, copy_is_held):
+    editor = edit(pipeline(tool("t", transform(1, "a"))))
+    page = editor.page
+    page.evaluate("text => navigator.clipboard.writeText(text)", json.dumps([transform(0, "older")]))
+    editor.select("t", "a")
+    if not copy_is_held:
+        editor.fill({"Name": "b"})
+    with reply_held(page):
+        if copy_is_held:
+            page.get_by_role("button", name="Save", exact=True).click()
+            editor.fill({"Name": "b"})
+        editor.card("t", "a").focus()
+        page.keyboard.press("Control+c")
+        page.keyboard.press("Control+v")
+    expect(editor.cards("t")).to_have_text(["b", "b_2"])
+
+
+def test_a_press_on_run_counts_though_the_panels_reply_comes_before_the_release(edit, page):
+    editor = edit(pipeline(tool("t", transform("first")), tool("u", transform("second"))))
+    editor.press("Test")
+    page.get_by_label("Tool to test").wait_for()
+    opening = page.expect_response(lambda reply: "wanted=tool%3Au" in (reply.request.post_data or ""))
+    with opening as opened, reply_held(page, "test"):
+        page.get_by_label("Tool to test").select_option("tool:u")
+        page.get_by_role("button", name="Run draft").hover()
+        page.mouse.down()
+    opened.value.finished()
+    page.wait_for_timeout(100)
+    page.mouse.up()
+    expect(page.locator("#test-reply").get_by_text("second", exact=True)).to_be_visible()
+
+
+def test_delete_does_not_reach_the_saved_test_that_is_being_left(edit, page):
+    tests = [{"name": name, "assert": ["true"]} for name in ("first", "second")]
+    editor = edit(pipeline(tool("t", transform(1), tests=tests)))
+    editor.press("Saved tests")
+    panel = page.get_by_role("region", name="Saved tests")
+    expect(panel.get_by_role("heading", level=2)).to_have_text("first")
+    with reply_held(page, "saved-tests"):
+        panel.get_by_role("button", name="t second").click()
+        panel.locator("#saved-remove").click(force=True)
+        editor.settle()
+    expect(panel.get_by_role("heading", level=2)).to_have_text("second")
+    editor.press("Delete", panel)
+    expect(panel.locator(".saved-name")).to_have_text(["first"])
 
 
 def test_a_press_before_the_editors_scripts_have_arrived_takes_effect_once_they_have(page, toolrail):

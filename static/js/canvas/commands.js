@@ -1,8 +1,8 @@
 // What can be done to a step, whether by a key, the menu or a drag. Each is one action for the server.
 
-import { applyTyping, pipelineUrl, send } from "../editor.js";
+import { pipelineUrl, send } from "../editor.js";
 import { toast } from "../page.js";
-import { beginWaiting, endWaiting, whenIdle } from "../waiting.js";
+import { beginWaiting, endWaiting, nextWhenIdle, whenIdle } from "../waiting.js";
 import { nearestTo, ownStops, rowsBeyond } from "./roving.js";
 
 const nameOf = (card) => `${card.dataset.block}|${card.dataset.step}`;
@@ -39,11 +39,14 @@ async function writeClipboard(text) {
   if (!done) throw new Error("the browser refused");
 }
 
-async function copy(card, thenRemove) {
+function copy(card, thenRemove) {
   const wasSelected = card === selectedCard();
-  if (document.querySelector("#editor[data-dirty]") && !(await applyTyping())) return;
+  if (document.querySelector("#editor[data-dirty]")) send("apply");
   // Applying can rename it.
-  const { block, step } = ((wasSelected && selectedCard()) || card).dataset;
+  nextWhenIdle(() => copyFromDraft(((wasSelected && selectedCard()) || card).dataset, thenRemove));
+}
+
+async function copyFromDraft({ block, step }, thenRemove) {
   let succeeded = false;
   beginWaiting("copy");
   try {

@@ -9,6 +9,11 @@ const FAILURES = {
   503: NO_DATABASE,
 };
 
+// A button that a reply replaces between press and release is never clicked.
+async function pressEnded() {
+  while (document.querySelector(":is(#test, #saved-tests, #chat) button:active")) await new Promise((resolve) => setTimeout(resolve, 20));
+}
+
 // Resolves to the reply's text, or rejects with an error to show.
 export async function post(url, fields, signal) {
   const headers = { "HX-Request": "true", "X-CSRFToken": document.cookie.match(/toolrail_csrf=(\w+)/)?.[1] ?? "" };
@@ -17,7 +22,9 @@ export async function post(url, fields, signal) {
   });
   if (!response.ok) throw new Error(FAILURES[response.status] ?? `The server could not do that (${response.status}).`);
   databaseAnswered();
-  return response.text();
+  const text = await response.text();
+  await pressEnded();
+  return text;
 }
 
 export const fieldsOf = (form) => Object.fromEntries(new FormData(form));

@@ -22,6 +22,9 @@ async function draw(extra = {}) {
   const own = ++latest;
   draftShown = draftNow();
   panel.ariaBusy = true;
+  // Until another test is shown, Delete and Accept would act on the one that the user has left.
+  const detail = panel.querySelector(".saved-detail") ?? {};
+  detail.inert = Boolean(extra.test || extra.page);
   try {
     const html = await post(panel.dataset.url, { ...chosen, ...extra });
     if (own === latest) show(html);
@@ -29,7 +32,7 @@ async function draw(extra = {}) {
     draftShown = null;
     toast(error.message, "error");
   }
-  if (own === latest) panel.ariaBusy = false;
+  if (own === latest) [panel.ariaBusy, detail.inert] = [false, false];
   return own === latest && draftShown !== null;
 }
 
