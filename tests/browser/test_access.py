@@ -7,18 +7,12 @@ from playwright.sync_api import expect
 
 from tests.support.clients import call_tool, request_for, text_of
 from tests.support.documents import ECHO, pipeline, tool, transform
-from tests.support.editor import Editor, log_in
+from tests.support.editor import Editor, copied, follow, log_in
 from tests.support.identity import AUDIENCE, Provider, bearer
 from tests.support.installation import PASSWORD
 from tests.support.upstream import web_server
 
 CLIENTS = ["Claude Code", "Claude Desktop", "Cursor", "VS Code", "MCP Inspector", "Python", "curl"]
-
-
-def copied(page, button):
-    page.get_by_role("button", name=button).click()
-    expect(page.get_by_role("status")).to_contain_text("Copied")
-    return page.evaluate("navigator.clipboard.readText()")
 
 
 def test_a_key_is_made_on_the_spot_works_in_the_pasted_set_up_and_is_revoked(edit, toolrail):
@@ -34,7 +28,7 @@ def test_a_key_is_made_on_the_spot_works_in_the_pasted_set_up_and_is_revoked(edi
     editor.save()
     assert call_tool(url, "echo").status_code == 401
 
-    page.get_by_role("link", name="Connect").click()
+    follow(page.get_by_role("link", name="Connect"))
     for client in CLIENTS:
         expect(page.get_by_role("region", name=client, exact=True)).to_contain_text(url)
         expect(page.get_by_role("region", name=client, exact=True)).to_contain_text("YOUR_API_KEY")
@@ -46,11 +40,11 @@ def test_a_key_is_made_on_the_spot_works_in_the_pasted_set_up_and_is_revoked(edi
         )
         assert "echo" in done.stdout, done.stderr
 
-    page.get_by_role("link", name="API keys").click()
+    follow(page.get_by_role("link", name="API keys"))
     page.get_by_role("button", name=f"Revoke {document['slug']}").click()
     expect(page.get_by_role("status")).to_contain_text("Revoked")
     assert call_tool(url, "echo", headers={"apikey": key}).status_code == 401
-    page.get_by_role("link", name="Audit").click()
+    follow(page.get_by_role("link", name="Audit"))
     expect(page.get_by_role("row").nth(1)).to_contain_text(f"adminrevoked key{document['slug']}")
 
 
@@ -78,7 +72,7 @@ def test_external_jwt_is_set_up_in_the_trigger_and_a_wrong_key_says_why(edit, to
 def test_the_pages_make_a_key_and_a_token_and_show_each_once(page, toolrail):
     document = pipeline(tool("t", transform("{{ caller.scopes }}")), apiKey=True)
     url = toolrail.deploy(document)
-    page.get_by_role("link", name="API keys").click()
+    follow(page.get_by_role("link", name="API keys"))
     page.get_by_label("Name").fill(document["slug"])
     page.get_by_role("combobox", name="Pipelines").click()
     page.keyboard.type(document["slug"] + "\n")
@@ -103,7 +97,7 @@ def assert_a_reload_makes_nothing_and_shows_nothing(page, name):
 
 
 def test_a_secret_is_set_on_its_page_which_shows_its_uses_and_never_its_value(page, toolrail):
-    page.get_by_role("link", name="Secrets and variables").click()
+    follow(page.get_by_role("link", name="Secrets and variables"))
     secrets = page.get_by_role("region", name="Secrets")
     secrets.get_by_label("Name").fill("from_page")
     secrets.get_by_label("Value").fill("two\nlines\n")
@@ -119,7 +113,7 @@ def test_a_secret_is_set_on_its_page_which_shows_its_uses_and_never_its_value(pa
 def test_an_admin_adds_a_viewer_who_can_look_but_not_change(page, new_page, toolrail):
     document = pipeline(tool("t", transform("kept", "a")))
     toolrail.deploy(document)
-    page.get_by_role("link", name="People").click()
+    follow(page.get_by_role("link", name="People"))
     page.get_by_label("Username").fill("Looker")
     page.get_by_label("First password").fill(PASSWORD)
     page.get_by_role("button", name="Add person").click()

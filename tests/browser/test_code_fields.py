@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.documents import pipeline, schema, step, tool, transform
-from tests.support.editor import log_in
+from tests.support.editor import follow, log_in
 
 SECRET = "hunter2-hunter2"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -204,7 +204,7 @@ def test_typing_replaces_a_starter_and_is_written_on_the_way_to_anything_else(ed
     runs.click()
     expect(runs).to_have_attribute("aria-current", "page")
     assert written()[1] == {"value": 2}
-    page.get_by_role("link", name="Canvas").click()
+    follow(page.get_by_role("link", name="Canvas"))
     expect(splitter).to_have_attribute("aria-valuenow", f"{wide:.0f}")
 
 

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.clients import LEGACY, MODERN, official_client
-from tests.support.editor import Editor
+from tests.support.editor import Editor, copied
 from tests.support.installation import PASSWORD
 
 INPUT_SCHEMA = {
@@ -54,8 +54,7 @@ def test_a_new_user_builds_a_tool_and_a_client_calls_it(fresh, new_page):
         editor.inspector.get_by_label("Value").fill('{"results": ["{{ args.query }} x{{ args.limit }}"]}')
         editor.save()
         expect(editor.toast).to_contain_text("Release 2 is live")
-        editor.press("Copy the external URL")
-        url = page.evaluate("navigator.clipboard.readText()")
+        url = copied(page, "Copy the external URL")
         assert url == f"{fresh.external}/mcp/web-search"
 
         with (

@@ -3,6 +3,7 @@ import uuid
 
 from playwright.sync_api import expect
 
+from tests.support.editor import follow
 from tests.support.openapi import api
 
 
@@ -13,7 +14,7 @@ def test_operations_are_searched_ticked_and_imported_with_their_secret(page, too
     schemes = {"securitySchemes": {"auth": {"type": "http", "scheme": "bearer"}}}
     description = json.dumps(api(paths, info={"title": slug}, servers=[], components=schemes))
 
-    page.get_by_role("link", name="From OpenAPI").click()
+    follow(page.get_by_role("link", name="From OpenAPI"))
     page.get_by_role("radio", name="Paste").check()
     page.get_by_label("The description's text").fill("name: not a description")
     page.get_by_role("button", name="List operations").click()

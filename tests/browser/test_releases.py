@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from tests.support.clients import call_tool, text_of
 from tests.support.documents import pipeline, tool, transform
+from tests.support.editor import follow
 
 GROUND = "getComputedStyle(document.body).backgroundColor"
 # Well within the pages' fallback polls, so that only the WebSocket can have brought the news.
@@ -19,7 +20,7 @@ def test_a_pipeline_is_imported_compared_restored_paused_and_deleted_from_its_pa
     document = pipeline(tool("t", transform("one")), serverName="A long name " * 9, internalApi=True)
     slug, file, toast = document["slug"], tmp_path / "export.json", page.get_by_role("status")
     file.write_text(json.dumps(document).replace("internalApi", "internalAPI"))
-    page.get_by_role("link", name="Import", exact=True).click()
+    follow(page.get_by_role("link", name="Import", exact=True))
     page.get_by_label("File").set_input_files(file)
     press(page, "Import")
     expect(page.get_by_role("alert")).to_contain_text("trigger.internalAPI")
@@ -34,7 +35,7 @@ def test_a_pipeline_is_imported_compared_restored_paused_and_deleted_from_its_pa
     toolrail.put(guarded | {"tools": [tool("t", transform("two"))]})
     page.reload()
     expect(page.get_by_role("button", name="Save", exact=True)).to_be_in_viewport(ratio=1)
-    page.get_by_role("link", name="1 change not deployed").click()
+    follow(page.get_by_role("link", name="1 change not deployed"))
     expect(page.locator("del, ins")).to_have_text(["one", "two"])
     press(page, "Discard the draft")
     expect(toast).to_contain_text("The draft is release 2 again")
@@ -46,7 +47,7 @@ def test_a_pipeline_is_imported_compared_restored_paused_and_deleted_from_its_pa
     expect(toast).to_contain_text("as release 3")
     assert text_of(call_tool(url, "t")) == "one"
 
-    page.get_by_role("link", name="Pipelines").click()
+    follow(page.get_by_role("link", name="Pipelines"))
     page.get_by_label("Search pipelines").fill(slug)
     page.keyboard.press("Enter")
     expect(page.get_by_text("1 pipeline matches")).to_be_visible()

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.support.clients import LEGACY, call_tool
 from tests.support.documents import container, pipeline, step, throw, tool, transform
-from tests.support.editor import log_in
+from tests.support.editor import follow, log_in
 from tests.support.installation import Installation
 from tests.support.processes import wait_until
 
@@ -23,7 +23,7 @@ def test_a_call_appears_by_itself_and_is_found_read_and_charted(page, toolrail):
     document = pipeline(*tools)
     url = toolrail.deploy(document)
     page.goto(f"{toolrail.builder}/pipelines/{document['slug']}")
-    page.get_by_role("link", name="Runs", exact=True).click()
+    follow(page.get_by_role("link", name="Runs", exact=True))
     expect(page.get_by_text("Nothing has been called yet.")).to_be_visible()
 
     rows = page.locator(".runs tbody tr")
@@ -33,26 +33,26 @@ def test_a_call_appears_by_itself_and_is_found_read_and_charted(page, toolrail):
     page.get_by_label("Status").select_option("error")
     expect(rows).to_have_count(1)
     page.reload()
-    rows.get_by_role("link").click()
+    follow(rows.get_by_role("link"))
     steps = page.locator(".waterfall .who")
     expect(steps).to_have_text(["all", "copyitem 1", "checkitem 1", "copyitem 2", "checkitem 2"])
     steps.nth(3).click()
     expect(page.locator("details[open] pre")).to_have_text(["2", "2"])
 
-    page.get_by_role("link", name="Runs", exact=True).click()
+    follow(page.get_by_role("link", name="Runs", exact=True))
     page.get_by_label("Search").fill("zoe")
     expect(rows).to_have_count(1)
     expect(rows).to_contain_text(MARKUP)
-    rows.get_by_role("link").click()
+    follow(rows.get_by_role("link"))
     expect(page.locator(".logs")).to_contain_text(MARKUP)
     expect(page.locator(".sheet img")).to_have_count(0)
 
-    page.get_by_role("link", name="Runs", exact=True).click()
-    page.get_by_role("link", name="Charts").click()
+    follow(page.get_by_role("link", name="Runs", exact=True))
+    follow(page.get_by_role("link", name="Charts"))
     expect(page.get_by_role("region", name="All tools").locator("dd").first).to_have_text("2")
     expect(page.get_by_role("region", name="count").locator("rect.error")).to_have_count(1)
     expect(page.get_by_role("region", name="greet").locator("rect.error")).to_have_count(0)
-    page.get_by_role("link", name="Canvas").click()
+    follow(page.get_by_role("link", name="Canvas"))
     expect(page.get_by_role("region", name="greet", exact=True)).to_contain_text("1 call today")
 
 
@@ -64,9 +64,9 @@ def test_a_running_call_on_another_process_is_followed_to_its_end(new_page, post
         builder.deploy(document)
         with runtime.serving("--role", "runtime"):
             page = log_in(new_page(), builder)
-            page.get_by_role("link", name="All runs").click()
+            follow(page.get_by_role("link", name="All runs"))
             pool.submit(call_tool, f"{runtime.external}/mcp/{document['slug']}", "slow")
-            page.locator(".runs tr", has_text="running").get_by_role("link").click(timeout=SOONER_THAN_THE_POLL_MS)
+            follow(page.locator(".runs tr", has_text="running").get_by_role("link"), timeout=SOONER_THAN_THE_POLL_MS)
             page.locator(".waterfall .who").first.click()
             expect(page.locator(".run-head .pill")).to_have_text("ok", timeout=SOONER_THAN_THE_POLL_MS)
             expect(page.locator("details[open]")).to_contain_text("early")
@@ -93,6 +93,11 @@ def test_a_call_that_ends_while_the_list_is_being_fetched_appears_too(page, tool
 
 
 def test_word_of_a_database_outage_goes_when_the_database_answers_again(page, edit, toolrail):
+    under_way = set()
+    page.on("request", lambda request: under_way.add(request))
+    page.on("requestfinished", lambda request: under_way.discard(request))
+    page.on("requestfailed", lambda request: under_way.discard(request))
+    page.on("framenavigated", lambda frame: under_way.clear())
     editor = edit(document := pipeline(tool("t", transform(1))))
 
     def return_to_the_tab():
@@ -103,6 +108,8 @@ def test_word_of_a_database_outage_goes_when_the_database_answers_again(page, ed
 
     def outage_ends(fail, ask_again):
         page.route("**/pipelines/**", lambda route: route.fulfill(status=503))
+        # A late reply to a request from before the outage would announce its end.
+        wait_until(lambda: page.evaluate("1") and not under_way)
         fail()
         expect(editor.toast).to_contain_text("cannot use its database")
         page.unroute("**/pipelines/**")

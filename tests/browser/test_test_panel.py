@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from tests.support.clients import call_tool, text_of
 from tests.support.documents import container, pipeline, schema, step, throw, tool, transform
+from tests.support.editor import follow
 from tests.support.history import only_run
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -142,12 +143,12 @@ def test_a_past_run_opens_on_its_own_release_and_is_tried_again_on_the_draft(pag
     toolrail.deploy(document | {"tools": [tool("t", transform("Hello {{ args.name }}", "newer"), inputSchema=inputs)]})
 
     page.goto(f"{toolrail.builder}/runs/{run['id']}")
-    page.get_by_role("link", name="Show on the canvas").click()
+    follow(page.get_by_role("link", name="Show on the canvas"))
     for name, ran in {"greet": "completed", "stop": "failed", "never": "no"}.items():
         expect(card(page, name)).to_have_attribute("data-ran", ran)
     card(page, "greet").click()
     expect(page.locator("details[open]")).to_contain_text("Hi Ada")
-    page.get_by_role("link", name="Try again on the draft").click()
+    follow(page.get_by_role("link", name="Try again on the draft"))
     expect(page.get_by_label("name", exact=True)).to_have_value("Ada")
     page.get_by_role("button", name="Run draft").click()
     expect(page.locator("#test-reply > pre")).to_have_text("Hello Ada")

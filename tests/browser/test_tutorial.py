@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.clients import call_tool
-from tests.support.editor import Editor
+from tests.support.editor import Editor, copied, follow
 from tests.support.installation import ROOT, Installation
 
 TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text()
@@ -51,8 +51,7 @@ def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture
     editor.tool.get_by_label("Description").fill(told("Lists the products whose name has the given text."))
     editor.add_property(editor.schema("Input Schema"), told("text")).get_by_label("Required").check()
     page.get_by_role("checkbox", name="API Key").check()
-    editor.press("Copy the new key")
-    key = page.evaluate("navigator.clipboard.readText()")
+    key = copied(page, "Copy the new key")
     picture("tutorial-tool")
     editor.save()
 
@@ -83,9 +82,9 @@ def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture
     printed = subprocess.run(command, env={"SHOP_KEY": key}, capture_output=True, check=True, timeout=60).stdout
     assert json.loads(printed) == [f"{colour} lamp" for colour in ("black", "blue", "green", "red", "white")]
 
-    page.get_by_role("link", name="Runs", exact=True).click()
+    follow(page.get_by_role("link", name="Runs", exact=True))
     expect(page.locator(".runs tbody tr")).to_have_count(3)
-    page.locator(".runs tbody tr").first.get_by_role("link").click()
+    follow(page.locator(".runs tbody tr").first.get_by_role("link"))
     expect(page.locator(".waterfall .who")).to_have_text(["catalogue", "transform"])
     picture("tutorial-run")
     assert call_tool(f"{toolrail.external}/mcp/shop", "find_products").status_code == 401

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support.installation import PASSWORD
+from tests.support.processes import wait_until
 
 
 def log_in(page, installation, username="admin"):
@@ -11,7 +12,23 @@ def log_in(page, installation, username="admin"):
     page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Log in").click()
     expect(page.get_by_role("heading", name="Pipelines", exact=True)).to_be_visible()
+    page.wait_for_load_state()
     return page
+
+
+def follow(link, **options):
+    """A page is on the screen, and takes clicks, before its scripts have run."""
+    link.click(**options)
+    link.page.wait_for_load_state()
+
+
+def copied(page, button):
+    page.wait_for_load_state()
+    # The toast of an earlier copy may still be there.
+    page.evaluate("navigator.clipboard.writeText('')")
+    page.get_by_role("button", name=button).click()
+    expect(page.locator("#toasts")).to_contain_text("Copied")
+    return wait_until(lambda: page.evaluate("navigator.clipboard.readText()"))
 
 
 class Editor:
