@@ -108,8 +108,9 @@ element("chat-dialog-form").addEventListener("submit", (event) => {
 
 // On the document, so that a confirmation has been asked for first.
 document.addEventListener("click", (event) => {
-  const { action, url = "" } = event.target.closest("#chat [data-action]")?.dataset ?? {};
-  if (action && !event.defaultPrevented) send({ action, url });
+  const { action, url = "", chosen } = event.target.closest("#chat [data-action]")?.dataset ?? {};
+  // The model that the confirmation named, whichever is chosen by the time this is sent.
+  if (action && !event.defaultPrevented) send({ action, url, ...(chosen && { chosen }) });
 });
 
 panel.addEventListener("change", ({ target }) => {

@@ -1,3 +1,4 @@
+import re
 from functools import partial
 
 import pytest
@@ -116,7 +117,8 @@ def test_a_model_chosen_during_an_answer_takes_the_next_message(edit, page, tool
             option = chat.locator("option", has_text=name).get_attribute("value")
             chat.locator("#chat-model").select_option(option)
 
-        choose("former")
+        with page.expect_response(lambda reply: "choose-model" in (reply.request.post_data or "")):
+            choose("former")
         page.route(
             "**/chat", lambda route: held.append(route) if "One" in route.request.post_data else route.continue_()
         )
@@ -124,11 +126,17 @@ def test_a_model_chosen_during_an_answer_takes_the_next_message(edit, page, tool
         page.keyboard.press("Enter")
         wait_until(lambda: page.evaluate("1") and held)
         choose("latter")
+        questions = []
+        page.on("dialog", lambda dialog: questions.append(dialog.message))
+        chat.get_by_role("button", name="Remove this model").click()
         held[0].continue_()
         expect(chat.locator(".answered")).to_have_text(["From the former."], timeout=60_000)
         chat.get_by_label("Message").fill("Two")
         page.keyboard.press("Enter")
         expect(chat.locator(".answered")).to_have_text(["From the former.", "From the latter."])
+        [question] = questions
+        assert "former" in question
+        expect(chat.locator("#chat-model option")).to_have_text([re.compile("latter")])
 
 
 def test_the_api_chats_too_and_goes_on_without_a_server_that_fails(toolrail):

@@ -16,8 +16,7 @@ def reply_held(page, path="edit|trigger"):
     held = []
     page.route(re.compile(f"/({path})$"), lambda route: held.append(route), times=1)
     yield
-    while not held:
-        page.wait_for_timeout(10)
+    wait_until(lambda: page.evaluate("1") and held)
     held[0].continue_()
 
 
@@ -112,19 +111,33 @@ def test_a_copy_that_first_applies_what_is_typed_stays_ahead_of_the_paste(edit, 
     expect(editor.cards("t")).to_have_text(["b", "b_2"])
 
 
-def test_a_press_on_run_counts_though_the_panels_reply_comes_before_the_release(edit, page):
-    editor = edit(pipeline(tool("t", transform("first")), tool("u", transform("second"))))
-    editor.press("Test")
-    page.get_by_label("Tool to test").wait_for()
-    opening = page.expect_response(lambda reply: "wanted=tool%3Au" in (reply.request.post_data or ""))
-    with opening as opened, reply_held(page, "test"):
-        page.get_by_label("Tool to test").select_option("tool:u")
-        page.get_by_role("button", name="Run draft").hover()
-        page.mouse.down()
-    opened.value.finished()
+def press_across_the_reply(page, button, field, ask):
+    """`ask` sends the Test panel's request that has `field`. Its reply comes while the button is down."""
+    held = []
+    page.route("**/test", lambda route: held.append(route) if field in route.request.post_data else route.continue_())
+    ask()
+    [route] = wait_until(lambda: page.evaluate("1") and held)
+    page.get_by_role("button", name=button).hover()
+    page.mouse.down()
+    route.continue_()
+    route.request.response().finished()
+    # Time for a redraw, which must not come.
     page.wait_for_timeout(100)
     page.mouse.up()
+
+
+def test_a_press_on_run_counts_though_the_panels_reply_comes_before_the_release(edit, page):
+    edit(pipeline(tool("t", transform("first")), tool("u", transform("second")))).press("Test")
+    choice = page.get_by_label("Tool to test")
+    press_across_the_reply(page, "Run draft", "wanted=tool%3Au", lambda: choice.select_option("tool:u"))
     expect(page.locator("#test-reply").get_by_text("second", exact=True)).to_be_visible()
+
+
+def test_a_stop_that_comes_too_late_leaves_the_result(edit, page):
+    edit(pipeline(tool("t", transform("done")))).press("Test")
+    press_across_the_reply(page, "Stop", "action=run", page.get_by_role("button", name="Run draft").click)
+    expect(page.get_by_role("button", name="Run draft")).to_be_visible()
+    expect(page.locator("#test-reply").get_by_text("done", exact=True)).to_be_visible()
 
 
 def test_delete_does_not_reach_the_saved_test_that_is_being_left(edit, page):

@@ -23,17 +23,19 @@ let blockFollowed = selectedBlock();
 let blockLastRun = null;
 let queue = Promise.resolve();
 
-// One at a time, since each request carries the form that the last one drew.
+// One at a time, since each request carries the form that the last one drew. Resolves to whether its reply was drawn.
 function send(action, extra = {}) {
   queue = queue.then(async () => {
     const sent = fieldsOf(form);
     const fields = { ...sent, action, ...extra, unsent: unsent.get(extra.wanted) ?? "" };
     try {
       draw(await post(panel.dataset.url, fields, action === "run" ? stopper.signal : null), sent);
+      return true;
     } catch (error) {
       if (error.name !== "AbortError") toast(error.message, "error");
       // The list must not name one tool while the form would run another.
       if (extra.wanted && element("test-block")) element("test-block").value = blockShown();
+      return false;
     }
   });
   return queue;
@@ -120,9 +122,9 @@ async function run() {
     showAnswer("reply");
     showPath(null);
     revealBlock(blockShown());
-    await send("run", { ticket, pins });
+    const isAnswered = await send("run", { ticket, pins });
     setRunning(false);
-    if (stopper.signal.aborted) clear("Stopped. Steps that had already run are not undone.");
+    if (stopper.signal.aborted && !isAnswered) clear("Stopped. Steps that had already run are not undone.");
     document.dispatchEvent(new Event("trial:finished"));
   } else if (!isMeant) {
     element("test-block")?.focus();
