@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support.documents import pipeline, schema, tool, transform
 from tests.support.installation import Installation
 from tests.support.models import model_api
+from tests.support.page_requests import hold_request
 from tests.support.processes import wait_until
 from tests.support.upstream import JSON, never_answering
 
@@ -111,7 +112,7 @@ def test_a_model_chosen_during_an_answer_takes_the_next_message(edit, page, tool
             request.addfinalizer(partial(toolrail.api.delete, f"models/{model_id}"))
             model.will(f"From the {name}.")
         edit(pipeline(tool("t", transform(1)))).press("Chat")
-        chat, held = page.get_by_role("region", name="Chat"), []
+        chat = page.get_by_role("region", name="Chat")
 
         def choose(name):
             option = chat.locator("option", has_text=name).get_attribute("value")
@@ -119,17 +120,13 @@ def test_a_model_chosen_during_an_answer_takes_the_next_message(edit, page, tool
 
         with page.expect_response(lambda reply: "choose-model" in (reply.request.post_data or "")):
             choose("former")
-        page.route(
-            "**/chat", lambda route: held.append(route) if "One" in route.request.post_data else route.continue_()
-        )
         chat.get_by_label("Message").fill("One")
-        page.keyboard.press("Enter")
-        wait_until(lambda: page.evaluate("1") and held)
+        held = hold_request(page, "chat", "message=One", lambda: page.keyboard.press("Enter"))
         choose("latter")
         questions = []
         page.on("dialog", lambda dialog: questions.append(dialog.message))
         chat.get_by_role("button", name="Remove this model").click()
-        held[0].continue_()
+        held.continue_()
         expect(chat.locator(".answered")).to_have_text(["From the former."], timeout=60_000)
         chat.get_by_label("Message").fill("Two")
         page.keyboard.press("Enter")

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.support.clients import call_tool, text_of
-from tests.support.editor import Editor, log_in
+from tests.support.editor import Editor, copied, log_in
 from tests.support.installation import Installation
 
 MOST_ACTIONS = 16
@@ -26,11 +26,8 @@ class Counted:
         field.fill(text)
 
     def copy(self, button):
-        page = self.editor.page
-        page.evaluate("navigator.clipboard.writeText('')")
-        self.click(page.get_by_role("button", name=button))
-        expect(self.editor.toast).to_contain_text("Copied")
-        return page.evaluate("navigator.clipboard.readText()")
+        self.actions += 1
+        return copied(self.editor.page, button)
 
 
 def test_an_authenticated_tool_takes_at_most_sixteen_actions(new_page, tmp_path):

@@ -6,7 +6,7 @@ from tests.support.clients import LEGACY, call_tool
 from tests.support.documents import container, pipeline, step, throw, tool, transform
 from tests.support.editor import follow, log_in
 from tests.support.installation import Installation
-from tests.support.processes import wait_until
+from tests.support.page_requests import wait_with
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ANYTHING = {"type": "object"}
@@ -84,9 +84,9 @@ def test_a_call_that_ends_while_the_list_is_being_fetched_appears_too(page, tool
 
     page.route("**/runs", hold_the_first_refresh)
     page.goto(f"{toolrail.builder}/pipelines/{document['slug']}/runs")
-    wait_until(lambda: page.evaluate("1") and held)
+    wait_with(page, lambda: held)
     call_tool(url, "t")
-    wait_until(lambda: page.evaluate("1") and any("runs" in notice for notice in notices))
+    wait_with(page, lambda: any("runs" in notice for notice in notices))
     [(route, without_the_call)] = held
     route.fulfill(response=without_the_call)
     expect(page.locator(".runs tbody tr")).to_have_count(1, timeout=SOONER_THAN_THE_POLL_MS)
@@ -109,7 +109,7 @@ def test_word_of_a_database_outage_goes_when_the_database_answers_again(page, ed
     def outage_ends(fail, ask_again):
         page.route("**/pipelines/**", lambda route: route.fulfill(status=503))
         # A late reply to a request from before the outage would announce its end.
-        wait_until(lambda: page.evaluate("1") and not under_way)
+        wait_with(page, lambda: not under_way)
         fail()
         expect(editor.toast).to_contain_text("cannot use its database")
         page.unroute("**/pipelines/**")

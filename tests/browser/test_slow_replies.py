@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.documents import ECHO, pipeline, schema, tool, transform
-from tests.support.processes import wait_until
+from tests.support.page_requests import hold_request, wait_with
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def reply_held(page, path="edit|trigger"):
     held = []
     page.route(re.compile(f"/({path})$"), lambda route: held.append(route), times=1)
     yield
-    wait_until(lambda: page.evaluate("1") and held)
+    wait_with(page, lambda: held)
     held[0].continue_()
 
 
@@ -113,10 +113,7 @@ def test_a_copy_that_first_applies_what_is_typed_stays_ahead_of_the_paste(edit, 
 
 def press_across_the_reply(page, button, field, ask):
     """`ask` sends the Test panel's request that has `field`. Its reply comes while the button is down."""
-    held = []
-    page.route("**/test", lambda route: held.append(route) if field in route.request.post_data else route.continue_())
-    ask()
-    [route] = wait_until(lambda: page.evaluate("1") and held)
+    route = hold_request(page, "test", field, ask)
     page.get_by_role("button", name=button).hover()
     page.mouse.down()
     route.continue_()
@@ -177,6 +174,6 @@ def test_the_socket_opens_however_late_its_script_arrives(page, toolrail):
     page.goto(f"{toolrail.builder}/pipelines/{document['slug']}", wait_until="commit")
     page.wait_for_function("() => 'htmx' in window", polling=20)
     page.evaluate("() => new Promise((resolve) => setTimeout(resolve))")
-    wait_until(lambda: page.evaluate("1") and held)
+    wait_with(page, lambda: held)
     with page.expect_websocket(timeout=15_000):
         held[0].continue_()

@@ -27,7 +27,7 @@ def copied(page, button):
     # The toast of an earlier copy may still be there.
     page.evaluate("navigator.clipboard.writeText('')")
     page.get_by_role("button", name=button).click()
-    expect(page.locator("#toasts")).to_contain_text("Copied")
+    expect(page.locator("#toasts").and_(page.get_by_role("status"))).to_contain_text("Copied")
     return wait_until(lambda: page.evaluate("navigator.clipboard.readText()"))
 
 
