@@ -1,5 +1,4 @@
 import re
-from functools import partial
 
 import pytest
 from playwright.sync_api import expect
@@ -18,6 +17,13 @@ MARKUP = "<img src=x onerror=alert(1)>"
 def toolrail(tmp_path_factory):
     with Installation(tmp_path_factory.mktemp("chat"), TOOLRAIL_EGRESS_ALLOW="127.0.0.1").serving_with_admin() as site:
         yield site
+
+
+@pytest.fixture(autouse=True)
+def no_models(toolrail):
+    """Models belong to the installation, which these tests share."""
+    for model in toolrail.api.get("models").json()["results"]:
+        toolrail.api.delete(f"models/{model['id']}").raise_for_status()
 
 
 def test_an_agent_is_given_a_model_and_another_server_and_remembers_the_conversation(edit, page, toolrail):
@@ -104,12 +110,11 @@ def test_an_agent_is_given_a_model_and_another_server_and_remembers_the_conversa
     expect(chat.locator(".said, .chat-servers code")).to_have_count(0)
 
 
-def test_a_model_chosen_during_an_answer_takes_the_next_message(edit, page, toolrail, request):
+def test_a_model_chosen_during_an_answer_takes_the_next_message(edit, page, toolrail):
     with model_api("openai") as first, model_api("openai") as second:
         for name, model in {"former": first, "latter": second}.items():
             added = {"provider": "openai", "model": name, "baseUrl": model.base_url}
-            model_id = toolrail.api.post("models", json=added).json()["id"]
-            request.addfinalizer(partial(toolrail.api.delete, f"models/{model_id}"))
+            toolrail.api.post("models", json=added).raise_for_status()
             model.will(f"From the {name}.")
         edit(pipeline(tool("t", transform(1)))).press("Chat")
         chat = page.get_by_role("region", name="Chat")
