@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Literal
 
 from runtime.document.jsontext import JsonObject
+from runtime.document.kinds import KINDS, disconnected_operation
 from runtime.document.problems import Path
 
 ON_PROCESS = "onProcess"
@@ -56,11 +57,16 @@ def in_canvas_order(step: JsonObject, flows: Iterable[str]) -> list[str]:
 class Block:
     """A view of one Block Execution. It does not follow later changes to the document."""
 
-    kind: Literal["main", "tool", "default", "subflow", "disconnected"]
+    kind: Literal["main", "tool", "resource", "prompt", "default", "subflow", "disconnected"]
     key: str  # names the block in edits and forms
     label: str
     path: Path
     source: JsonObject
+
+    @property
+    def is_operation(self) -> bool:
+        """Whether it is a tool, a resource or a prompt."""
+        return self.kind in KINDS
 
     @property
     def lanes(self) -> tuple[str, ...]:
@@ -158,13 +164,15 @@ def blocks_of(document: JsonObject) -> Iterator[Block]:
     if document.get("trigger") is None:
         yield Block("main", "main", "Main flow", ("steps",), document)
     else:
-        for index, tool in enumerate(document.get("tools", [])):
-            yield Block("tool", tool_key(tool["name"]), tool["name"], ("tools", index), tool)
+        for kind in KINDS.values():
+            for index, source in enumerate(document.get(kind.member, [])):
+                yield Block(kind.name, kind.key(source["name"]), source["name"], (kind.member, index), source)
         yield Block("default", "default", "Default route", ("defaultRoute",), document.get("defaultRoute", {}))
     for name, subflow in document.get("subflows", {}).items():
         yield Block("subflow", subflow_key(name), name, ("subflows", name), subflow)
     for index, entry in enumerate(document.get("disconnected", [])):
-        label = entry.get("label") or (entry.get("tool") or {}).get("name") or "unnamed"
+        owner = disconnected_operation(entry)
+        label = entry.get("label") or (owner and owner[1].get("name")) or "unnamed"
         yield Block("disconnected", f"disconnected:{index}", label, ("disconnected", index), entry)
 
 

@@ -6,6 +6,12 @@ DOCUMENT_BYTES = 5 * MEGABYTE
 # Indentation does not count towards a document's size, so its file may be larger.
 DOCUMENT_FILE_BYTES = 20 * MEGABYTE
 TOOLS = 500
+RESOURCES = 500
+RESOURCE_TEMPLATES = 100  # of those, since each is compared with every other
+PROMPTS = 500
+PROMPT_ARGUMENTS = 100
+URI_CHARACTERS = 4_096
+URI_TEMPLATE_CHARACTERS = 256
 STEPS = 5_000
 JSON_DEPTH = 64
 # Leaves room for a setting of JSON_DEPTH levels inside a document's own nesting.

@@ -7,9 +7,9 @@ gives the same bytes back. These models are the typed view of it, and forms are 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, GetJsonSchemaHandler
+from pydantic import AfterValidator, Field, GetJsonSchemaHandler, model_validator
 from pydantic_core import CoreSchema
 
 from runtime.document import limits
@@ -55,6 +55,18 @@ ToolName = Annotated[
         r"[A-Za-z0-9_.-]{1,128}",
         "Use 1 to 128 letters (A to Z), digits, underscores, dots or hyphens, such as search_web.",
     ),
+]
+# Shorter than a tool's, because history's column of 128 characters also holds the kind.
+OperationName = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9_.-]{1,100}",
+        "Use 1 to 100 letters (A to Z), digits, underscores, dots or hyphens, such as refund_policy.",
+    ),
+]
+ArgumentName = Annotated[
+    str,
+    matching(r"[A-Za-z0-9_.-]{1,128}", "Use 1 to 128 letters (A to Z), digits, underscores, dots or hyphens."),
 ]
 StepName = Annotated[
     str,
@@ -286,9 +298,64 @@ class Tool(Route):
     tests: SavedTests = []
 
 
+class Resource(Route):
+    name: OperationName = Field(title="Name", description="Identifies it, such as refund_policy.")
+    title: str = Field("", title="Title", description="A name for people, shown by some clients.")
+    description: Annotated[str, Hint.MULTILINE] = Field(
+        "", title="Description", description="Tells the model what the resource holds."
+    )
+    uri: Trimmed = Field(
+        title="URI", description="Such as docs://refund-policy. In orders://{id}, the flow reads the id as args.id."
+    )
+    mime_type: Annotated[
+        str, matching(r"([A-Za-z0-9_.+-]+/[A-Za-z0-9_.+-]+( *;[ -~]*)?)?", "Write a media type, such as text/markdown.")
+    ] = Field("", title="Media type", description="Such as text/markdown. Left empty, the content decides.")
+    scopes: Annotated[list[Scope], Hint.TAGS] = Field(
+        [], title="Scopes", description="Callers need all of them. Enter or Tab adds one."
+    )
+    completions: dict[str, list[str]] = Field(
+        {}, title="Completions", description="The values that clients offer for each variable."
+    )
+    tests: SavedTests = []
+
+
+class PromptArgument(Part):
+    name: ArgumentName = Field(title="Name")
+    description: str = Field("", title="Description")
+    required: bool = Field(False, title="Required")
+
+
+class Prompt(Route):
+    name: OperationName = Field(title="Name", description="What people pick in their client, such as draft_reply.")
+    title: str = Field("", title="Title", description="A name for people, shown by some clients.")
+    description: Annotated[str, Hint.MULTILINE] = Field(
+        "", title="Description", description="Tells people what the prompt is for."
+    )
+    arguments: list[PromptArgument] = Field([], max_length=limits.PROMPT_ARGUMENTS, title="Arguments")
+    scopes: Annotated[list[Scope], Hint.TAGS] = Field(
+        [], title="Scopes", description="Callers need all of them. Enter or Tab adds one."
+    )
+    completions: dict[str, list[str]] = Field(
+        {}, title="Completions", description="The values that clients offer for each argument."
+    )
+    tests: SavedTests = []
+
+
+# Each has a name, a title, a description, scopes, tests and flows.
+Definition = Tool | Resource | Prompt
+
+
 class Disconnected(Route):
     label: str = ""
     tool: Tool | None = None
+    resource: Resource | None = None
+    prompt: Prompt | None = None
+
+    @model_validator(mode="after")
+    def _has_one_owner(self) -> Self:
+        if sum(owner is not None for owner in (self.tool, self.resource, self.prompt)) > 1:
+            raise ValueError("Give at most one of tool, resource and prompt.")
+        return self
 
 
 class Document(Part):
@@ -298,6 +365,8 @@ class Document(Part):
     trigger: Trigger | None = None
     steps: list[Step] = []
     tools: list[Tool] = []
+    resources: list[Resource] = []
+    prompts: list[Prompt] = []
     default_route: Route = Route()
     subflows: dict[ToolName, Route] = {}
     disconnected: list[Disconnected] = []

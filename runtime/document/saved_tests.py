@@ -117,4 +117,4 @@ SavedTests = Annotated[list[SavedTest], AfterValidator(_with_unique_names)]
 
 
 def has_tests(document: JsonObject) -> bool:
-    return any(tool.get("tests") for tool in document.get("tools", []))
+    return any(each.get("tests") for member in ("tools", "resources", "prompts") for each in document.get(member, []))

@@ -19,16 +19,18 @@ from runtime.document.jsontext import (
     parse_json,
     pretty_json,
 )
-from runtime.document.model import FORMAT, Annotations, Disconnected, Document, Flows, Step, Tool, Trigger
+from runtime.document.kinds import KINDS, OperationKind
+from runtime.document.model import FORMAT, Annotations, Disconnected, Document, Flows, PromptArgument, Step, Trigger
 from runtime.document.problems import InvalidDocument, Problem
 from runtime.document.saved_tests import Recording, SavedCaller, SavedResult, SavedTest
 from runtime.document.wording import problem_from
 
 _MOST_PROBLEMS = 200
 _TEST_PARTS = (SavedTest, SavedCaller, SavedResult, Recording)
+_OPERATION_PARTS = (*(kind.model for kind in KINDS.values()), Annotations, PromptArgument)
 _KEYS = {
     field.alias or name
-    for model in (Document, Trigger, Tool, Annotations, Flows, Step, Disconnected, *_TEST_PARTS)
+    for model in (Document, Trigger, Flows, Step, Disconnected, *_OPERATION_PARTS, *_TEST_PARTS)
     for name, field in model.model_fields.items()
 }
 # JSON strings cannot contain raw line breaks, so these separators match only the document's own structure.
@@ -115,24 +117,32 @@ def _top_level_problems(document: Json) -> Iterator[Problem]:
         )
     elif document.get("format", FORMAT) != FORMAT:
         yield Problem(("format",), f"This version of Toolrail reads format {FORMAT} only.")
-    elif isinstance(tools := document.get("tools"), list) and len(tools) > limits.TOOLS:
-        yield Problem(("tools",), f"There are {len(tools)} tools; the limit is {limits.TOOLS}.")
+    elif too_many := list(_count_problems(document)):
+        yield from too_many
     elif nested_deeper_than(document, limits.DOCUMENT_DEPTH):
         yield Problem((), f"The document is nested more than {limits.DOCUMENT_DEPTH} levels deep, which is the limit.")
     elif len(compact_json(document).encode()) > limits.DOCUMENT_BYTES:
         yield Problem((), TOO_LARGE)
 
 
+def _count_problems(document: JsonObject) -> Iterator[Problem]:
+    for kind in KINDS.values():
+        if isinstance(listed := document.get(kind.member), list) and len(listed) > kind.limit:
+            yield Problem((kind.member,), f"There are {len(listed)} {kind.member}; the limit is {kind.limit}.")
+
+
 def _clashes(document: JsonObject) -> Iterator[Problem]:
     if document.get("trigger") is not None:
         if document.get("steps"):
             yield Problem(("steps",), "A pipeline with a trigger has no main flow. Put these steps in a tool's flows.")
-    elif document.get("tools"):
-        yield Problem(("trigger",), 'Tools need a trigger. Add one, such as "trigger": {"serverName": "My server"}.')
+    elif member := next((kind.member for kind in KINDS.values() if document.get(kind.member)), None):
+        example = '"trigger": {"serverName": "My server"}'
+        yield Problem(("trigger",), f"{member.capitalize()} need a trigger. Add one, such as {example}.")
     elif any(document.get("defaultRoute", {}).get("flows", {}).values()):
         yield Problem(("trigger",), "The default route's steps need a trigger.")
 
-    yield from tool_name_clashes(document.get("tools", []))
+    for kind in KINDS.values():
+        yield from name_clashes(kind, document.get(kind.member, []))
 
     step_count = 0
     for block in blocks_of(document):
@@ -150,13 +160,19 @@ def _clashes(document: JsonObject) -> Iterator[Problem]:
 
 
 def tool_name_clashes(tools: list[JsonObject]) -> Iterator[Problem]:
+    return name_clashes(KINDS["tool"], tools)
+
+
+def name_clashes(kind: OperationKind, sources: list[JsonObject]) -> Iterator[Problem]:
+    """Each kind has names of its own, so a prompt may be named as a tool is."""
     owners: dict[str, str] = {}
-    for index, tool in enumerate(tools):
-        if tool["name"] in owners:
-            yield Problem(("tools", index, "name"), f"Another tool is already named {tool['name']}.")
-        owners[tool["name"]] = tool["name"]
-    for index, tool in enumerate(tools):
-        for position, alias in enumerate(tool.get("aliases", [])):
+    for index, source in enumerate(sources):
+        if source["name"] in owners:
+            yield Problem((kind.member, index, "name"), f"Another {kind.name} is already named {source['name']}.")
+        owners[source["name"]] = source["name"]
+    for index, source in enumerate(sources):
+        for position, alias in enumerate(source.get("aliases", [])):
             if alias in owners:
-                yield Problem(("tools", index, "aliases", position), f"{alias} already names the tool {owners[alias]}.")
-            owners.setdefault(alias, tool["name"])
+                message = f"{alias} already names the {kind.name} {owners[alias]}."
+                yield Problem((kind.member, index, "aliases", position), message)
+            owners.setdefault(alias, source["name"])

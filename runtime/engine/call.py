@@ -111,7 +111,8 @@ class Call:
             self.trace.notes.append(note)
 
     def _time_out(self) -> None:
-        self._interrupt(StepError("timeout", f"The tool did not finish within {self.operation.timeout_ms} ms."))
+        kind, timeout_ms = self.operation.kind, self.operation.timeout_ms
+        self._interrupt(StepError("timeout", f"The {kind} did not finish within {timeout_ms} ms."))
 
     def _interrupt(self, error: StepError) -> None:
         if self.reply or self._context.interruption:
@@ -262,6 +263,7 @@ class Call:
             require_bounded([message, reply.content, reply.structured] if reply else message)
         except ExpressionError as error:
             raise StepError("output_invalid", str(error)) from None
+        reply = self.operation.reply_for(message, reply, self._context.is_error_by_default)
         # Masked before the check against the output schema, which the client repeats on what it receives.
         masker, cleaned = self._context.masks.reply, self._context.masks.headers.left_out_of
         if reply:

@@ -3,19 +3,22 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 from runtime.document import limits
-from runtime.document.blocks import ON_PROCESS, Block, blocks_of, subflow_key, tool_key
+from runtime.document.blocks import ON_PROCESS, Block, blocks_of, subflow_key
 from runtime.document.jsontext import JsonObject, compact_json, load_json
-from runtime.document.model import Tool, Trigger
+from runtime.document.kinds import KINDS, input_schema_of, scopes_of
+from runtime.document.model import Prompt, Resource, Trigger
 from runtime.document.problems import InvalidDocument, Problem, errors_in
-from runtime.document.schemas import NO_ARGUMENTS, check_schema
+from runtime.document.resource_rules import overlaps, prompt_problems, resource_problems
+from runtime.document.schemas import check_schema
 from runtime.document.trigger_rules import trigger_problems
 from runtime.document.trigger_variables import variables_read
 from runtime.engine.address_checks import Destination, address_problems, destinations_of, own_pipeline_problems
 from runtime.engine.compile_steps import compile_block
 from runtime.engine.installation import Installation
-from runtime.engine.plan import BlockPlan, Need, PipelinePlan, ToolPlan
+from runtime.engine.plan import BlockPlan, Need, OperationPlan, PipelinePlan
 from runtime.engine.references import References
 from runtime.engine.subflows import call_problems
 from runtime.outbound.mcp.addresses import Reach
@@ -53,13 +56,15 @@ def compile_document(
         variables = installation.variables if installation else None
         problems = [problem.under("trigger") for problem in trigger_problems(trigger, variables) if checks_trigger]
 
+    problems += overlaps(source.get("resources", []))
+
     needs = list[Need]()
     if trigger and trigger.external_jwt:
         needs += (Need(("trigger", key), "vars", name) for key, name in variables_read(trigger))
         if (key := trigger.key_source) != "publicKey":
             needs.append(Need(("trigger", key), "urls", trigger.jwks_url or trigger.issuer))
     compiled = compile_blocks(source, trigger, blocks_of(source), installation, reach, problems, needs)
-    if trigger and trigger.is_open and any(tool.get("scopes") for tool in source.get("tools", [])):
+    if trigger and trigger.is_open and scopes_of(source):
         compiled.problems.append(Problem(("trigger", "apiKey"), _SCOPES_UNCHECKED, "warning"))
     return compiled
 
@@ -75,14 +80,15 @@ def compile_blocks(
 ) -> Compiled:
     """The plan has only these blocks of the document. A main flow takes the place of the default route."""
     problems, needs = list(trigger_findings), list(trigger_needs)
-    tools, subflows, default_route = [], {}, BlockPlan({}, True, (), 0)
+    subflows, default_route = {}, BlockPlan({}, True, (), 0)
+    operations: dict[str, list[OperationPlan[Any]]] = {kind: [] for kind in KINDS}
     for block in blocks:
-        if block.kind == "tool":
-            tool, flows, found = _compile_tool(compact_json(without_tests(block.source)))
+        if block.is_operation:
+            operation, flows, found = _compile_operation(block.kind, compact_json(without_tests(block.source)))
             problems += (problem.under(*block.path) for problem in found)
             needs += (replace(need, path=(*block.path, *need.path)) for need in flows.needs)
-            if tool:
-                tools.append(tool)
+            if operation:
+                operations[block.kind].append(operation)
         elif block.kind == "subflow":
             subflows[block.label], found = _compile_subflow(block.label, compact_json(block.source))
             problems += found
@@ -105,8 +111,10 @@ def compile_blocks(
 
     if trigger is None or errors_in(problems):
         return Compiled(problems, needs, None, destinations)
-    scopes = frozenset(scope for tool in source.get("tools", []) for scope in tool.get("scopes", ()))
-    plan = PipelinePlan(source["slug"], trigger, tuple(tools), default_route, subflows, scopes)
+    tools, resources, prompts = (tuple(operations[kind]) for kind in ("tool", "resource", "prompt"))
+    plan = PipelinePlan(
+        source["slug"], trigger, tools, default_route, subflows, scopes_of(source), resources=resources, prompts=prompts
+    )
     return Compiled(problems, needs, plan, destinations)
 
 
@@ -115,27 +123,34 @@ def without_tests(tool: JsonObject) -> JsonObject:
     return {key: value for key, value in tool.items() if key != "tests"}
 
 
-# An edit changes one tool, and a Save should not pay for all the others again.
+# An edit changes one operation, and a Save should not pay for all the others again.
 @lru_cache(maxsize=4 * limits.TOOLS)
-def _compile_tool(text: str) -> tuple[ToolPlan | None, BlockPlan, tuple[Problem, ...]]:
-    """Paths start at the tool."""
-    source = load_json(text)
-    tool = Tool.model_validate(source)
-    input_schema = NO_ARGUMENTS if tool.input_schema is None else tool.input_schema
+def _compile_operation(kind_name: str, text: str) -> tuple[OperationPlan[Any] | None, BlockPlan, tuple[Problem, ...]]:
+    """Paths start at the operation."""
+    kind, source = KINDS[kind_name], load_json(text)
+    definition = kind.model.model_validate(source)
+    input_schema = input_schema_of(kind.name, source)
     arguments = check_schema(input_schema)
-    problems = [problem.under("inputSchema") for problem in arguments.problems]
-    output_validator = None
-    if tool.output_schema is not None:
-        output = check_schema(tool.output_schema)
-        problems += (problem.under("outputSchema") for problem in output.problems)
-        output_validator = output.validator
-    if not tool.flows.on_process:
-        message = "OnProcess has no steps, so a call answers that the tool has no flow yet."
+    problems, output_validator = list[Problem](), None
+    if isinstance(definition, Resource):
+        problems += resource_problems(definition)
+    elif isinstance(definition, Prompt):
+        problems += prompt_problems(definition)
+    else:
+        problems += (problem.under("inputSchema") for problem in arguments.problems)
+        if definition.output_schema is not None:
+            output = check_schema(definition.output_schema)
+            problems += (problem.under("outputSchema") for problem in output.problems)
+            output_validator = output.validator
+    if not definition.flows.on_process:
+        message = f"OnProcess has no steps, so a call answers that the {kind.name} has no flow yet."
         problems.append(Problem(("flows", ON_PROCESS), message, "warning"))
 
-    view = Block("tool", tool_key(tool.name), tool.name, (), source)
+    view = Block(kind.name, kind.key(definition.name), definition.name, (), source)
     block = compile_block(References(view, input_schema if arguments.validator else None), problems)
-    plan = ToolPlan(tool, block, input_schema, arguments.validator, output_validator) if arguments.validator else None
+    if arguments.validator is None:
+        return None, block, tuple(problems)
+    plan = OperationPlan[Any](definition, block, input_schema, arguments.validator, output_validator)
     return plan, block, tuple(problems)
 
 

@@ -39,6 +39,14 @@ class Operation:
         """Returns the arguments for the flow, and notes for history. Raises StepError if the flow must not run."""
         return sent, []
 
+    def name_for(self, arguments: JsonObject) -> str:
+        """What a client would ask for to run it with these arguments: its name, or a resource's URI."""
+        return self.name
+
+    def reply_for(self, message: Json, reply: Reply | None, is_error_by_default: bool) -> Reply | None:
+        """Runs before masking, so that text which is taken out of a file is masked too."""
+        return reply
+
     def result(self, message: Json, reply: Reply | None, is_error_by_default: bool) -> Result:
         """`message` is the flow's last one, and `reply` what a step ended the call with, if any did."""
         return flow_result(message, reply, is_error_by_default)

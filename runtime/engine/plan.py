@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 from runtime.document.jsontext import JsonObject, compact_json
-from runtime.document.model import Tool, Trigger
+from runtime.document.model import Prompt, Resource, Tool, Trigger
 from runtime.document.problems import Path
 from runtime.document.validator import Validator
 from runtime.engine.lookahead import Lookahead
@@ -16,6 +17,7 @@ from runtime.expressions.templates import Render
 from runtime.steps.base import StepType
 
 FlowPlans = Mapping[str, tuple["StepPlan", ...]]
+Defined = TypeVar("Defined", Tool, Resource, Prompt)
 
 PASS_THE_MESSAGE_ON = frozenset({"assert", "log", "progress", "validate", "wait"})  # steps that output their input
 
@@ -83,8 +85,8 @@ class BlockPlan:
 
 
 @dataclass(frozen=True)
-class ToolPlan:
-    definition: Tool
+class OperationPlan(Generic[Defined]):
+    definition: Defined
     block: BlockPlan
     input_schema: JsonObject
     input_validator: Validator
@@ -95,6 +97,9 @@ class ToolPlan:
         return '"default":' in compact_json(self.input_schema)
 
 
+ToolPlan = OperationPlan[Tool]
+
+
 @dataclass(frozen=True)
 class PipelinePlan:
     slug: str
@@ -102,8 +107,14 @@ class PipelinePlan:
     tools: tuple[ToolPlan, ...]
     default_route: BlockPlan
     subflows: dict[str, BlockPlan]
-    scopes: frozenset[str]  # all that its tools ask for
+    scopes: frozenset[str]  # all that its operations ask for
     workers: Workers = field(default_factory=Workers)
+    resources: tuple[OperationPlan[Resource], ...] = ()
+    prompts: tuple[OperationPlan[Prompt], ...] = ()
+
+    @property
+    def operations(self) -> tuple[OperationPlan[Any], ...]:
+        return (*self.tools, *self.resources, *self.prompts)
 
     @cached_property
     def lookahead(self) -> Lookahead:

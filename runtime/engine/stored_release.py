@@ -4,12 +4,13 @@ from copy import deepcopy
 
 from runtime.document.blocks import ON_PROCESS, Block, PlacedStep, blocks_of
 from runtime.document.jsontext import JsonObject
+from runtime.document.kinds import KINDS
 from runtime.document.problems import Problem, errors_in
 from runtime.engine.compile import compile_document
 from runtime.engine.plan import PipelinePlan
 from runtime.steps.registry import step_types
 
-_NOUNS = {"tool": "The tool {}", "default": "The default route"}
+_NOUNS = {kind: f"The {kind} {{}}" for kind in KINDS} | {"default": "The default route"}
 _REFUSAL = {
     "type": "throw",
     "name": "needs_update",

@@ -9,7 +9,7 @@ from runtime.steps.base import StepType
 
 
 def warm_up(plan: PipelinePlan) -> None:
-    blocks = (*(tool.block for tool in plan.tools), plan.default_route, *plan.subflows.values())
+    blocks = (*(each.block for each in plan.operations), plan.default_route, *plan.subflows.values())
     steps = (step for block in blocks for step in _enabled_in(block.flows))
     if cold := [step for step in steps if type(step.type).warm_up is not StepType.warm_up]:
         threading.Thread(target=_warm, args=[cold], name="toolrail-warm-up", daemon=True).start()

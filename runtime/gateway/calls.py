@@ -56,14 +56,14 @@ class CallRequest:
         kind, name, environment = self._match.kind, self._match.name, self._admission.environment
         assert name is not None
         if (operation := self._match.operation) is None:
-            error = kind.not_found(name, environment.caller)
+            error = kind.not_found(name, environment.caller, self._request.revision)
             raise Refusal(200, error.message, code=error.code, data=error.data, reason=f"unknown_{kind.name}")
         params = self._message["params"]
         self._progress_token = progress_token_from_params(params) if self._may_stream else None
         return Call(
             operation,
             name,
-            kind.arguments_in(params),
+            kind.arguments_in(params, operation),
             environment,
             progress_sink=None if self._progress_token is None else self._tell_progress,
             parent_span=tracing.parent_in(params.get("_meta"), environment.caller.headers),
@@ -124,7 +124,8 @@ class CallRequest:
             cause = reply.content[0]["text"].removeprefix("cancelled: ")
             return {"error": {"code": REQUEST_CANCELLED, "message": cause}}
         try:
-            result = self._match.kind.encode(reply, self._request.revision)
+            code = call.failure.code if call.failure else ""
+            outcome = self._match.kind.outcome(reply, code, self._request.revision, call.operation, call.name)
         except ValidationError:
             # Pydantic's message is left out, because it quotes the result.
             logger.error("Run %s gave a result that MCP %s does not allow.", call.trace.id, self._request.revision)
@@ -133,6 +134,6 @@ class CallRequest:
         meta: JsonObject = {RUN_ID: call.trace.id} if may_link else {}
         if self._request.is_modern:
             meta[types.SERVER_INFO_META_KEY] = self._admission.server.server_info_stamp
-        if meta:
-            result["_meta"] = meta
-        return {"result": result}
+        if meta and "result" in outcome:
+            outcome["result"]["_meta"] = meta
+        return outcome

@@ -11,7 +11,11 @@ from runtime.gateway.refusals import Refusal
 from runtime.gateway.shared_counts import WINDOW_SECONDS, Count, SharedCounts
 
 # Each has an allowance of its own, so that connecting never uses up a client's calls.
-_COUNTED_APART = ("tools/call", "tools/list", "initialize", "notifications/initialized", "server/discover")
+_COUNTED_APART = (
+    *("tools/call", "tools/list", "initialize", "notifications/initialized", "server/discover"),
+    *("resources/read", "resources/list", "resources/templates/list", "prompts/get", "prompts/list"),
+    "completion/complete",
+)
 
 
 def who_is(caller: Caller, address: str) -> str:

@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from runtime.access.caller import Caller
 from runtime.document.jsontext import Json, JsonObject
+from runtime.document.kinds import qualified_name
 from runtime.engine.call import Call
 from runtime.engine.masking.masker import Masker
 from runtime.gateway.body import REFUSED_SECONDS, SMALL_BYTES, expected_bytes, read_message
@@ -58,11 +59,12 @@ class RequestRecorder:
         name, method = name_in(message), message.get("method")
         match = server.operations.match(message) if server else None
         operation = match.operation if match else None
+        asked_for = (operation and operation.name) or name or ""
         request = RefusedRequest(
             origin=self._origin(),
             caller=self.caller,
             method=method if isinstance(method, str) else "",
-            tool=(operation and operation.name) or name or "",
+            tool=qualified_name(match.kind.name, asked_for) if match and asked_for else asked_for,
             is_tool=bool(operation and operation.name),
             arguments=None if name is None else message["params"].get("arguments"),
             code=code,
@@ -72,7 +74,7 @@ class RequestRecorder:
             hidden_arguments=operation.hidden_arguments if operation else None,
             with_payloads=self.release.trigger.record_payloads,
             status=status,
-            alias=name if name and operation and operation.name not in ("", name) else "",
+            alias=name if name and operation and operation.kind == "tool" and operation.name not in ("", name) else "",
         )
         self.recorder.record_refusal(request)
 

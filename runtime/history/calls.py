@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from itertools import chain
 
 from runtime.access.caller import Caller
+from runtime.document.kinds import qualified_name
 from runtime.engine.call import Call
 from runtime.engine.plan import FlowPlans, StepPlan
 from runtime.history.details import milliseconds, stored_detail_of
-from runtime.history.entry import Entry, Origin, Status, label, labels_of, words_of
+from runtime.history.entry import LABEL_LENGTH, Entry, Origin, Status, label, labels_of, words_of
 
 
 def entry_of(
@@ -26,7 +27,7 @@ def entry_of(
     with_payloads &= call.has_hidden_arguments
     may_fetch_token = any(step.type.group == "Systems" for step in to_come)
 
-    tool = call.operation.name or label(call.name, masker)
+    tool = qualified_name(call.operation.kind, call.operation.name or label(call.name, masker))[:LABEL_LENGTH]
     code = label(failure.code, masker) if failure and status in ("error", "cancelled") else ""
     detail, text = stored_detail_of(call, caller, with_payloads, with_steps_payloads=not may_fetch_token)
     labels, who = labels_of(origin, masker.base), label(caller.subject, masker.base)

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from json import loads
+from typing import Any
 
 from runtime.document import limits
 from runtime.document.blocks import ON_EXCEPTION
 from runtime.document.hints import hints_at
 from runtime.document.jsontext import compact_json
 from runtime.document.problems import Path
-from runtime.engine.plan import PASS_THE_MESSAGE_ON, BlockPlan, FlowPlans, PipelinePlan, StepPlan, ToolPlan
+from runtime.engine.plan import PASS_THE_MESSAGE_ON, BlockPlan, FlowPlans, OperationPlan, PipelinePlan, StepPlan
 from runtime.expressions.templates import TemplateCompiler
 from runtime.steps.base import Settings
 from runtime.steps.python_source import read_script
@@ -22,7 +23,7 @@ _OUTPUT_SETTING = {"transform": "value", "resolveVariables": "values"}
 _FIELD_NAME = re.compile(r"""\.\??(\w+)|(?=['"]([^'"\\]+)\\?['"])""")  # in JSON text: a.name, a.?name or 'name'
 
 
-def arguments_read(pipeline: PipelinePlan, tool: ToolPlan, place: Path | None) -> set[str]:
+def arguments_read(pipeline: PipelinePlan, tool: OperationPlan[Any], place: Path | None) -> set[str]:
     """The names that are read in the object at that place in the arguments. For None, in any object at all."""
     search = _Search(pipeline.subflows, len(place or ()))
     search.block(tool.block, frozenset({place or ()}))

@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import lru_cache, reduce
 from itertools import chain, islice, pairwise
 from operator import getitem
+from typing import Any
 
 import jsonschema_rs
 
@@ -18,7 +19,7 @@ from runtime.document.numbers import ExactNumber, as_decimal, as_float, with_lea
 from runtime.document.problems import Path, format_path
 from runtime.document.schema_references import referred, with_pointers
 from runtime.document.validator import WRONG_TYPE, Validator
-from runtime.engine.plan import PipelinePlan, ToolPlan
+from runtime.engine.plan import OperationPlan, PipelinePlan
 from runtime.expressions.values import ABSENT
 from runtime.operations.unknown_arguments import KnownArguments
 from runtime.steps.base import StepError
@@ -47,7 +48,9 @@ class _Input:
     schema: JsonObject = field(compare=False)
 
 
-def prepare_arguments(pipeline: PipelinePlan, tool: ToolPlan, sent: JsonObject) -> tuple[JsonObject, list[str]]:
+def prepare_arguments(
+    pipeline: PipelinePlan, tool: OperationPlan[Any], sent: JsonObject, kind: str
+) -> tuple[JsonObject, list[str]]:
     """Returns the arguments for the flow, and a note on each repair. `sent` is left as it is."""
     validator = tool.input_validator
     schema, known = _read(_Input(validator, tool.input_schema))
@@ -63,8 +66,9 @@ def prepare_arguments(pipeline: PipelinePlan, tool: ToolPlan, sent: JsonObject) 
         if nested_deeper_than(arguments, limits.JSON_DEPTH):
             raise StepError("invalid_arguments", f"The arguments are nested more than {limits.JSON_DEPTH} levels deep.")
         faults = describe_faults(validator, arguments, "arguments").splitlines()
-    if faults := faults + known.faults(pipeline, tool, arguments):
-        raise StepError("invalid_arguments", "\n".join(["The arguments do not fit the tool's input schema.", *faults]))
+    if faults := faults + known.faults(pipeline, tool, arguments, kind):
+        expected = "the tool's input schema" if kind == "tool" else f"the {kind}"
+        raise StepError("invalid_arguments", "\n".join([f"The arguments do not fit {expected}.", *faults]))
     return _with_defaults(arguments, schema, schema) if tool.may_have_defaults else arguments, notes
 
 

@@ -11,6 +11,8 @@ from runtime.engine.installation import Installation
 from runtime.engine.operation import Operation
 from runtime.engine.plan import PipelinePlan, ToolPlan
 from runtime.engine.workers import Workers
+from runtime.operations.prompts import PromptOperation
+from runtime.operations.resources import ResourceOperation
 from runtime.operations.tools import DefaultRoute, ToolOperation
 from runtime.outbound.mcp.addresses import Reach
 
@@ -36,6 +38,10 @@ class Excerpt:
             return DefaultRoute(plan)
         if self.block.kind == "tool":
             return ToolOperation(plan, plan.tools[0])
+        if self.block.kind == "resource":
+            return ResourceOperation(plan, plan.resources[0])
+        if self.block.kind == "prompt":
+            return PromptOperation(plan, plan.prompts[0])
         validator = check_schema(_ANY_ARGUMENTS).validator
         assert validator
         tool = Tool(name=self.block.key)
@@ -45,7 +51,7 @@ class Excerpt:
 def compile_excerpt(
     document: JsonObject, block: Block, installation: Installation | None = None, reach: Reach | None = None
 ) -> Excerpt:
-    """`block` is a tool, the default route or the main flow of `document`, or else comes from `bare_flow`."""
+    """`block` is an operation, the default route or the main flow of `document`, or else comes from `bare_flow`."""
     trigger = Trigger.model_validate(document.get("trigger") or {})
     blocks = [block, *subflows_reached(document, block)]
     return Excerpt(block, compile_blocks(document, trigger, blocks, installation, reach))

@@ -1,4 +1,4 @@
-"""Finds the operation that a request asks for. A new kind is added to `_KINDS`."""
+"""Finds the operation that a request asks for. A new kind is added to `_KINDS` and `Operations`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +9,11 @@ from runtime.document.jsontext import JsonObject
 from runtime.engine.operation import Operation
 from runtime.engine.plan import PipelinePlan
 from runtime.operations.kind import Kind
+from runtime.operations.prompts import Prompts
+from runtime.operations.resources import Resources
 from runtime.operations.tools import Tools
 
-_KINDS = (Tools,)
+_KINDS = (Tools, Resources, Prompts)
 _NAME_PARAMS = {kind.method: NAME_BEARING_METHODS[kind.method] for kind in _KINDS}
 
 
@@ -26,7 +28,9 @@ class Operations:
     """All those of one release."""
 
     def __init__(self, plan: PipelinePlan) -> None:
-        self.by_method = {kind.method: kind(plan) for kind in _KINDS}
+        self.tools, self.resources, self.prompts = Tools(plan), Resources(plan), Prompts(plan)
+        kinds: tuple[Kind[Any], ...] = (self.tools, self.resources, self.prompts)
+        self.by_method = {kind.method: kind for kind in kinds}
 
     def match(self, message: JsonObject) -> Match | None:
         """None for a method that runs no operation, such as tools/list."""
@@ -39,8 +43,9 @@ class Operations:
     def keep_statistics_of(self, replaced: "Operations") -> None:
         """So that a deploy does not forget how much an unchanged operation fetches."""
         for method, kind in self.by_method.items():
+            former = {operation.name: operation for operation in replaced.by_method[method].listed}
             for operation in kind.listed:
-                before = replaced.by_method[method].match(operation.name)
+                before = former.get(operation.name)
                 if before and before.block is operation.block:
                     operation.average_fetched = before.average_fetched
 

@@ -12,29 +12,20 @@ from runtime.engine.operation import Operation
 from runtime.engine.plan import PipelinePlan, ToolPlan
 from runtime.engine.results import Result
 from runtime.operations import tool_results
-from runtime.operations.arguments import prepare_arguments
-from runtime.operations.kind import Kind
-from runtime.steps.base import Reply, StepError
+from runtime.operations.kind import DefinedOperation, Kind
+from runtime.steps.base import Reply
 
 _SPAN_ATTRIBUTES = {"mcp.method.name": "tools/call", "gen_ai.operation.name": "execute_tool"}
 
 
-class ToolOperation(Operation):
+class ToolOperation(DefinedOperation[Tool]):
     def __init__(self, pipeline: PipelinePlan, tool: ToolPlan) -> None:
-        super().__init__(pipeline, Tools.name, tool.definition.name, tool.block, tool.definition.scopes)
-        self._tool = tool
-        self.input_schema = tool.input_schema
+        super().__init__(pipeline, Tools.name, tool)
         self.finishes_on_disconnect = tool.definition.finish_on_disconnect
         self.timeout_ms = tool.definition.timeout_ms or self.timeout_ms
 
-    def prepare_arguments(self, sent: JsonObject) -> tuple[JsonObject, list[str]]:
-        prepared = prepare_arguments(self.pipeline, self._tool, sent)
-        if not self.block.on_process:
-            raise StepError("no_flow", f"The tool {self.name} has no flow yet.")
-        return prepared
-
     def result(self, message: Json, reply: Reply | None, is_error_by_default: bool) -> Result:
-        result, validator = super().result(message, reply, is_error_by_default), self._tool.output_validator
+        result, validator = super().result(message, reply, is_error_by_default), self.plan.output_validator
         return result if result.is_error or validator is None else tool_results.validated(result, validator)
 
     def describe_span(self) -> tuple[str, dict[str, str]]:
@@ -58,6 +49,7 @@ class Tools(Kind[types.Tool]):
     name = "tool"
     method = "tools/call"
     params_type = types.CallToolRequestParams
+    has_error_results = True
 
     def __init__(self, plan: PipelinePlan) -> None:
         tools: dict[Operation, Tool] = {ToolOperation(plan, tool): tool.definition for tool in plan.tools}
@@ -72,11 +64,8 @@ class Tools(Kind[types.Tool]):
     def match(self, name: str) -> Operation | None:
         return self._by_name.get(name, self._default_route)
 
-    def not_found(self, name: str, caller: Caller) -> types.ErrorData:
+    def not_found(self, name: str, caller: Caller, revision: str) -> types.ErrorData:
         return unknown_tool(name, self.listing_for(caller))
-
-    def arguments_in(self, params: JsonObject) -> JsonObject:
-        return params.get("arguments") or {}
 
     def schema_with_headers(self, operation: Operation) -> JsonObject | None:
         return self._with_headers.get(operation)
@@ -84,7 +73,7 @@ class Tools(Kind[types.Tool]):
     def fit(self, result: Result, revision: str, room: int | None) -> Result:
         return tool_results.fitted(result, revision, room)
 
-    def encode(self, result: Result, revision: str) -> JsonObject:
+    def encode(self, result: Result, revision: str, operation: Operation, name: str) -> JsonObject:
         return tool_results.encoded(result, revision)
 
 

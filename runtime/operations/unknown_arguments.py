@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import islice
+from typing import Any
 
 import jsonschema_rs
 
@@ -10,7 +11,7 @@ from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import Path, format_path, shorten
 from runtime.document.schema_reading import member_of
 from runtime.document.schema_references import referred
-from runtime.engine.plan import PipelinePlan, ToolPlan
+from runtime.engine.plan import OperationPlan, PipelinePlan
 from runtime.operations.argument_reads import arguments_read
 
 # n8n adds `toolCallId`, and with it the fields of the chat message that its agent is answering.
@@ -44,7 +45,7 @@ class KnownArguments:
     def knows(self, name: str) -> bool:
         return name in self.names or any(pattern.is_valid(name) for pattern in self.patterns.values())
 
-    def faults(self, pipeline: PipelinePlan, tool: ToolPlan, arguments: JsonObject) -> list[str]:
+    def faults(self, pipeline: PipelinePlan, tool: OperationPlan[Any], arguments: JsonObject, kind: str) -> list[str]:
         """One line for each unknown argument that is refused."""
         added = _ADDED_BY_N8N if "toolCallId" in arguments else set()
         read_at: dict[Path | None, set[str]] = {}
@@ -57,7 +58,7 @@ class KnownArguments:
             return name in read_at[place]
 
         faults = (
-            f"- {shorten(format_path([*path, name]))}: is not an argument of this tool. The nearest is "
+            f"- {shorten(format_path([*path, name]))}: is not an argument of this {kind}. The nearest is "
             f"{_nearest(name, unsent)}. Correct the name, or leave it out."
             for path, name, unsent in self._unknown_in(arguments, ())
             if (path or name not in added) and not is_read(path, name)

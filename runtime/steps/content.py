@@ -95,7 +95,7 @@ class ResourceLink(_Content):
     size: int | None = Field(None, ge=0)
 
 
-def _as_resource(value: Json) -> JsonObject:
+def as_resource(value: Json) -> JsonObject:
     file = file_in(value)
     resource = {"uri": f"file:///{quote(file.name)}", "mimeType": file.content_type}
     if is_text(media_type_of(file.content_type)):
@@ -110,7 +110,7 @@ class FileContent(Settings):
 
     model_config = ConfigDict(title="File")
     type: Literal["file"]
-    file: Annotated[Json, AfterValidator(_as_resource)] = Field(
+    file: Annotated[Json, AfterValidator(as_resource)] = Field(
         title="File", description="From Serialize or HTTP Request.", examples=["{{ message }}"]
     )
 

@@ -21,7 +21,7 @@ _DATA_URL = re.compile(r"data:([^,]{0,200});base64,")
 _NOT_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|\u2028-\u202e\u2066-\u2069]')
 _NAME_LENGTH = 200
 _ZIP_IN_BASE64, _ZIP_ENTRY, _MOST_ZIP_ENTRIES = "UEsDB", b"PK\x01\x02", 1000
-_BYTES = "application/octet-stream"
+BYTES = "application/octet-stream"
 
 
 def _a_charset(name: str) -> str:
@@ -49,7 +49,7 @@ def file_in(value: Json) -> File:
     if isinstance(data := value.get("data", value.get("blob")), str):
         url = _DATA_URL.match(data)
         content, content_type = from_base64(data), content_type or (url[1] if url else "")
-        content_type = content_type or mimetypes.guess_type(name)[0] or _BYTES
+        content_type = content_type or mimetypes.guess_type(name)[0] or BYTES
     else:
         content_type = content_type.partition(";")[0] or mimetypes.guess_type(name)[0] or "text/plain"
         content, content_type = as_text(value.get("text")).encode(errors="replace"), f"{content_type}; charset=utf-8"

@@ -36,3 +36,11 @@ def schema(*required, **properties):
 
 
 ECHO = tool("echo", transform("{{ args }}"))
+
+
+def resource(name, uri, *steps, **keys):
+    return tool(name, *steps, uri=uri, **keys)
+
+
+def prompt(name, *steps, **keys):
+    return tool(name, *steps, **keys)
