@@ -1,4 +1,4 @@
-"""Runs stand-ins for the systems that three of the examples call. They keep everything in memory."""
+"""Runs stand-ins for the systems that the examples call. They keep everything in memory."""
 
 import ssl
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import trustme
 from builder.sample_services import billing, mail, web
 from builder.sample_services.orders import OrderService
 from builder.sample_services.tasks import CLIENT_ID, TASKS, TaskService
+from builder.sample_services.vendor import VendorService
 from builder.sample_services.web import HOST, Reply, Request
 from runtime.document.jsontext import JsonObject
 
@@ -16,12 +17,13 @@ from runtime.document.jsontext import JsonObject
 class SampleServices:
     def __init__(self) -> None:
         self.tasks, self.orders, self.inbox = TaskService(), OrderService(), mail.Inbox()
+        self.vendor = VendorService()
         self._authority = trustme.CA(organization_name="Toolrail's sample services")
         self._ports: dict[str, int] = {}
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        routes = {"GET /": self._home, "POST /revoke": self._revoke}
+        routes = {"GET /": self._home, "POST /revoke": self._revoke, **self.vendor.routes}
         with (
             web.serving({**routes, **self.tasks.routes, **self.orders.routes, **self.inbox.routes}) as self._ports[
                 "web"
@@ -61,6 +63,11 @@ class SampleServices:
                 "baseUrl": f"{self.url}/shop",
                 "auth": {"type": "bearer", "token": self.orders.token},
             },
+            "sample-vendor": {
+                "type": "http",
+                "baseUrl": f"{self.url}/vendor/mcp",
+                "auth": {"type": "bearer", "token": self.vendor.token},
+            },
             "sample-billing": {
                 "type": "http",
                 "baseUrl": f"https://{HOST}:{self._ports['billing']}/billing",
@@ -98,6 +105,7 @@ class SampleServices:
             "<p>These stand in for other systems in Toolrail's examples. Reload to see what has happened.</p>"
             f'<h2>Task list</h2><form method="post" action="/revoke"><ul>{accounts}</ul></form>'
             f"<h2>Orders</h2><p>The last answers: {statuses}</p>"
+            f"<h2>Vendor's MCP server</h2><p>Credits so far: {self.vendor.credits_in_words()}</p>"
             f"<h2>Inbox</h2>{self.inbox.html()}",
         )
 

@@ -7,7 +7,7 @@ from runtime.document.problems import Problem
 from runtime.document.wording import suggestion
 from runtime.engine.plan import Need
 
-SAMPLE_CONNECTIONS = ("sample-tasks", "sample-orders", "sample-billing", "sample-mail")
+SAMPLE_CONNECTIONS = ("sample-tasks", "sample-orders", "sample-billing", "sample-mail", "sample-vendor")
 
 
 @dataclass(frozen=True)

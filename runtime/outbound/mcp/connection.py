@@ -67,6 +67,7 @@ class Connection:
     def __init__(self, url: str, headers: dict[str, bytes], send: Send) -> None:
         self.url = url
         self.instructions = ""
+        self.server_name = ""
         self._headers = headers
         self._send = send
         self._numbers = QuotedNumbers()
@@ -81,6 +82,11 @@ class Connection:
     def notes(self) -> list[str]:
         """A sentence for each malformed tool that `tools` left out."""
         return self._filter.notes
+
+    @property
+    def malformed(self) -> set[str]:
+        """The names of those tools."""
+        return self._filter.names
 
     async def tools(self, seconds: float) -> list[JsonObject]:
         """As MCP lists them. `seconds` is for connecting and all of the pages."""
@@ -190,6 +196,7 @@ class Connection:
             failure = described(error, seconds)
             raise NotConnected(str(failure), "none", failure.details) from None
         self.instructions = session.client.instructions or ""
+        self.server_name = (info.title or info.name) if (info := session.client.server_info) else ""
         return session.client
 
 

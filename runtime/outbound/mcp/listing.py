@@ -23,6 +23,7 @@ class MalformedToolFilter:
     """A middleware for the SDK, which would refuse a whole page for one bad tool."""
 
     notes: list[str] = field(default_factory=list)  # a sentence for each tool that it left out
+    names: set[str] = field(default_factory=set)  # of all those tools, also past the last note
 
     async def __call__(self, message: "MCPMessage[ClientSession]", call_next: "SendNext") -> dict[str, Any]:
         page = await call_next(message)
@@ -34,7 +35,10 @@ class MalformedToolFilter:
         for tool in page["tools"]:
             if not (note := _note_on(tool, page, message.context.protocol_version or "")):
                 kept.append(tool)
-            elif note not in self.notes and len(self.notes) < _MOST_NOTES:
+                continue
+            if isinstance(tool, dict) and isinstance(tool.get("name"), str):
+                self.names.add(tool["name"])
+            if note not in self.notes and len(self.notes) < _MOST_NOTES:
                 self.notes.append(note)
         return page | {"tools": kept}
 
@@ -68,7 +72,9 @@ async def list_tools(client: "Client") -> list[JsonObject]:
 
 def _note_on(tool: Json, page: JsonObject, revision: str) -> str:
     """Empty for a valid tool."""
+    from mcp.shared.inbound import find_invalid_x_mcp_header
     from mcp_types.methods import validate_server_result
+    from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
     if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
         return "Skipped a tool with no name."
@@ -78,6 +84,9 @@ def _note_on(tool: Json, page: JsonObject, revision: str) -> str:
         for fault in error.errors():
             if len(place := fault["loc"]) > 2 and place[0] == "tools":
                 return f"Skipped the tool {shorten(tool['name'], 128)}, whose {place[2]} is not valid MCP."
+    # The SDK would drop this one itself, and say why only in the log.
+    if revision in MODERN_PROTOCOL_VERSIONS and find_invalid_x_mcp_header(tool.get("inputSchema")):
+        return f"Skipped the tool {shorten(tool['name'], 128)}, whose x-mcp-header is not valid MCP."
     return ""
 
 
