@@ -224,15 +224,20 @@ class DraftChange(models.Model):
         return self.label
 
 
-class OpenApiImport(models.Model):
-    """What one import made, so that the next can tell the description's changes from the user's edits."""
+class ToolImport(models.Model):
+    """What one import made, so that the next can tell its source's changes from the user's edits."""
+
+    class Source(models.TextChoices):
+        OPENAPI = "openapi"
+        MCP = "mcp"
 
     pipeline = models.ForeignKey("store.Pipeline", on_delete=models.CASCADE, related_name="+")
     digest = models.CharField(max_length=32)  # by which a tool's `origin`, among the draft's ids, names it
-    title = models.TextField()  # the description's
+    source = models.CharField(max_length=16, choices=Source, default=Source.OPENAPI)
+    title = models.TextField()  # the description's, or the server's
     # These are JSON.
     choices = models.TextField()
-    tools = models.TextField()  # by the key of the operation
+    tools = models.TextField()  # by the key in each one's `origin`
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["pipeline", "digest"], name="one_import_per_digest")]

@@ -8,7 +8,8 @@ from asgiref.sync import async_to_sync
 from builder.connections.stored import set_connection, settings_of
 from builder.connections.values import AlreadySet, stamp_of
 from builder.host.services import get_services
-from builder.importers.openapi.outcomes import Imported, ImportRefused
+from builder.importers.common.documents import ImportRefused
+from builder.importers.openapi.outcomes import Imported
 from runtime.document.jsontext import JsonObject
 from runtime.engine.masking.run_masks import RunMasks
 from runtime.outbound.connections.client import ConnectionClient

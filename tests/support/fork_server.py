@@ -58,7 +58,14 @@ _LIBRARIES = [
     "yaml",
 ]
 # The import rules keep Django, and so the settings, out of these.
-_PACKAGES = ["runtime", "builder.differences", "builder.edits", "builder.importers.curl", "builder.importers.openapi"]
+_PACKAGES = [
+    "runtime",
+    "builder.differences",
+    "builder.edits",
+    "builder.importers.common",
+    "builder.importers.curl",
+    "builder.importers.openapi",
+]
 # The store needs Django's settings, and the models' libraries are to be loaded by the release that uses them.
 _NOT_PRELOADED = ("runtime.store", "runtime.outbound.models")
 _NUMBER = struct.Struct("i")

@@ -4,7 +4,7 @@ import io
 import json
 import zipfile
 
-from builder.importers.openapi.documents import document_of
+from builder.importers.common.documents import document_of
 from builder.importers.openapi.importing import list_operations, make_tools
 from builder.importers.openapi.outcomes import Choices, Source
 from tests.support.engine import problems_of
@@ -108,7 +108,7 @@ def listed(description, url=""):
 def imported(description, **choices):
     """Whatever is imported must deploy with no error or warning."""
     made = make_tools(source_of(description), Choices("shop", **choices))
-    assert problems_of(document_of(made, "shop", api_key=True)) == []
+    assert problems_of(document_of(made, "shop", protects=True)) == []
     return made
 
 

@@ -9,21 +9,12 @@ from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 
 from builder.connections.import_scopes import missing_scopes
-from builder.importers import openapi_drafts
+from builder.importers import openapi_drafts, storing
 from builder.importers.api import openapi_serializers as serializers
+from builder.importers.common.documents import Decisions, ImportRefused
+from builder.importers.common.review import review_of
 from builder.importers.openapi import worker
-from builder.importers.openapi.documents import Decisions
-from builder.importers.openapi.outcomes import (
-    MOST_BYTES,
-    TOO_LARGE,
-    Choices,
-    Imported,
-    ImportRefused,
-    Remark,
-    RootNeeded,
-    Source,
-)
-from builder.importers.openapi.review import review_of
+from builder.importers.openapi.outcomes import MOST_BYTES, TOO_LARGE, Choices, Imported, Remark, RootNeeded, Source
 from builder.pipelines import drafts
 from builder.web.api import RefusalSerializer, etag_sent
 from builder.web.pipeline_view import PROJECT, PipelineView, ProjectView
@@ -66,7 +57,7 @@ def _read(request: Request, serializer: type[Serializer[Any]]) -> tuple[Source, 
 def _decisions(sent: dict[str, Any], imported: Imported) -> Decisions:
     names = frozenset(tool["name"] for tool in imported.tools)
     return Decisions(
-        api_key=sent["apiKey"],
+        protects=sent["apiKey"],
         takes_new=names if sent.get("conflicts") == "replace" else frozenset(),
         keeps_own=names if sent.get("conflicts") == "keep" else frozenset(),
         removes=frozenset(imported.gone if sent["removeGone"] else ()),
@@ -120,14 +111,14 @@ class Import(PipelineView, _Importing):
         )
         imported, author = openapi_drafts.prepare(source, choices, pipeline), str(request.user)
         decisions = _decisions(sent, imported)
+        record = openapi_drafts.record_of(imported)
         if not pipeline:
-            stored, done = openapi_drafts.create(project, imported, slug, decisions, author)
-        elif sent["dryRun"]:
-            stored, done = pipeline, openapi_drafts.preview(imported, pipeline, decisions)
+            stored, done = storing.create(project, imported, record, slug, decisions, author)
         else:
-            stored, done = openapi_drafts.store(imported, pipeline, etag_sent(request), decisions, author)
+            done = storing.preview(imported, pipeline, decisions)
+            stored = pipeline if sent["dryRun"] else storing.store(done, record, pipeline, etag_sent(request), author)
         notes = imported.notes
-        if done.added and (audience := openapi_drafts.open_to(pipeline)):
+        if done.added and (audience := storing.open_to(pipeline)):
             notes = [*notes, Remark("The pipeline", f"It has no access switch on, so {audience} can call these tools.")]
         if missing := missing_scopes(project, imported):
             notes = [*notes, Remark("The connection", f"{missing} An admin adds them under Connections.")]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import quote, urlsplit
 
+from builder.importers.common.expressions import literal
 from builder.importers.curl.paths import credentials_in_path
 from builder.importers.curl.words import BadCommand
-from builder.importers.openapi.expressions import literal
 from runtime.document.blocks import Names
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import Path, shorten

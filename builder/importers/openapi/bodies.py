@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from builder.importers.common.expressions import template
 from builder.importers.openapi import media
 from builder.importers.openapi.description import is_on, object_at, prose_at, text_at
-from builder.importers.openapi.expressions import template
 from builder.importers.openapi.flattening import FlatSchema
 from builder.importers.openapi.outcomes import Unusable
 from builder.importers.openapi.parameters import if_sent

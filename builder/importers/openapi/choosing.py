@@ -1,14 +1,11 @@
-"""Which operations become tools, and under which names."""
+"""Which operations become tools."""
 
+from builder.importers.common.documents import ImportRefused
 from builder.importers.openapi.description import texts_at
-from builder.importers.openapi.names import claim_name
 from builder.importers.openapi.operations import Operation
-from builder.importers.openapi.outcomes import Choices, ImportRefused, Remark
+from builder.importers.openapi.outcomes import Choices, Remark
 from runtime.document import limits
-from runtime.document.compatibility.clients import LONGEST_NAME, prefix_for
 from runtime.document.problems import shorten
-
-_MIN_NAME_LENGTH = 24  # names are never cut shorter, even if a long slug leaves less room
 
 
 def chosen_operations(
@@ -36,16 +33,6 @@ def chosen_operations(
         keys |= tagged - deleted
     skipped[:] = [remark for remark in skipped if remark.operation in keys]
     return [operation for operation in operations if operation.key in keys]
-
-
-def tool_names(operations: list[Operation], choices: Choices) -> dict[str, str]:
-    """Maps each operation's key to a name that is free in the pipeline and short enough for a client's prefix."""
-    longest = max(LONGEST_NAME - len(prefix_for(choices.slug)), _MIN_NAME_LENGTH)
-    taken, names = {*choices.taken_names, *(each.name for each in operations)}, {}
-    for key, name in ((each.key, each.name) for each in operations):
-        wanted = name if len(name) <= longest else name[:longest].rstrip("_.-") or name[:longest]
-        names[key] = name if wanted == name and name not in choices.taken_names else claim_name(wanted, taken, longest)
-    return names
 
 
 def require_count(count: int, skipped: list[Remark], free: int) -> None:

@@ -5,8 +5,9 @@ import re
 from contextlib import suppress
 from urllib.parse import unquote
 
+from builder.importers.common.documents import ImportRefused
 from builder.importers.openapi.files import Files
-from builder.importers.openapi.outcomes import ImportRefused, Source, Unusable
+from builder.importers.openapi.outcomes import Source, Unusable
 from builder.importers.openapi.reading import parse_file, read_description, text_of
 from builder.importers.openapi.yaml_values import Numeral
 from runtime.document.jsontext import Json, JsonObject, as_text

@@ -15,12 +15,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
+from builder.importers.common.documents import ImportRefused
 from builder.importers.openapi.outcomes import (
     MOST_BYTES,
     MOST_FILES,
     TOO_LARGE,
     TOO_MANY_FILES,
-    ImportRefused,
     RootNeeded,
     Source,
     is_part_of_description,

@@ -4,7 +4,9 @@ import random
 import time
 from dataclasses import replace
 
-from builder.importers.openapi.choosing import chosen_operations, require_count, tool_names
+from builder.importers.common.documents import ImportRefused
+from builder.importers.common.names import fitted_names
+from builder.importers.openapi.choosing import chosen_operations, require_count
 from builder.importers.openapi.description import Description, is_on, prose_at, texts_at
 from builder.importers.openapi.earlier import Earlier, find_earlier
 from builder.importers.openapi.names import SECRET_NAME, secret_name
@@ -13,7 +15,6 @@ from builder.importers.openapi.outcomes import (
     Choices,
     Credential,
     Imported,
-    ImportRefused,
     ListedOperation,
     Listing,
     PastImport,
@@ -95,7 +96,8 @@ def make_tools(source: Source, choices: Choices) -> Imported:
         return name
 
     maker = ToolMaker(description, Security(description, bases.main, bool(choices.bearer)), name_of)
-    names = tool_names(operations, choices) | {key: tool.name for key, tool in earlier.tools.items()}
+    names = fitted_names({each.key: each.name for each in operations}, choices.slug, choices.taken_names)
+    names |= {key: tool.name for key, tool in earlier.tools.items()}
     # A tool that the user has deleted comes back only when it is asked for.
     deleted = set(past.imported) - earlier.tools.keys()
     chosen = [replace(each, name=names[each.key]) for each in chosen_operations(operations, skipped, choices, deleted)]

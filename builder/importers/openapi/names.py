@@ -1,11 +1,9 @@
-"""Names that every client accepts."""
+"""The names of what an OpenAPI import makes."""
 
 import re
-import unicodedata
-from itertools import count
 
-LONGEST = 64
-_SAFE = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+from builder.importers.common.names import safe_name
+
 _COMPARISON = re.compile(r"(.*\w)[ \[]?([<>!]=?|<>|~)\]?")
 # For a date or a text, and for a number.
 _COMPARISONS = {
@@ -19,31 +17,11 @@ _COMPARISONS = {
 SECRET_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 
 
-def is_safe(name: str) -> bool:
-    return _SAFE.fullmatch(name) is not None
-
-
-def safe_name(text: str) -> str:
-    """Reduces text to a name that clients accept. The result may be empty."""
-    if is_safe(text):
-        return text
-    unaccented = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
-    return re.sub(r"[^A-Za-z0-9_.-]+", "_", unaccented).strip("_.-")[:LONGEST]
-
-
 def with_comparison_in_words(name: str, is_number: bool) -> str:
     """Sent< becomes Sent_before, which would otherwise lose its sign and look like Sent>."""
     if not (found := _COMPARISON.fullmatch(name)):
         return name
     return f"{found[1]}_{_COMPARISONS[found[2]][is_number]}"
-
-
-def claim_name(wanted: str, taken: set[str], longest: int = LONGEST) -> str:
-    """Returns a name that is not in `taken`, numbering it if necessary, and adds it to `taken`."""
-    numbered = (f"{wanted[: longest - 1 - len(str(n))]}_{n}" if n > 1 else wanted for n in count(1))
-    name = next(name for name in numbered if name not in taken)
-    taken.add(name)
-    return name
 
 
 def name_from_path(method: str, path: str) -> str:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from builder.importers.common.documents import ImportRefused
+from builder.importers.common.names import claim_name, is_safe, safe_name
 from builder.importers.openapi import swagger
 from builder.importers.openapi.description import Description, list_at, object_at, text_at
-from builder.importers.openapi.names import claim_name, is_safe, name_from_path, safe_name
-from builder.importers.openapi.outcomes import MOST_OPERATIONS, ImportRefused, Remark, Unusable
+from builder.importers.openapi.names import name_from_path
+from builder.importers.openapi.outcomes import MOST_OPERATIONS, Remark, Unusable
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import shorten
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from builder.importers.common.documents import Generated, ImportRefused
 from runtime.document import limits
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import first_few
@@ -20,10 +21,6 @@ _IGNORED = re.compile(r"(^|/)(\.(?!\./|well-known/)[^/]*|__MACOSX|node_modules)(
 def is_part_of_description(path: str) -> bool:
     """Whether a file of a folder or a zip is read. static/js/openapi/source.js has the same rule."""
     return bool(_USED.search(path)) and not _IGNORED.search(path)
-
-
-class ImportRefused(Exception):
-    """Nothing can be imported. The message is for the user."""
 
 
 class RootNeeded(ImportRefused):
@@ -155,11 +152,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Imported:
-    trigger: JsonObject
-    tools: list[JsonObject]
-    operations: list[str]  # the key of each tool's
-    gone: list[str]  # the names of tools whose operation the description no longer has
+class Imported(Generated):
     record: PastImport
     secrets: dict[str, Credential]  # by name
     connection: JsonObject | None  # what the tools expect of it, with a Credential in the place of each value

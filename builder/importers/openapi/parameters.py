@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
+from builder.importers.common.expressions import joined, literal, template
 from builder.importers.openapi import media
 from builder.importers.openapi.description import is_on, text_at
-from builder.importers.openapi.expressions import joined, literal, template
 from builder.importers.openapi.flattening import FlatSchema
 from builder.importers.openapi.outcomes import Unusable
 from builder.importers.openapi.request import Argument, Request

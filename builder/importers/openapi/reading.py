@@ -4,7 +4,7 @@ import json
 import math
 import re
 
-from builder.importers.openapi.outcomes import ImportRefused
+from builder.importers.common.documents import ImportRefused
 from builder.importers.openapi.yaml_values import TOO_DEEP, parse_yaml
 from runtime.document.jsontext import Json, JsonObject, compact_json, encodable
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import jsonschema_rs
 
+from builder.importers.common.expressions import member, template
+from builder.importers.common.names import claim_name, is_safe, safe_name
 from builder.importers.openapi.description import is_on, prose_at, text_at
-from builder.importers.openapi.expressions import member, template
 from builder.importers.openapi.flattening import FlatSchema
-from builder.importers.openapi.names import claim_name, is_safe, safe_name, with_comparison_in_words
+from builder.importers.openapi.names import with_comparison_in_words
 from builder.importers.openapi.outcomes import Unusable
 from builder.importers.openapi.schemas import InputSchemas, default_of, described
 from runtime.document.jsontext import Json, JsonObject

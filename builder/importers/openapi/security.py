@@ -2,9 +2,10 @@
 
 import re
 
+from builder.importers.common.names import claim_name
 from builder.importers.openapi import swagger
 from builder.importers.openapi.description import Description, is_on, list_at, object_at, text_at, texts_at
-from builder.importers.openapi.names import claim_name, constant_name
+from builder.importers.openapi.names import constant_name
 from builder.importers.openapi.outcomes import BEARER, Credential, Unusable
 from builder.importers.openapi.parameters import require_token
 from builder.importers.openapi.servers import whole_url

@@ -3,10 +3,10 @@
 import re
 from urllib.parse import quote, urljoin, urlsplit
 
+from builder.importers.common.documents import ImportRefused
 from builder.importers.openapi import swagger
 from builder.importers.openapi.description import Description, list_at, object_at, text_at, texts_at
 from builder.importers.openapi.operations import Operation
-from builder.importers.openapi.outcomes import ImportRefused
 from runtime.document.jsontext import Json
 
 _EXAMPLE = "such as https://api.example.com/v1"

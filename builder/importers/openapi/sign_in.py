@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from builder.importers.openapi.expressions import escaped, literal, member, template
+from builder.importers.common.expressions import escaped, literal, member, template
 from builder.importers.openapi.outcomes import Credential, with_texts
 from builder.importers.openapi.request import Request
 from runtime.document.jsontext import JsonObject

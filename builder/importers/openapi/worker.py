@@ -13,6 +13,7 @@ import threading
 from contextlib import suppress
 from typing import cast
 
+from builder.importers.common.documents import ImportRefused
 from builder.importers.openapi.outcomes import (
     MOST_BYTES,
     MOST_FILES,
@@ -20,7 +21,6 @@ from builder.importers.openapi.outcomes import (
     TOO_MANY_FILES,
     Choices,
     Imported,
-    ImportRefused,
     Listing,
     Source,
 )

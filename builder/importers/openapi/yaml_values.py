@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import yaml
 
-from builder.importers.openapi.outcomes import MOST_BYTES, ImportRefused
+from builder.importers.common.documents import ImportRefused
+from builder.importers.openapi.outcomes import MOST_BYTES
 from runtime.document.jsontext import Json
 
 MOST_DEPTH = 256

@@ -12,20 +12,12 @@ from django.views.decorators.http import require_http_methods
 
 from builder.connections.stored import describe
 from builder.egress.allow_list import not_allowed
-from builder.importers import openapi_drafts
+from builder.importers import openapi_drafts, storing
+from builder.importers.common.documents import AddressRefused, ImportRefused
 from builder.importers.openapi import worker
-from builder.importers.openapi.outcomes import (
-    BEARER,
-    MOST_BYTES,
-    TOO_LARGE,
-    ImportRefused,
-    Listing,
-    PastImport,
-    RootNeeded,
-    Source,
-)
+from builder.importers.openapi.outcomes import BEARER, MOST_BYTES, TOO_LARGE, Listing, PastImport, RootNeeded, Source
 from builder.importers.views.openapi_import import NEW_CONNECTION, import_chosen
-from builder.models import OpenApiImport
+from builder.models import ToolImport
 from builder.pipelines import copies, drafts
 from builder.pipelines.permissions import Permission, pipelines_in
 from builder.web.access import in_project, rights_of
@@ -44,7 +36,7 @@ def page(request: HttpRequest, project: Project) -> HttpResponse:
         return _answer(request, project)
     except RootNeeded as question:
         return render(request, "openapi/roots.html", {"roots": question.roots}, status=409)
-    except openapi_drafts.AddressRefused as refusal:
+    except AddressRefused as refusal:
         if addresses := not_allowed([f"http://{refusal.address}"]):
             return render(request, "egress/allow.html", {"addresses": addresses}, status=409)
         cause = str(refusal)
@@ -122,7 +114,7 @@ def _list(request: HttpRequest, project: Project, pipeline: Pipeline | None) -> 
         "slugs": slugs,
         "into": pipeline.slug if pipeline else "",
         "made_before": "" if pipeline else _made_before(project, listing, usual_slug if usual_slug in slugs else ""),
-        "open_to": openapi_drafts.open_to(pipeline),
+        "open_to": storing.open_to(pipeline),
         "most_tools": limits.TOOLS,
     }
     return render(request, "openapi/choices.html", context)
@@ -130,7 +122,8 @@ def _list(request: HttpRequest, project: Project, pipeline: Pipeline | None) -> 
 
 def _made_before(project: Project, listing: Listing, namesake: str) -> str:
     """The pipeline that this description was probably imported into."""
-    records = OpenApiImport.objects.filter(pipeline__project=project, title=listing.title).exclude(title="")
+    records = ToolImport.objects.filter(pipeline__project=project, source=ToolImport.Source.OPENAPI)
+    records = records.filter(title=listing.title).exclude(title="")
     return records.order_by("-pk").values_list("pipeline__slug", flat=True).first() or namesake
 
 

@@ -11,10 +11,10 @@ from django.urls import reverse
 from builder.connections import values
 from builder.connections.import_scopes import missing_scopes
 from builder.connections.stored import set_connection
-from builder.importers import openapi_drafts
-from builder.importers.openapi.documents import Decisions, Outcome
-from builder.importers.openapi.outcomes import Choices, Imported, ImportRefused, Source, with_texts
-from builder.importers.openapi.review import review_of
+from builder.importers import openapi_drafts, storing
+from builder.importers.common.documents import Decisions, ImportRefused, Outcome
+from builder.importers.common.review import review_of
+from builder.importers.openapi.outcomes import Choices, Imported, Source, with_texts
 from builder.pipelines import copies
 from builder.pipelines.permissions import Permission, is_slug_taken, require
 from builder.web.access import rights_of, user_of
@@ -35,8 +35,8 @@ def import_chosen(
     imported, decisions = openapi_drafts.prepare(source, choices, pipeline), _decisions(sent)
     missing = missing_scopes(project, imported)
     if pipeline:
-        planned = openapi_drafts.preview(imported, pipeline, Decisions())
-        if planned.added and openapi_drafts.open_to(pipeline) and not sent.get("access"):
+        planned = storing.preview(imported, pipeline, Decisions())
+        if planned.added and storing.open_to(pipeline) and not sent.get("access"):
             raise ImportRefused(f"Choose who may call {pipeline.slug}.")
         # Shown again if the draft has changed since, so that nothing is replaced unseen.
         if (planned.merged or imported.gone or missing) and sent.get("reviewed") != pipeline.etag:
@@ -59,10 +59,11 @@ def import_chosen(
         _set_secrets(
             project, {name: typed[each.key] for name, each in imported.secrets.items() if each.key in typed}, author
         )
+        record = openapi_drafts.record_of(imported)
         if pipeline:
-            _, outcome = openapi_drafts.store(imported, pipeline, None, decisions, author)
+            storing.store(outcome := storing.preview(imported, pipeline, decisions), record, pipeline, None, author)
         else:
-            _, outcome = openapi_drafts.create(project, imported, choices.slug, decisions, author)
+            _, outcome = storing.create(project, imported, record, choices.slug, decisions, author)
     made = choices.connection if makes_connection and imported.connection else None
     done = _summary(outcome, len(decisions.removes.intersection(imported.gone)), made)
     if missing and not widening:

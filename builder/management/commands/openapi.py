@@ -6,13 +6,12 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 
+from builder.importers.common.documents import ImportRefused, document_of
 from builder.importers.openapi import worker
-from builder.importers.openapi.documents import document_of
 from builder.importers.openapi.outcomes import (
     MOST_BYTES,
     MOST_FILES,
     Choices,
-    ImportRefused,
     Remark,
     RootNeeded,
     Source,

@@ -1,6 +1,6 @@
 import pytest
 
-from builder.importers.openapi.documents import document_of
+from builder.importers.common.documents import document_of
 from tests.support.engine import Engine
 from tests.support.openapi import imported
 from tests.support.upstream import web_server

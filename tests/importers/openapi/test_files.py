@@ -12,7 +12,8 @@ from contextlib import suppress
 
 import pytest
 
-from builder.importers.openapi.outcomes import MOST_FILES, ImportRefused, RootNeeded, Source
+from builder.importers.common.documents import ImportRefused
+from builder.importers.openapi.outcomes import MOST_FILES, RootNeeded, Source
 from tests.support.openapi import INTEGER, SPLIT, TEXT, api, imported, listed, settings_of, tool_of, zipped
 
 

@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from builder.ids.documents import DocumentWithIds
-from builder.importers.openapi.documents import Decisions, to_fit, with_tools
+from builder.importers.common.documents import Decisions, ImportRefused, with_tools
+from builder.importers.openapi.existing import to_fit
 from builder.importers.openapi.importing import make_tools
-from builder.importers.openapi.outcomes import Choices, ImportRefused
+from builder.importers.openapi.outcomes import Choices
 from tests.support.documents import pipeline, tool, transform
 from tests.support.openapi import (
     INTEGER,
@@ -164,7 +165,7 @@ def test_tools_are_added_beside_those_that_a_document_has():
     document = pipeline(tool("t", transform(1), aliases=["t_2"]), apiKey=False)
     before = deepcopy(document)
     made = make_tools(source_of(one()), to_fit(Choices("shop"), DocumentWithIds(document), {}))
-    added = with_tools(document, made, {}, Decisions(api_key=True)).document
+    added = with_tools(document, made, {}, Decisions(protects=True)).document
     assert [each["name"] for each in added["tools"]] == ["t", "t_3"]
     assert (added["trigger"], document) == (before["trigger"] | {"portableSchemas": True}, before)
 

@@ -7,7 +7,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.importers.openapi.outcomes import MOST_BYTES, ImportRefused
+from builder.importers.common.documents import ImportRefused
+from builder.importers.openapi.outcomes import MOST_BYTES
 from builder.importers.openapi.yaml_values import parse_yaml
 from tests.support.openapi import imported, listed, tool_of
 

@@ -7,8 +7,9 @@ from urllib.parse import parse_qsl, unquote
 
 import pytest
 
+from builder.importers.common.documents import ImportRefused
 from builder.importers.openapi.importing import make_tools
-from builder.importers.openapi.outcomes import Choices, ImportRefused, with_texts
+from builder.importers.openapi.outcomes import Choices, with_texts
 from runtime.outbound.connections.credentials import parse_connection
 from tests.support.openapi import (
     INTEGER,

@@ -8,7 +8,7 @@ import pytest
 
 from builder.editor.mapping.input_tree import schema_shape
 from builder.edits.references import rewrite_references
-from builder.importers.openapi.documents import document_of
+from builder.importers.common.documents import document_of
 from builder.importers.openapi.importing import measure_tools
 from runtime.document.compatibility.portable import portable_schema
 from runtime.document.described_types import with_types_declared

@@ -8,10 +8,11 @@ from builder.differences.contracts.tools import broken_tools
 from builder.edits.tools import delete_tool, new_document
 from builder.ids.documents import DocumentWithIds
 from builder.ids.matching import match_document
-from builder.importers.openapi.documents import Decisions, origin_of, to_fit, with_origins, with_tools
+from builder.importers.common.documents import Decisions, origin_of, with_origins, with_tools
+from builder.importers.common.review import review_of
+from builder.importers.openapi.existing import to_fit
 from builder.importers.openapi.importing import list_operations, make_tools
 from builder.importers.openapi.outcomes import Choices
-from builder.importers.openapi.review import review_of
 from tests.support.engine import problems_of
 from tests.support.openapi import INTEGER, TEXT, TEXTS, api, content, parameter, record, settings_of, source_of
 

@@ -1,7 +1,7 @@
-"""Carries the changes of a description into a tool that the user may have edited since it was imported.
+"""Carries the changes of a description or a server into a tool that the user may have edited since it was imported.
 
-Three versions are compared: `base` is what the last import made, `mine` is the tool in the draft, and `new` is what the
-description gives now. Steps are paired by their ids, so one that was renamed or moved into a Retry is still found.
+Three versions are compared: `base` is what the last import made, `mine` is the tool in the draft, and `new` is what its
+source gives now. Steps are paired by their ids, so one that was renamed or moved into a Retry is still found.
 """
 
 import re

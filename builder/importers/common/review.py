@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from builder.importers.openapi.documents import Outcome
-from builder.importers.openapi.merging import ABSENT, Difference
+from builder.importers.common.documents import Outcome
+from builder.importers.common.merging import ABSENT, Difference
 from runtime.document.jsontext import Json, as_text
 from runtime.document.problems import Path, shorten
 

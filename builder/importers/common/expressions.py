@@ -1,4 +1,4 @@
-"""Writes the templates of an imported step. Text from the description enters one only through these."""
+"""Writes the templates of an imported step. Text from outside enters one only through these."""
 
 import json
 import re

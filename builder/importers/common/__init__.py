@@ -1,0 +1,1 @@
+"""What the imports from OpenAPI and from an MCP server share: naming tools, and merging them into a draft."""
