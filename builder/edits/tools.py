@@ -1,4 +1,4 @@
-"""Saving the trigger with its Tool List, and disconnecting and reconnecting blocks."""
+"""Saving the trigger with its tools, resources and prompts, and disconnecting and reconnecting blocks."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -8,25 +8,34 @@ from builder.edits.lookup import copy_of, require_block, writable_flows
 from builder.ids.documents import ID_KEY, id_entry
 from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS, Block, Names, find_block, tool_key
 from runtime.document.jsontext import JsonObject
+from runtime.document.kinds import KINDS, OperationKind, disconnected_operation
 from runtime.document.model import FORMAT
 
-IN_PLACE_OF = "replace:"  # before a tool's key, as the target of `reconnect`
-_LONGEST_STEM = 120  # leaves room for a number within a tool's 128 characters
+IN_PLACE_OF = "replace:"  # before an operation's key, as the target of `reconnect`
+_LONGEST_STEM = 92  # leaves room for a number within the 100 characters of a resource's or a prompt's name
 
 
 @dataclass(frozen=True)
-class ListedTool:
-    origin: str | None  # its name in the draft; None for a new tool
+class ListedOperation:
+    origin: str | None  # its name in the draft; None for a new one
     definition: JsonObject  # every key but `flows`
-    flows: JsonObject | None = None  # that a new tool starts with
+    flows: JsonObject | None = None  # that a new one starts with
+    kind: str = "tool"
+
+    @property
+    def key(self) -> str:
+        """Of its block, once it is saved."""
+        return KINDS[self.kind].key(self.definition["name"])
 
 
 @dataclass(frozen=True)
 class Comeback:
-    """How a deleted tool can return, given the names that other tools have taken meanwhile."""
+    """How a deleted operation can return, given the names that others of its kind have taken meanwhile."""
 
+    kind: OperationKind
+    definition: JsonObject
     name: str  # its own, unless that is taken
-    taken_by: str | None  # the tool that has its own name, or has it as an alias
+    taken_by: str | None  # the one that has its own name, or has it as an alias
     lost_aliases: list[str]
 
 
@@ -34,35 +43,41 @@ def new_document(slug: str) -> JsonObject:
     return {"format": FORMAT, "slug": slug, "trigger": None}
 
 
-def definition_of(tool: JsonObject) -> JsonObject:
-    return {key: value for key, value in tool.items() if key not in ("flows", ID_KEY)}
+def definition_of(operation: JsonObject) -> JsonObject:
+    return {key: value for key, value in operation.items() if key not in ("flows", ID_KEY)}
 
 
-def save_trigger(document: JsonObject, trigger: JsonObject, listed: list[ListedTool]) -> JsonObject:
-    """A tool of the draft that is not listed is deleted."""
+def save_trigger(document: JsonObject, trigger: JsonObject, listed: list[ListedOperation]) -> JsonObject:
+    """A tool, resource or prompt of the draft that is not listed is deleted."""
     document = copy_of(document)
     first_time = document.get("trigger") is None
     main_flow = document.pop("steps", []) if first_time else []
-    former = {tool["name"]: tool for tool in document.get("tools", [])}
     document["trigger"] = copy_of(trigger)
-    tools = [_defined(former.pop(entry.origin or "", None), copy_of(entry.definition), entry.flows) for entry in listed]
-    if tools or "tools" in document or first_time:
-        document["tools"] = tools
     if first_time:
+        document.setdefault("tools", [])
         document.setdefault("defaultRoute", {"flows": _empty_flows()})
     if main_flow:
         _disconnect(document, "main_flow", _empty_flows() | {ON_PROCESS: main_flow})
-    for tool in former.values():
-        _disconnect(document, tool["name"], tool.get("flows", _empty_flows()), definition_of(tool))
-        # Reconnecting the block brings back this same tool.
-        document["disconnected"][-1] |= id_entry(tool)
+    for kind in KINDS.values():
+        former = {each["name"]: each for each in document.get(kind.member, [])}
+        kept = [_defined(former.pop(each.origin or "", None), each) for each in listed if each.kind == kind.name]
+        document = _with_operations(document, kind, kept)
+        for deleted in former.values():
+            _disconnect_deleted(document, kind, deleted)
     return document
 
 
+def delete_operation(document: JsonObject, block_key: str) -> JsonObject:
+    document = copy_of(document)
+    if not (block := require_block(document, block_key)).is_operation:
+        raise EditRefused("Only a tool, a resource or a prompt can be deleted.")
+    kind = KINDS[block.kind]
+    _disconnect_deleted(document, kind, block.source)
+    return _with_operations(document, kind, [each for each in document[kind.member] if each is not block.source])
+
+
 def delete_tool(document: JsonObject, name: str) -> JsonObject:
-    require_block(document, tool_key(name))
-    kept = [ListedTool(tool["name"], definition_of(tool)) for tool in document["tools"] if tool["name"] != name]
-    return save_trigger(document, document["trigger"], kept)
+    return delete_operation(document, tool_key(name))
 
 
 def add_aliases(document: JsonObject, aliases: dict[str, str]) -> JsonObject:
@@ -76,43 +91,47 @@ def add_aliases(document: JsonObject, aliases: dict[str, str]) -> JsonObject:
     return document
 
 
-def comeback_of(document: JsonObject, definition: JsonObject) -> Comeback:
-    tools, own, aliases = document.get("tools", []), definition["name"], definition.get("aliases", [])
-    owners = {name: tool["name"] for tool in tools for name in (tool["name"], *tool.get("aliases", []))}
+def comeback_of(document: JsonObject, entry: JsonObject) -> Comeback | None:
+    """None if the disconnected block does not remember whose it was."""
+    if (owner := disconnected_operation(entry)) is None:
+        return None
+    kind, definition = owner
+    others, own, aliases = document.get(kind.member, []), definition["name"], definition.get("aliases", [])
+    owners = {name: other["name"] for other in others for name in (other["name"], *other.get("aliases", []))}
     numbered = (f"{own[:_LONGEST_STEM]}_{number}" for number in count(2))
     name = next(each for each in numbered if each not in owners and each not in aliases) if own in owners else own
-    return Comeback(name, owners.get(own), [alias for alias in aliases if alias in owners])
+    return Comeback(kind, definition, name, owners.get(own), [alias for alias in aliases if alias in owners])
 
 
 def reconnect(document: JsonObject, block_key: str, target_key: str) -> JsonObject:
-    """Wires a disconnected block to a tool or the default route, which keeps its own definition.
+    """Wires a disconnected block to an operation or the default route, which keeps its own definition.
 
-    The block's deleted tool comes back if the target is the tool that `comeback_of` names, or `IN_PLACE_OF` a tool.
+    The block's deleted operation comes back if the target is what `comeback_of` names, or `IN_PLACE_OF` its namesake.
     """
     if document.get("trigger") is None:
         raise EditRefused("Set up the trigger first.")
     document = copy_of(document)
     entry = _take_disconnected(document, block_key)
-    target, own = find_block(document, target_key.removeprefix(IN_PLACE_OF)), entry.get("tool")
-    if own and target_key == tool_key(comeback_of(document, own).name):
-        _bring_back(document, entry, len(document.get("tools", [])))
-    elif own and target and target_key == IN_PLACE_OF + tool_key(own["name"]):
-        document = delete_tool(document, own["name"])
-        _bring_back(document, entry, int(target.path[1]))
-    elif target and target.key == target_key and target.kind in ("tool", "default"):
-        _displace(document, target, entry.get("flows", _empty_flows()))
-    else:
-        raise EditRefused("Choose a tool or the default route to connect the block to.")
+    target, own = find_block(document, target_key.removeprefix(IN_PLACE_OF)), comeback_of(document, entry)
+    if own and target_key == own.kind.key(own.name):
+        return _brought_back(document, entry, len(document.get(own.kind.member, [])))
+    if own and target and target_key == IN_PLACE_OF + own.kind.key(own.definition["name"]):
+        return _brought_back(delete_operation(document, target.key), entry, int(target.path[1]))
+    if not (target and target.key == target_key and (target.is_operation or target.kind == "default")):
+        raise EditRefused("Choose a tool, a resource, a prompt or the default route to connect the block to.")
+    _displace(document, target, entry.get("flows", _empty_flows()))
     return document
 
 
-def _bring_back(document: JsonObject, entry: JsonObject, position: int) -> None:
-    tool = definition_of(entry["tool"])
-    comeback = comeback_of(document, tool)
-    tool |= {"name": comeback.name, "flows": entry.get("flows", _empty_flows())} | id_entry(entry)
+def _brought_back(document: JsonObject, entry: JsonObject, position: int) -> JsonObject:
+    comeback = comeback_of(document, entry)
+    assert comeback
+    own = definition_of(comeback.definition)
+    own |= {"name": comeback.name, "flows": entry.get("flows", _empty_flows())} | id_entry(entry)
     if comeback.lost_aliases:
-        tool["aliases"] = [alias for alias in tool["aliases"] if alias not in comeback.lost_aliases]
-    document.setdefault("tools", []).insert(position, tool)
+        own["aliases"] = [alias for alias in own["aliases"] if alias not in comeback.lost_aliases]
+    others = document.get(comeback.kind.member, [])
+    return _with_operations(document, comeback.kind, [*others[:position], own, *others[position:]])
 
 
 def remove_disconnected(document: JsonObject, block_key: str) -> JsonObject:
@@ -121,29 +140,49 @@ def remove_disconnected(document: JsonObject, block_key: str) -> JsonObject:
     return document
 
 
-def _defined(tool: JsonObject | None, definition: JsonObject, first_flows: JsonObject | None) -> JsonObject:
-    if tool is None:
-        return definition | {"flows": copy_of(first_flows) if first_flows else _empty_flows()}
+def _with_operations(document: JsonObject, kind: OperationKind, operations: list[JsonObject]) -> JsonObject:
+    """The lists stand together, and a server that is back to tools alone keeps no empty list of another kind."""
+    if not operations and document.get(kind.member) and kind.name != "tool":
+        return {key: value for key, value in document.items() if key != kind.member}
+    if kind.member in document:
+        return document | {kind.member: operations}
+    if not operations:
+        return document
+    members, keys = [each.member for each in KINDS.values()], list(document)
+    place = 1 + max(keys.index(key) for key in ("trigger", *members[: members.index(kind.member)]) if key in document)
+    return {key: document[key] for key in keys[:place]} | {kind.member: operations} | document
+
+
+def _defined(former: JsonObject | None, listed: ListedOperation) -> JsonObject:
+    definition = copy_of(listed.definition)
+    if former is None:
+        return definition | {"flows": copy_of(listed.flows) if listed.flows else _empty_flows()}
     # Keys keep their places, so that an export differs only where the user changed something.
-    return {key: value for key, value in tool.items() if key in definition or key in ("flows", ID_KEY)} | definition
+    return {key: value for key, value in former.items() if key in definition or key in ("flows", ID_KEY)} | definition
 
 
 def _displace(document: JsonObject, target: Block, flows: JsonObject) -> None:
     current = writable_flows(document, target)
     if any(current.values()):
-        if target.kind == "tool":
-            _disconnect(document, target.label, dict(current), definition_of(target.source))
+        if target.is_operation:
+            _disconnect(document, target.label, dict(current), {target.kind: copy_of(definition_of(target.source))})
         else:
             _disconnect(document, "default_route", dict(current))
     current.clear()
     current.update(flows)
 
 
-def _disconnect(document: JsonObject, label: str, flows: JsonObject, tool: JsonObject | None = None) -> None:
+def _disconnect_deleted(document: JsonObject, kind: OperationKind, deleted: JsonObject) -> None:
+    # With its id, reconnecting the block brings back this same operation.
+    owner = {kind.name: definition_of(deleted)} | id_entry(deleted)
+    _disconnect(document, deleted["name"], deleted.get("flows", _empty_flows()), owner)
+
+
+def _disconnect(document: JsonObject, label: str, flows: JsonObject, owner: JsonObject | None = None) -> None:
     entries = document.setdefault("disconnected", [])
     taken = {entry.get("label") for entry in entries}
     label = Names(taken).new(label) if label in taken else label
-    entries.append({"label": label, **({"tool": copy_of(tool)} if tool else {}), "flows": flows})
+    entries.append({"label": label, **(owner or {}), "flows": flows})
 
 
 def _take_disconnected(document: JsonObject, block_key: str) -> JsonObject:

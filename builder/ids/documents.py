@@ -12,10 +12,12 @@ from typing import NotRequired, TypedDict
 
 from runtime.document.blocks import ON_PROCESS, Block, blocks_of
 from runtime.document.jsontext import JsonObject, is_same
+from runtime.document.kinds import KINDS
 
 ID_KEY = "#id"  # no valid document has this key, so nothing from outside can bring an id in
 ORIGIN_KEY = "#origin"  # an edit puts this on a tool to set its `origin`
 ONE_OF_A_KIND = ("main", "default")  # the id of such a block is its key
+_LISTS_OF_BLOCKS = (*(kind.member for kind in KINDS.values()), "subflows", "disconnected")
 
 Address = tuple[str, str]  # a block's key and a step's name
 
@@ -23,7 +25,7 @@ Address = tuple[str, str]  # a block's key and a step's name
 class BlockIds(TypedDict):
     id: str
     steps: dict[str, str]  # by the step's name
-    # Set anew each time a file's tool is given this id on weak evidence. See `DocumentWithIds.renamed_tools`.
+    # Set anew each time a file's operation is given this id on weak evidence. See `DocumentWithIds.renamed_tools`.
     guess: NotRequired[str]
     origin: NotRequired[str]  # the import that made a tool. Kept here, it follows renames, Undo and restored releases.
 
@@ -61,12 +63,14 @@ class DocumentWithIds:
         """By the step's id."""
         return {step_id: (key, name) for key, block in self.ids.items() for name, step_id in block["steps"].items()}
 
-    def renamed_tools(self, later: "DocumentWithIds", *, only_certain: bool = False) -> dict[str, str]:
-        """New names by old ones. `only_certain` leaves out a tool that a file's description alone identified."""
+    def renamed_tools(
+        self, later: "DocumentWithIds", kind: str = "tool", *, only_certain: bool = False
+    ) -> dict[str, str]:
+        """New names by old ones. `only_certain` leaves out what a file's description alone identified."""
 
         def names(side: DocumentWithIds) -> dict[tuple[str, str | None], str]:
-            tools = ((side.block_ids(block.key), block) for block in blocks_of(side.document) if block.kind == "tool")
-            return {(ids["id"], ids.get("guess") if only_certain else None): block.label for ids, block in tools}
+            found = ((side.block_ids(block.key), block) for block in blocks_of(side.document) if block.kind == kind)
+            return {(ids["id"], ids.get("guess") if only_certain else None): block.label for ids, block in found}
 
         new_names = names(later)
         return {name: new_names[key] for key, name in names(self).items() if new_names.get(key, name) != name}
@@ -142,7 +146,7 @@ def _copy_with_flows(owner: JsonObject) -> JsonObject:
 
 
 def _with_sources(document: JsonObject, blocks: list[Block], sources: Iterable[JsonObject]) -> JsonObject:
-    copy = document | {key: document[key].copy() for key in ("tools", "subflows", "disconnected") if key in document}
+    copy = document | {key: document[key].copy() for key in _LISTS_OF_BLOCKS if key in document}
     for block, source in zip(blocks, sources, strict=True):
         part, *member = block.path
         if member:

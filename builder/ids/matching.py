@@ -25,14 +25,14 @@ def match_document(
     old_blocks = list(blocks_of(former.document)) if former else []
     former, new_blocks = former or DocumentWithIds({}), list(blocks_of(document))
     origins = _pair_blocks(old_blocks, new_blocks)
-    descriptions = Counter(block.source.get("description", "") for block in old_blocks if block.kind == "tool")
+    descriptions = Counter(map(_description_of, old_blocks))
     ids: Ids = {}
     for position, new in enumerate(new_blocks):
         old = old_blocks[origins[position]] if position in origins else None
         entry: BlockIds = {"id": new.key if new.kind in ONE_OF_A_KIND else new_id(), "steps": {}}
         if old:
             entry = former.block_ids(old.key).copy()
-            if old.kind == "tool" and not _is_certain(old, new, descriptions):
+            if old.is_operation and not _is_certain(old, new, descriptions):
                 entry["guess"], old = new_id(), None
         if not (old and old.source == new.source and entry["steps"]):
             entry["steps"] = _step_ids(former, old, new, removed_steps or {})
@@ -71,18 +71,25 @@ def _pair_blocks(before: list[Block], after: list[Block]) -> dict[int, int]:
         after,
         lambda block: (block.kind, block.label),
         lambda block: owners.get(block.label, block.label) if block.kind == "tool" else None,
+        lambda block: (block.kind, block.source["uri"]) if block.kind == "resource" else None,
         lambda block: (block.kind, _without(block.source, "name")),
         lambda block: (block.kind, compact_json(block.source.get("flows"))) if block.step_count else None,
         lambda block: (block.kind, text) if (text := block.source.get("description")) else None,
     )
 
 
-def _is_certain(old: Block, new: Block, descriptions: Counter[str]) -> bool:
+def _description_of(block: Block) -> tuple[str, str]:
+    return block.kind, block.source.get("description", "")
+
+
+def _is_certain(old: Block, new: Block, descriptions: Counter[tuple[str, str]]) -> bool:
     """A different tool can inherit a description, so that alone must not keep pins or silence an access warning."""
     if old.label in (new.label, *new.source.get("aliases", [])) or old.source.get("flows") == new.source.get("flows"):
         return True
+    if old.kind == "resource" and old.source["uri"] == new.source["uri"]:
+        return True  # Clients know a resource by its URI.
     was, now = _words_by_step(old), _words_by_step(new)
-    if descriptions[old.source.get("description", "")] != 1 or now.keys() - was.keys():
+    if descriptions[_description_of(old)] != 1 or now.keys() - was.keys():
         return False
     kept = sum(len(words & was[step]) for step, words in now.items())
     added = sum(len(words - was[step]) for step, words in now.items())

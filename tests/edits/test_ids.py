@@ -11,20 +11,23 @@ from builder.differences.contracts.tools import broken_tools
 from builder.differences.parts import difference
 from builder.edits import EditRefused, clipboard, steps, subflows, tools
 from builder.edits.lookup import flows_of
-from builder.edits.tools import ListedTool, definition_of
+from builder.edits.tools import ListedOperation, definition_of
 from builder.ids.documents import ID_KEY, DocumentWithIds
 from builder.ids.matching import match_document
 from runtime.document.blocks import blocks_of, lane_key
 from runtime.document.jsontext import compact_json, load_json
+from runtime.document.kinds import KINDS, disconnected_operation, operations_of
 from runtime.document.shape import require_shape
-from tests.support.documents import container, pipeline, step, tool, transform
+from tests.support.documents import container, pipeline, prompt, resource, step, tool, transform
 from tests.support.ids import as_files
 
 
 def listed(document, **renames):
     return [
-        ListedTool(each["name"], definition_of(each) | {"name": renames.get(each["name"], each["name"])})
-        for each in document["tools"]
+        ListedOperation(
+            each["name"], definition_of(each) | {"name": renames.get(each["name"], each["name"])}, kind=kind.name
+        )
+        for kind, each in operations_of(document)
     ]
 
 
@@ -59,16 +62,18 @@ class Editor:
             ]
         if plain["trigger"] is None:
             return choose([*options, lambda draft: tools.save_trigger(draft, {}, [])])
-        names = [each["name"] for each in plain["tools"]]
+        names = list(dict.fromkeys(each["name"] for _, each in operations_of(plain)))
         shuffled = dict(zip(names, self.random.sample([*names, f"t{next(self.numbers)}"], len(names)), strict=True))
-        added = ListedTool(None, {"name": f"t{next(self.numbers)}"})
+        kind, own = choose([("tool", {}), ("resource", {"uri": "docs://a"}), ("prompt", {})])
+        added = ListedOperation(None, {"name": f"t{next(self.numbers)}"} | own, kind=kind)
         options.append(lambda draft: tools.save_trigger(draft, {}, [added, *listed(plain, **shuffled)]))
-        if target.kind == "tool":
-            options += 3 * [lambda draft: tools.delete_tool(draft, target.label)]
+        if target.is_operation:
+            options += 3 * [lambda draft: tools.delete_operation(draft, target.key)]
         elif target.kind == "subflow":
             options += 3 * [lambda draft: subflows.rename_subflow(draft, target.label, name)]
         elif target.kind == "disconnected":
-            own = f"tool:{target.source.get('tool', {}).get('name')}"
+            owner = disconnected_operation(target.source)
+            own = owner[0].key(owner[1]["name"]) if owner else "tool:none"
             options += 6 * [lambda draft: tools.reconnect(draft, target.key, choose([own, own, choose(blocks).key]))]
             options.append(lambda draft: tools.remove_disconnected(draft, target.key))
         return choose(options)
@@ -77,7 +82,7 @@ class Editor:
         """Gives each step and tool without an id a label of its own, as part of the same edit."""
         marked = json.loads(json.dumps(marked))
         for block in blocks_of(marked):
-            if block.kind == "tool" and ID_KEY not in block.source:
+            if block.is_operation and ID_KEY not in block.source:
                 block.source["title"] = f"tool {next(self.numbers)}"
             for each in block.steps:
                 if ID_KEY not in each.source:
@@ -99,6 +104,8 @@ def test_random_edits_keep_ids_exact_and_unique(seed):
     inner = [step("log", None, {"note": "a"}), step("log", None, {"note": "b"})]
     box = container("block", "box", onProcess=inner) | {"note": "c"}
     start = pipeline(tool("t", box, title="t"), tool("u", step("log", None, {"note": "d"}), title="u"))
+    start["resources"] = [resource("t", "docs://t", step("log", None, {"note": "e"})) | {"title": "r"}]
+    start["prompts"] = [prompt("t", step("log", None, {"note": "f"})) | {"title": "p"}]
     draft = match_document(start if seed % 3 else {"slug": "s", "trigger": None, "steps": [box]})
     known = dict(step_ids(draft))
     for turn in range(40):
@@ -123,7 +130,7 @@ def test_random_edits_keep_ids_exact_and_unique(seed):
         assert len(set(known.values())) == len(known)
         every = [each for block in edited.ids.values() for each in (block["id"], *block["steps"].values())]
         assert len(set(every)) == len(every) == len(list(blocks_of(edited.document))) + len(step_ids(edited))
-        for kind in ("tool", "subflow"):
+        for kind in (*KINDS, "subflow"):
             before, after = (
                 {side.block_id(block.key): block for block in blocks_of(side.document) if block.kind == kind}
                 for side in (draft, edited)
@@ -145,7 +152,7 @@ def test_a_deleted_tool_is_the_same_tool_when_it_is_reconnected():
 
 def test_a_tool_that_is_renamed_reworded_and_given_another_flow_is_renamed():
     live = match_document(pipeline(tool("find", transform(1, "a"), description="Finds.", scopes=["read"])))
-    reworded = ListedTool("find", {"name": "search", "description": "Searches the shop."})
+    reworded = ListedOperation("find", {"name": "search", "description": "Searches the shop."})
     draft = live.edit(lambda draft: tools.save_trigger(draft, {}, [reworded]))
     draft = draft.edit(lambda draft: steps.remove_step(draft, "tool:search", "a"))
     draft = draft.edit(lambda draft: steps.add_step(draft, "tool:search", "onProcess", 0, "log"))
@@ -159,7 +166,7 @@ def test_a_tool_that_is_renamed_reworded_and_given_another_flow_is_renamed():
 
 def test_a_new_tool_that_looks_like_a_deleted_one_is_not_a_rename():
     live = match_document(pipeline(tool("old", transform(1, "a"), description="Finds.")))
-    lookalike = ListedTool(None, {"name": "new", "description": "Finds."}, live.document["tools"][0]["flows"])
+    lookalike = ListedOperation(None, {"name": "new", "description": "Finds."}, live.document["tools"][0]["flows"])
     draft = live.edit(lambda draft: tools.save_trigger(draft, {}, [lookalike]))
     assert [each.kind for each in broken_tools(live, draft)[0].breaks] == ["tool_removed"]
     assert loosenings(live, draft) == ["The tool new becomes callable, with no scope."]
@@ -183,3 +190,12 @@ def test_a_long_number_in_a_document_survives_an_edit_and_a_comparison():
     draft = same.edit(lambda draft: steps.add_step(draft, "tool:t", "onProcess", 0, "log"))
     assert compact_json(draft.document).count(digits) == 2
     assert [(each.name, [step.name for step in each.steps]) for each in difference(live, draft)] == [("t", ["log"])]
+
+
+def test_a_files_resource_is_known_by_its_uri_and_never_as_another_kind():
+    old = pipeline(tool("old", transform(1, "a"))) | {"resources": [resource("old", "docs://a", transform(1, "a"))]}
+    new = pipeline() | {"resources": [resource("new", "docs://a", step("log"))]}
+    new["prompts"] = [prompt("old", transform(1, "a"))]
+    before, after = as_files(old, new)
+    assert before.renamed_tools(after, "resource", only_certain=True) == {"old": "new"}
+    assert after.block_id("prompt:old") not in (before.block_id("tool:old"), before.block_id("resource:old"))

@@ -10,7 +10,7 @@ from builder.differences.parts import difference
 from builder.edits.saved_tests import add_test, remove_test, replace_test, with_tests_masked
 from builder.edits.steps import move_step, update_step
 from builder.edits.subflows import rename_subflow
-from builder.edits.tools import ListedTool, definition_of, save_trigger
+from builder.edits.tools import ListedOperation, definition_of, save_trigger
 from runtime.access.caller import Caller
 from runtime.document.blocks import find_block
 from runtime.document.shape import require_shape
@@ -109,7 +109,7 @@ def test_renaming_steps_subflows_and_the_tool_keeps_the_test_passing(nested):
     for names in (("subflow:load", "fetch", "get"), ("subflow:load", "again", "retry"), ("tool:t", "left", "first")):
         document = renamed(document, *names)
     document = rename_subflow(renamed(document, "tool:t", "each", "all"), "load", "read")
-    document = save_trigger(document, {}, [ListedTool("t", definition_of(document["tools"][0]) | {"name": "u"})])
+    document = save_trigger(document, {}, [ListedOperation("t", definition_of(document["tools"][0]) | {"name": "u"})])
     assert reasons_in(document) == []
     assert only_test(document)["assert"] == ["size(sent['first/get']) == 4", "size(steps.all) == 2", assertions[2]]
     assert json.dumps(start) == before

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from builder.editor.forms.conflicts import ConflictRow, merge_part
-from builder.edits.tools import ListedTool, definition_of
+from builder.edits.tools import ListedOperation, definition_of
 from builder.ids.documents import DocumentWithIds, new_id
 from builder.importers.sql_tool import tool_flows
 from runtime.document.blocks import tool_key
@@ -58,9 +58,9 @@ class ToolList:
         return [entry for entry in self._rows if not entry.is_deleted]
 
     @property
-    def listed(self) -> list[ListedTool]:
+    def listed(self) -> list[ListedOperation]:
         return [
-            ListedTool(
+            ListedOperation(
                 self.origin(entry), self.definition(entry), entry.sql and tool_flows(entry.sql, self.definition(entry))
             )
             for entry in self.entries
