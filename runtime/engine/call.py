@@ -19,6 +19,7 @@ from runtime.engine.linked_accounts import require_linked_accounts
 from runtime.engine.operation import Operation
 from runtime.engine.results import Result, error_result, text_block
 from runtime.engine.run_environment import ProgressSink, RunEnvironment
+from runtime.engine.sent_arguments import without_defaults
 from runtime.expressions.templates import require_bounded
 from runtime.expressions.values import ExpressionError
 from runtime.outbound import fetched_bytes, relaying, writes
@@ -192,6 +193,7 @@ class Call:
             preparing = partial(self.operation.prepare_arguments, arguments)
             arguments, notes = await context.compute(preparing, context.environment.has_large_input)
             self.trace.notes += notes
+            context.names["run"]["sentArgs"] = without_defaults(arguments, self.arguments)
             if self.operation.steps_with_connections:
                 await self._require_accounts()
             if not context.interruption:

@@ -15,7 +15,7 @@ from runtime.steps.registry import step_types
 FIELDS = {
     "caller": ("id", "consumer", "claims", "scopes", "gateway", "headers", "scopedToken"),
     "tool": ("name",),
-    "run": ("id",),
+    "run": ("id", "sentArgs"),
     "error": ("code", "message", "step", "timestamp", "details"),
     "response": ("status", "headers", "body"),
 }

@@ -27,7 +27,10 @@ def flow_result(message: Json, reply: Reply | None, error_by_default: bool) -> R
     if reply.content is None and reply.structured is None:
         content, structured = [text_block(message)], message if isinstance(message, dict) else None
     else:
-        content, structured = reply.content or [text_block(reply.structured)], reply.structured
+        content, structured = (
+            [text_block(reply.structured)] if reply.content is None else reply.content,
+            reply.structured,
+        )
 
     if error_by_default if reply.is_error is None else reply.is_error:
         # Clients check structured content against the output schema even in an error, and would hide the real cause.

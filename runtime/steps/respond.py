@@ -1,11 +1,23 @@
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from runtime.document.hints import Hint
 from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.steps.base import Reply, Settings, StepContext, StepType
 from runtime.steps.content import Content, FileContent, with_files_as_blocks
+
+
+def _server_result(value: Json) -> Json:
+    """Held to MCP's rules alone. Those of `content` are stricter, and would fail a call that has already worked."""
+    from mcp_types import CallToolResult  # only where it is used, since importing it is slow
+
+    if value is not None:
+        try:
+            CallToolResult.model_validate({"content": value["content"]}, by_name=False)
+        except (ValidationError, LookupError, TypeError):
+            raise ValueError("Must be the output of a Call MCP Tool step, with its content and structured.") from None
+    return value
 
 
 class RespondSettings(Settings):
@@ -17,6 +29,11 @@ class RespondSettings(Settings):
     )
     is_error: bool | None = Field(
         None, title="Is an error", description="If not set: yes in OnException and the default route, otherwise no."
+    )
+    pass_on: Annotated[Json, AfterValidator(_server_result)] = Field(
+        None,
+        title="Pass on a server's result",
+        description="The output of Call MCP Tool, sent unchanged. Content is added after it.",
     )
 
 
@@ -42,7 +59,10 @@ class Respond(StepType):
             else block.model_dump(by_alias=True, exclude_none=True)
             for block in settings.content
         ]
-        return Reply(content or None, settings.structured, settings.is_error)
+        if settings.pass_on is None:
+            return Reply(content or None, settings.structured, settings.is_error)
+        structured = settings.pass_on.get("structured") if settings.structured is None else settings.structured
+        return Reply([*settings.pass_on["content"], *content], structured, settings.is_error)
 
     def sends_message(self, settings: JsonObject) -> bool:
         content = settings.get("content", [])
@@ -52,9 +72,12 @@ class Respond(StepType):
             else [content]
         )
         sent += [settings["structured"]] if settings.get("structured") is not None else []
-        return all(isinstance(text, str) and "".join(text.split()) == "{{message}}" for text in sent)
+        is_message = all(isinstance(text, str) and "".join(text.split()) == "{{message}}" for text in sent)
+        return is_message and settings.get("passOn") is None
 
     def summary(self, settings: JsonObject) -> str:
+        if settings.get("passOn") is not None:
+            return "the server's result"
         content = settings.get("content")
         if not isinstance(content, list):
             return ""

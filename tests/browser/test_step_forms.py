@@ -19,7 +19,7 @@ CONTENT = [
 EVERY_SETTING = [
     transform("null", when=" true ", continueOnError=False, disabled=True, sensitive=["a b", "c,d"]),
     step("respond", content=CONTENT, structured=AWKWARD, isError=False),
-    step("respond", content="{{ message }}", isError="{{ args.bad }}"),
+    step("respond", content="{{ message }}", isError="{{ args.bad }}", passOn="{{ message }}"),
     step("throw", code="a", message="one\r\ntwo"),
     step("assert", that=True, message="{{ message }}"),
     step("validate", schema={"type": "object", "properties": {"b": {}, "a": {"const": 1.0}}}),

@@ -91,7 +91,7 @@ class Scope:
             "workflow": {str(step.number): _as_workflow_step(turn, self.replay.began) for step, turn in ran.items()},
             "caller": caller,
             "tool": {"name": record["tool"]},
-            "run": {"id": record["id"]},
+            "run": {"id": record["id"], "sentArgs": self.replay.arguments},
         }
         return {name: value for name, value in values.items() if value is not ABSENT}
 
@@ -107,6 +107,7 @@ class Scope:
         shapes["steps"] = {"properties": outputs, "required": list(outputs)}
         shapes["workflow"] = {"properties": {str(step.number): outputs[step.name] for step in self.steps}}
         shapes["args"] = with_pointers(arguments) if arguments and check_schema(arguments).validator else {}
+        shapes["run"]["properties"]["sentArgs"] = {"type": "object"}
         shapes["message"] = shapes["args"] if is_first and not self.viewpoint.inside else {}
         before = next((step for step in self.steps if step.lane == self.viewpoint.step.lane), None)
         # A step that is skipped, or whose failure is ignored, passes on the message that it was given.
