@@ -29,6 +29,7 @@ from runtime.store.linked_accounts import StoredAccounts
 from runtime.store.live import LiveCatalog
 from runtime.store.presence import Presence
 from runtime.store.retention import Retention
+from runtime.store.subscriptions import StoredSubscriptions
 from runtime.store.value_threads import ValueThreads
 
 _MOST_FILES = 65_536
@@ -92,11 +93,12 @@ def build_services(settings: Environment) -> Services:
     shared_counts = SharedCounts(settings.redis_url) if settings.redis_url else None
     cancel_relay = CancelRelay()
     cancellations = Cancellations(cancel_relay.send)
+    subscriptions = StoredSubscriptions()
 
     rate_limits = RateLimits(shared_counts)
     portal = PortalApplication(rate_limits)
 
-    common = rate_limits, history, capacity, shutdown, cancellations, settings.trusted_proxies, portal
+    common = rate_limits, history, capacity, shutdown, cancellations, subscriptions, settings.trusted_proxies, portal
     external = Gateway(AdmissionPolicy("external", settings.external.url, catalog, key_sets), *common)
     internal = Gateway(
         AdmissionPolicy("internal", settings.internal.url, catalog, key_sets), *common, peers=settings.internal_networks

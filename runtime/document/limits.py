@@ -12,6 +12,9 @@ PROMPTS = 500
 PROMPT_ARGUMENTS = 100
 URI_CHARACTERS = 4_096
 URI_TEMPLATE_CHARACTERS = 256
+SUBSCRIPTIONS = 500  # to resources, of one client
+CALLER_SUBSCRIPTIONS = 5_000
+PIPELINE_SUBSCRIPTIONS = 50_000
 STEPS = 5_000
 JSON_DEPTH = 64
 # Leaves room for a setting of JSON_DEPTH levels inside a document's own nesting.

@@ -12,6 +12,7 @@ from runtime.document import limits
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:.")
 _EXPRESSION = re.compile(r"\{([+#./;?&]?)([^{}]*)\}")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _NOT_IN_A_URI = re.compile(r"[^A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=%-]|%(?![0-9A-Fa-f]{2})")
 # By operator: the text before its first variable, the text before each later one, and the characters that end a value.
 _OPERATORS = {
@@ -55,9 +56,9 @@ def parse_uri(text: str) -> UriTemplate:
 
 def variables_in(template: UriTemplate, uri: str) -> dict[str, str] | None:
     """The decoded value of each variable, or None if the URI does not match."""
-    if not uri.startswith(template.template.partition("{")[0]):
+    if not uri.startswith(template.template.partition("{")[0]) or len(uri) > limits.URI_CHARACTERS:
         return None
-    if (values := template.match(uri, max_uri_length=limits.URI_CHARACTERS)) is None:
+    if (values := template.match(uri)) is None or _CONTROL.search(uri):
         return None
     # An empty id would turn a flow's request for /orders/{id} into one for every order.
     if any(not value and name not in template.query_variable_names for name, value in values.items()):

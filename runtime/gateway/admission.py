@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import mcp_types as types
-
 from runtime.access.authentication import Authenticator, NotAuthenticated
 from runtime.access.credentials import without_credentials
 from runtime.access.key_sets import KeySets
@@ -30,10 +28,6 @@ class Admission:
     environment: RunEnvironment
     is_modern: bool
     key: KnownKey | None = None
-
-    @property
-    def listing(self) -> list[types.Tool]:
-        return self.server.listing_for(self.environment.caller)
 
     def require_scopes(self, operation: Operation) -> None:
         plan, caller = self.server.plan, self.environment.caller

@@ -6,7 +6,6 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from mcp.server.subscriptions import ListenHandler
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
@@ -20,7 +19,7 @@ from runtime.gateway.calls import CallRequest
 from runtime.gateway.cancellations import CANCELLED, Cancellations
 from runtime.gateway.capacity import OVERLOADED, Capacity, Slots
 from runtime.gateway.catalog import Snapshot
-from runtime.gateway.mcp_server import RequestContext
+from runtime.gateway.mcp_server import Listen, RequestContext
 from runtime.gateway.negotiation import Accepted, Responder
 from runtime.gateway.notifications import Listener
 from runtime.gateway.oauth import GUESSED_PATHS, METADATA_PATH, no_sign_in
@@ -32,6 +31,7 @@ from runtime.gateway.request import GatewayRequest
 from runtime.gateway.request_recorder import RequestRecorder
 from runtime.gateway.sdk_transport import SdkTransport
 from runtime.gateway.shutdown import Shutdown
+from runtime.gateway.subscriptions import OwnSubscriptions, Subscriptions
 from runtime.history.recorder import Recorder
 from runtime.outbound.addresses import Networks
 from runtime.telemetry import metrics
@@ -47,6 +47,7 @@ class Gateway:
     capacity: Capacity
     shutdown: Shutdown
     cancellations: Cancellations
+    subscriptions: Subscriptions
     trusted_proxies: Networks = ()
     portal: Portal | None = None
     peers: Networks | None = None  # None lets in any address
@@ -176,7 +177,8 @@ class Gateway:
             await self._serve_post(recorder, admission, request, send)
         elif request.method == "GET" and not request.is_modern and "text/html" not in request.headers.get("accept", ""):
             await self._count(recorder, None)
-            await Listener(self.policy, recorder.slug, request, admission, recorder.address).serve_get(send)
+            listener = Listener(self.policy, recorder.slug, request, admission, recorder.address)
+            await listener.serve_get(OwnSubscriptions(self.subscriptions, recorder), send)
         else:
             # DELETE too: no session is kept, and this is how the protocol says that a client cannot end one.
             raise Refusal(405, "This is an MCP server. Give its URL to an MCP client.", {"Allow": "POST"})
@@ -243,8 +245,10 @@ class Gateway:
     async def _pass_to_sdk(
         self, recorder: RequestRecorder, admission: Admission, request: GatewayRequest, slots: Slots, send: Send
     ) -> None:
-        async def answer(listen: ListenHandler | None = None) -> None:
-            context = RequestContext(admission.environment.caller, listen)
+        async def answer(listen: Listen | None = None) -> None:
+            context = RequestContext(
+                admission.environment.caller, OwnSubscriptions(self.subscriptions, recorder), listen
+            )
             await self.sdk.answer(admission.server, context, request, recorder.message, send)
 
         if request.is_modern and recorder.message.get("method") == "subscriptions/listen":

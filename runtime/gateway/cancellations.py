@@ -92,9 +92,14 @@ def _session_of(recorder: RequestRecorder) -> str:
 def _key_of(recorder: RequestRecorder, sent_id: Json) -> str | None:
     if (request_id := as_request_id(sent_id)) is None:
         return None
+    return client_key(recorder, coerce_request_id(request_id))
+
+
+def client_key(recorder: RequestRecorder, subject: Json) -> str:
+    """A digest of `subject` and an older client, which is the same on every replica."""
     assert recorder.caller
     caller = [who_is(recorder.caller, ""), recorder.caller.consumer]
     # A session outlasts a change of address. Without one, this is all that tells apart the clients that share a key.
     client = _session_of(recorder) or [recorder.address, recorder.headers.get("user-agent")]
-    named = [recorder.release.pipeline_id, recorder.gateway, caller, client, coerce_request_id(request_id)]
+    named = [recorder.release.pipeline_id, recorder.gateway, caller, client, subject]
     return hashlib.sha256(compact_json(named).encode(errors="replace")).hexdigest()

@@ -1,4 +1,4 @@
-"""The long-lived streams on which clients of either era hear that the tool list changed."""
+"""The long-lived streams on which clients of either era hear that a list or a resource changed."""
 
 import asyncio
 import math
@@ -7,19 +7,26 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing, contextmanager, suppress
 
-from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+import mcp_types as types
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
+from mcp.shared.exceptions import MCPError
+from mcp.shared.subscriptions import ServerEvent, event_to_notification
 from starlette.types import Send
 
+from runtime.document import limits
+from runtime.document.jsontext import compact_json
 from runtime.gateway.admission import Admission, AdmissionPolicy
 from runtime.gateway.body import until_disconnect
+from runtime.gateway.changes import View
+from runtime.gateway.mcp_server import Context, Listen
 from runtime.gateway.negotiation import EVENT_STREAM, KEEP_ALIVE, KEEP_ALIVE_SECONDS, Accepted, event, stream_start
 from runtime.gateway.rate_limits import who_is
 from runtime.gateway.refusals import Refusal
 from runtime.gateway.request import GatewayRequest
+from runtime.gateway.subscriptions import RENEWAL_SECONDS, OwnSubscriptions, SubscriptionFailed
 
 STREAMS_PER_PIPELINE = 1024
 STREAMS_PER_CALLER = 256  # at one address, so that a key which a whole company shares is not held to it
-_LIST_CHANGED = event(b'{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}')
 
 _open_streams = Counter[tuple[str, ...]]()
 
@@ -35,19 +42,24 @@ class Listener:
         self._policy = policy
         self._slug = slug
         self._request = request
-        self._known = admission.listing
+        self._view = View.of(admission)
         self._caller = (slug, who_is(admission.environment.caller, address), address)
 
-    async def serve_get(self, send: Send) -> None:
+    async def serve_get(self, subscriptions: OwnSubscriptions, send: Send) -> None:
         """Before 2026-07-28. The SDK serves this stream only for sessions that it keeps in memory."""
 
         async def write() -> None:
             await send(stream_start())
             await send({"type": "http.response.body", "body": KEEP_ALIVE, "more_body": True})
-            async with aclosing(self._changes()) as changes:
-                async for changed in changes:
-                    chunk = _LIST_CHANGED if changed else KEEP_ALIVE
+            renew_at = 0.0
+            async with aclosing(self._changes(subscriptions.uris)) as changes:
+                async for events in changes:
+                    chunk = b"".join(map(_encoded, events)) or KEEP_ALIVE
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                    if self._view.operations.resources.listed and time.monotonic() > renew_at:
+                        with suppress(SubscriptionFailed):
+                            await subscriptions.renew()
+                            renew_at = time.monotonic() + RENEWAL_SECONDS
             await send({"type": "http.response.body"})
 
         with self._counted():
@@ -57,16 +69,28 @@ class Listener:
                 writer.add_done_callback(lambda _: reader.cancel())
                 reader.add_done_callback(lambda _: writer.cancel())
 
-    async def serve_listen(self, answer: Callable[[ListenHandler], Awaitable[None]]) -> None:
+    async def serve_listen(self, answer: Callable[[Listen], Awaitable[None]]) -> None:
         """From 2026-07-28."""
         bus = InMemorySubscriptionBus()
         handler = ListenHandler(bus)
+        uris: list[str] = []
+
+        async def subscribed() -> list[str]:
+            return uris
+
+        async def listen(
+            context: Context, params: types.SubscriptionsListenRequestParams
+        ) -> types.SubscriptionsListenResult:
+            if asked := params.notifications.resource_subscriptions:
+                uris.extend(await asyncio.to_thread(_readable, asked, self._view))
+            honoured = params.notifications.model_copy(update={"resource_subscriptions": uris})
+            return await handler(context, params.model_copy(update={"notifications": honoured}))
 
         async def publish() -> None:
-            async with aclosing(self._changes()) as changes:
-                async for changed in changes:
-                    if changed:
-                        await bus.publish(ToolsListChanged())
+            async with aclosing(self._changes(subscribed)) as changes:
+                async for events in changes:
+                    for each in events:
+                        await bus.publish(each)
             # Closing does nothing until the SDK has opened the stream, so it is repeated until that ends.
             while True:
                 handler.close()
@@ -75,25 +99,31 @@ class Listener:
         with self._counted():
             publisher = asyncio.create_task(publish())
             try:
-                await answer(handler)
+                await answer(listen)
             finally:
                 publisher.cancel()
 
-    async def _changes(self) -> AsyncGenerator[bool, None]:
-        """Yields True for a change and False when a keep-alive is due. Ends when the client is no longer let in."""
+    async def _changes(self, subscribed: Callable[[], Awaitable[list[str]]]) -> AsyncGenerator[list[ServerEvent], None]:
+        """Yields no events when a keep-alive is due. Ends when the client is no longer let in."""
+        told = self._view  # as of the last check of its subscriptions
         with self._policy.catalog.watch() as catalog_changed, suppress(Refusal):
             while self._policy.catalog.may_be_watched:
                 catalog_changed.clear()
                 admission = await self._policy.admit(self._slug, self._request)
-                if (listing := admission.listing) != self._known:
-                    self._known = listing
-                    yield True
+                before, self._view = self._view, View.of(admission)
+                if not self._view.is_same_as(before) and (events := self._view.lists_changed_since(before)):
+                    yield events
+                # If the subscriptions cannot be read now, the next round tries again.
+                with suppress(SubscriptionFailed):
+                    if self._view.has_other_content_than(told) and (uris := await subscribed()):
+                        yield await asyncio.to_thread(self._view.updated_since, told, uris)
+                    told = self._view
                 now = time.time()
                 look_again_at = min(now + KEEP_ALIVE_SECONDS, admission.environment.caller.expires_at or math.inf)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(look_again_at - now):
                         await catalog_changed.wait()
-                yield False
+                yield []
 
     @contextmanager
     def _counted(self) -> Iterator[None]:
@@ -112,3 +142,18 @@ class Listener:
             for key in counted:
                 if not _open_streams[key]:
                     del _open_streams[key]
+
+
+def _readable(uris: list[str], view: View) -> list[str]:
+    """The acknowledgement leaves out what does not exist too, so that it does not tell what scopes hide."""
+    if len(uris) > limits.SUBSCRIPTIONS:
+        raise MCPError(types.INVALID_PARAMS, f"One stream can subscribe to {limits.SUBSCRIPTIONS} resources at most.")
+    return [uri for uri in dict.fromkeys(uris) if view.operations.resources.visible(uri, view.caller)]
+
+
+def _encoded(change: ServerEvent) -> bytes:
+    """For older clients, whose notifications have no subscription's id in `_meta`."""
+    message = event_to_notification(change, {}).model_dump(
+        by_alias=True, exclude_none=True, exclude={"params": {"meta"}}
+    )
+    return event(compact_json({"jsonrpc": "2.0"} | {key: value for key, value in message.items() if value}).encode())

@@ -3,13 +3,17 @@
 A read's Result holds content blocks as a tool's does, so that history and saved tests treat the two alike.
 """
 
+import hashlib
+from collections.abc import Mapping
+from functools import cached_property
+
 import mcp_types as types
 from mcp.shared.uri_template import UriTemplate
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from runtime.access.caller import Caller
 from runtime.document import limits
-from runtime.document.jsontext import Json, JsonObject, as_text
+from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
 from runtime.document.media_types import is_text, media_type_of
 from runtime.document.model import Resource
 from runtime.document.problems import shorten
@@ -52,6 +56,25 @@ class ResourceOperation(DefinedOperation[Resource]):
             return Reply([embedded_file(value, declared)], is_error=False)
         return Reply(structured=value, is_error=False) if isinstance(value, list) else reply
 
+    def version(self, variables: Mapping[str, str]) -> tuple[bytes, frozenset[tuple[str, str]]]:
+        """Changes with anything of Toolrail's that decides the content, except secrets and connections."""
+        digest, names = self._source
+        read = variables.keys() if names is None else names & variables.keys()
+        return digest, frozenset((name, variables[name]) for name in read)
+
+    @cached_property
+    def _source(self) -> tuple[bytes, set[str] | None]:
+        """A digest of the steps that can run, in subflows too, and the variables that they read. None is any."""
+        steps = list(self.pipeline.lookahead.steps_from(self.block.flows, skips_disabled=True))
+        parts: list[Json] = [self.plan.definition.uri, self.plan.definition.mime_type]
+        for step in steps:
+            inner = {flow: [each.name for each in members if not each.disabled] for flow, members in step.flows.items()}
+            options = step.condition, step.continue_on_error
+            parts.append([step.flow, step.name, step.type.type, step.written, *options, inner])
+        digest = hashlib.sha256(compact_json(parts).encode()).digest()
+        reads = {read for step in steps for read in step.values_read if read[0] == "vars"}
+        return digest, None if ("vars",) in reads else {str(read[1]) for read in reads}
+
     def describe_span(self) -> tuple[str, dict[str, str]]:
         # Without mcp.resource.uri, which holds the caller's arguments.
         return Resources.method, {"mcp.method.name": Resources.method, "toolrail.resource.name": self.name}
@@ -63,7 +86,7 @@ class Resources(Kind[types.Resource | types.ResourceTemplate]):
     params_type = types.ReadResourceRequestParams
 
     def __init__(self, plan: PipelinePlan) -> None:
-        operations = [ResourceOperation(plan, each) for each in plan.resources]
+        self.operations = operations = [ResourceOperation(plan, each) for each in plan.resources]
         super().__init__({each: listed(each.plan.definition) for each in operations})
         self._by_text = {each.template.template: each for each in operations}
         self._templates = [each for each in operations if each.template.variables]
@@ -72,6 +95,9 @@ class Resources(Kind[types.Resource | types.ResourceTemplate]):
         if (fixed := self._by_text.get(name)) and not fixed.template.variables:
             return fixed
         return next((each for each in self._templates if variables_in(each.template, name) is not None), None)
+
+    def visible(self, uri: str, caller: Caller) -> ResourceOperation | None:
+        return found if (found := self.match(uri)) and caller.holds(found.scopes) else None
 
     def written_as(self, uri: str) -> ResourceOperation | None:
         """The resource with that URI or template, as it is listed."""

@@ -213,6 +213,23 @@ class StoredValue(models.Model):
         return str(self.id)
 
 
+class Subscription(models.Model):
+    """An older client's `resources/subscribe`. It expires by itself, so deleting its pipeline need not wait for it."""
+
+    id = models.CharField(primary_key=True, max_length=64)  # a digest of the client and the URI
+    pipeline_id = models.BigIntegerField()
+    caller = models.CharField(max_length=64)
+    client = models.CharField(max_length=64, db_index=True)
+    uri = models.TextField()
+    expires_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["pipeline_id", "caller", "expires_at"], name="subscription_by_caller")]
+
+    def __str__(self) -> str:
+        return self.id
+
+
 class Keyring(models.Model):
     """One row. Decrypting its signing key is also the test of TOOLRAIL_SECRET_KEY."""
 

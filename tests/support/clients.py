@@ -9,6 +9,7 @@ import httpx2
 import mcp
 from anyio.from_thread import start_blocking_portal
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.subscriptions import event_from_wire
 
 from tests.support.installation import plain_client
 
@@ -32,6 +33,30 @@ class OfficialClient:
     def text(self, name, arguments=None):
         return self.call(name, arguments).content[0].text
 
+    def ask(self, method, *arguments):
+        """Calls any method of the client, such as read_resource."""
+        return self._portal.call(getattr(self.client, method), *arguments)
+
+    @contextmanager
+    def subscribed(self, *uris):
+        """Yields a function that waits for the next change to any list, or to one of those resources."""
+        if self.client.protocol_version == MODERN:
+            lists = {f"{kind}_list_changed": True for kind in ("tools", "resources", "prompts")}
+            listening = self.client.listen(**lists, resource_subscriptions=uris)
+            with self._portal.wrap_async_context_manager(listening) as events:
+                yield lambda: self._portal.start_task_soon(events.__anext__).result(30)
+        else:
+            for uri in uris:
+                self._send(mcp.types.SubscribeRequest(params={"uri": uri}))
+            yield lambda: self._notifications.get(timeout=30)
+
+    def unsubscribe(self, uri):
+        self._send(mcp.types.UnsubscribeRequest(params={"uri": uri}))
+
+    def _send(self, request):
+        """The client's own methods for these requests warn that they are only for older servers."""
+        self._portal.call(self.client.session.send_request, request, mcp.types.EmptyResult)
+
     @contextmanager
     def listening(self):
         """Yields a function that waits until the client is told that the tool list changed."""
@@ -43,16 +68,20 @@ class OfficialClient:
 
 
 @contextmanager
-def official_client(url, era=MODERN, headers=None):
+def official_client(url, era=MODERN, headers=None, hooks=None):
+    """`hooks` are httpx's event hooks."""
     notifications = queue.Queue()
 
     async def on_message(message):
-        if getattr(message, "method", "") == "notifications/tools/list_changed":
-            notifications.put(message)
+        sent = {} if isinstance(message, Exception) else message.model_dump(exclude_none=True)
+        if change := event_from_wire(sent.get("method"), sent.get("params")):
+            notifications.put(change)
 
     @asynccontextmanager
     async def connect():
-        async with httpx2.AsyncClient(headers=headers, trust_env=False, verify=False, timeout=60) as http:
+        async with httpx2.AsyncClient(
+            headers=headers, trust_env=False, verify=False, timeout=60, event_hooks=hooks
+        ) as http:
             transport = streamable_http_client(url, http_client=http)
             mode = "auto" if era == MODERN else "legacy"
             async with mcp.Client(transport, mode=mode, message_handler=on_message, cache=None) as client:
@@ -70,7 +99,8 @@ def request_for(method, params=None, era=MODERN, headers=None):
     if era == MODERN:
         meta = {"io.modelcontextprotocol/protocolVersion": era, "io.modelcontextprotocol/clientCapabilities": {}}
         params["_meta"] = meta | params.get("_meta", {})
-        sent |= {"mcp-method": method} | ({"mcp-name": params["name"]} if "name" in params else {})
+        name = params.get("name", params.get("uri"))
+        sent |= {"mcp-method": method} | ({} if name is None else {"mcp-name": name})
     return {"json": {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}, "headers": sent | (headers or {})}
 
 

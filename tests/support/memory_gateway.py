@@ -35,7 +35,7 @@ def gateway_for(document, environment, keys=None):
     catalog.replace(Snapshot({plan.slug: release}, keys or {}, {1: environment}, environment))
     policy = AdmissionPolicy("external", "http://127.0.0.1", catalog, KeySets(environment.outside.http))
     cancellations = Cancellations(_no_other_replicas)
-    return Gateway(policy, RateLimits(), Recorder(), Capacity(1000), Shutdown(catalog, None), cancellations)
+    return Gateway(policy, RateLimits(), Recorder(), Capacity(1000), Shutdown(catalog, None), cancellations, None)
 
 
 @dataclass

@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.template.defaultfilters import pluralize
+from django.utils.text import get_text_list
 from oauth2_provider.cimd import is_cimd_client_id
 from oauth2_provider.exceptions import FatalClientError, OAuthToolkitError
 from oauth2_provider.oauth2_backends import _add_iss_to_redirect
@@ -23,6 +25,7 @@ from builder.portal.problems import problem
 from builder.portal.request import PortalRequest
 from runtime.access.caller import Caller
 from runtime.access.sign_in import Audience
+from runtime.gateway.mcp_server import McpServer
 
 _NO_SIGN_IN = "The server at that URL has no Sign-in. If it needs an API key, the app's is missing or was refused."
 
@@ -96,7 +99,7 @@ class Authorize(BaseAuthorizationView):  # type: ignore[misc]
             "consent",
             url=url,
             server_name=server.name,
-            tools=server.listing_for(Caller(scopes=scopes)),
+            **_offered(server, Caller(scopes=scopes)),
             scopes=sorted(scopes),
             shown_scopes=sorted(scopes - {OFFLINE_ACCESS}),
             days=CONSENT_LIFETIME.days,
@@ -150,3 +153,12 @@ def _cannot_go_back(error: errors.OAuth2Error, client_id: str) -> HttpResponse:
 
 
 authorize = Authorize.as_view()
+
+
+def _offered(server: McpServer, caller: Caller) -> dict[str, Any]:
+    """What the client could use. Unless that is only tools, it is also counted in words: `2 tools and 1 prompt`."""
+    listings = {kind.name: kind.listing_for(caller) for kind in server.operations.by_method.values()}
+    counts = [f"{len(listing)} {name}{pluralize(len(listing))}" for name, listing in listings.items() if listing]
+    operations = [(name, each) for name, listing in listings.items() for each in listing]
+    has_only_tools = len(operations) == len(listings["tool"])
+    return {"operations": operations, "counts": "" if has_only_tools else get_text_list([*counts], "and")}
