@@ -42,6 +42,11 @@ def test_the_example_script_adds_decimals_exactly():
     assert output(transform({"rows": [{"total": "0.10"}, {"total": "0.20"}]}), script) == "0.30"
 
 
+def test_the_example_resources_and_prompt_can_be_saved():
+    [document] = examples_in("resources-and-prompts.md")
+    assert problems_of(document) == []
+
+
 def test_the_example_document_calls_its_subflow():
     [document] = examples_in("document.md")
     assert text_of(call(document, "double_two")[0]) == "4"

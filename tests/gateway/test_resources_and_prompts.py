@@ -1,16 +1,23 @@
 import json
+import sqlite3
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from mcp.shared.exceptions import MCPError
+from mcp.shared.subscriptions import ResourceUpdated
 
+from runtime.access.caller import Caller
+from runtime.document import limits
 from runtime.document.blocks import blocks_of
 from runtime.engine.call import Call
+from runtime.gateway.changes import View
 from runtime.operations.excerpts import compile_excerpt
 from runtime.operations.matching import Operations
 from tests.support.clients import ERAS, LEGACY, MODERN, message_of, official_client, request_for, rpc
 from tests.support.documents import ECHO, pipeline, prompt, resource, step, throw, transform
-from tests.support.engine import Engine
+from tests.support.engine import Engine, plan_of
 from tests.support.history import wait_for_runs
 from tests.support.installation import plain_client
 from tests.support.topology import metric
@@ -168,6 +175,55 @@ def test_concurrent_reads_keep_their_own_variables_and_history_has_the_kind(tool
         for name in ("resource:echo", "prompt:echo")
     }
     assert counted == {"resource:echo": 8, "prompt:echo": 1}
+
+
+def test_stored_subscriptions_have_limits_and_expire(toolrail, library):
+    def subscribe(uri, session):
+        headers = library[1] | {"mcp-session-id": session}
+        return message_of(rpc(library[0], "resources/subscribe", {"uri": uri}, LEGACY, headers))
+
+    def copy_first(count, client="client", caller="caller", expires_at="expires_at"):
+        database.executemany(
+            f"INSERT INTO store_subscription (id, pipeline_id, caller, client, uri, expires_at) SELECT ?, pipeline_id, "
+            f"{caller}, {client}, 'copy', {expires_at} FROM store_subscription WHERE id = ?",
+            [[uuid.uuid4().hex, first] for _ in range(count)],
+        )
+        database.commit()
+
+    def stored(condition):
+        return database.execute(f"SELECT count(*) FROM store_subscription WHERE {condition}").fetchone()[0]
+
+    with closing(sqlite3.connect(toolrail.folder / "data" / "toolrail.sqlite3", timeout=30)) as database:
+        assert subscribe("orders://first", "one")["result"] == {}
+        [[first]] = database.execute("SELECT id FROM store_subscription WHERE uri = 'orders://first'")
+        copy_first(limits.SUBSCRIPTIONS - 1)
+        assert "which is the limit" in subscribe("orders://second", "one")["error"]["message"]
+        assert subscribe("orders://first", "one")["result"] == {}
+
+        copy_first(1, client="'expired'", caller="'other'", expires_at="'2020-01-01 00:00:00'")
+        copy_first(limits.CALLER_SUBSCRIPTIONS, client="'left'", expires_at="datetime(expires_at, '-1 hour')")
+        assert subscribe("orders://second", "two")["result"] == {}
+        assert stored("client = 'expired'") == 0
+        assert stored("client = 'left'") == limits.CALLER_SUBSCRIPTIONS - limits.SUBSCRIPTIONS - 1
+        assert stored("uri IN ('orders://first', 'orders://second')") == 2
+
+
+def test_subscribers_hear_only_of_what_can_change_the_content_that_they_may_read():
+    def view(value="{{ vars.A }}", variables=None, options=None, **keys):
+        document = pipeline() | {"resources": [resource("r", "a://{id}", transform(value, **options or {}), **keys)]}
+        return View(Operations(plan_of(document)), Caller(scopes=frozenset()), {"A": "1", "B": "1"} | (variables or {}))
+
+    def is_updated(now):
+        return now.has_other_content_than(view()) and now.updated_since(view(), ["a://1", "b://1"]) == [
+            ResourceUpdated("a://1")
+        ]
+
+    assert is_updated(view("New"))
+    assert is_updated(view(variables={"A": "2"}))
+    assert is_updated(view(mimeType="text/csv"))
+    assert not is_updated(view(variables={"B": "2"}))
+    assert not is_updated(view(options={"note": "New"}, description="New"))
+    assert not is_updated(view("New", scopes=["hr"]))
 
 
 def outcome(kind, *steps, revision=MODERN, **keys):

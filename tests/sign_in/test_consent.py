@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from tests.support.documents import pipeline
+from tests.support.documents import pipeline, prompt
+from tests.support.documents import resource as resource_at
 from tests.support.installation import plain_client
 from tests.support.portal import post_form
 from tests.support.sign_in import CALLBACK, WHO, allow, orders, returned, status_with, tools_with
@@ -18,6 +19,15 @@ def test_the_page_names_the_client_its_address_and_the_persons_tools_and_cannot_
     assert "refund" not in page.text
     assert "frame-ancestors 'none'" in page.headers["content-security-policy"]
     assert (page.headers["x-frame-options"], page.headers["cache-control"]) == ("DENY", "no-store")
+
+
+def test_the_page_names_the_resources_and_prompts_that_the_person_may_use(server, client, person):
+    resources = [resource_at("policy", "docs://policy"), resource_at("payroll", "docs://pay", scopes=["hr"])]
+    url = server.deploy(orders() | {"resources": resources, "prompts": [prompt("apologise")]})
+    page = person.get(client.authorize_path(url)).text
+    for shown in ("It can use 2 tools, 1 resource and 1 prompt", "policy</strong> (resource)", "apologise"):
+        assert shown in page
+    assert "payroll" not in page
 
 
 def test_allow_and_deny_go_back_with_the_state_and_the_issuer(server, client, person, url):
