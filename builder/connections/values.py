@@ -16,6 +16,7 @@ from builder.pipelines.permissions import (
     pipelines_in,
 )
 from runtime.document.jsontext import JsonObject
+from runtime.document.kinds import KINDS
 from runtime.document.problems import Path
 from runtime.engine.compile import compile_document
 from runtime.store.models import Connection, Project, Secret, Variable
@@ -142,8 +143,9 @@ def uses(project: Project) -> dict[tuple[str, str], list[Use]]:
 
 
 def _block_label(document: JsonObject, path: Path) -> str:
-    if path[0] == "tools":
-        return str(document["tools"][path[1]]["name"])
+    if kind := next((kind for kind in KINDS.values() if kind.member == path[0]), None):
+        name: str = document[kind.member][path[1]]["name"]
+        return name if kind.name == "tool" else f"{kind.name} {name}"
     if path[0] == "trigger":
         return "trigger"
     if path[0] == "subflows":

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from builder.differences.contracts.uris import covers, uri_of
 from builder.ids.documents import DocumentWithIds
 from runtime.document.jsontext import JsonObject, compact_json
+from runtime.document.kinds import KINDS, has_only_tools
 from runtime.document.model import SWITCHES, Trigger, switches_in_words
 from runtime.document.origins import origin_of
 from runtime.document.problems import shorten
@@ -17,19 +19,21 @@ _WHO = {
 
 
 def loosenings(before: DocumentWithIds, after: DocumentWithIds) -> list[str]:
-    """Reads the trigger and the tools' definitions. What a flow's steps check for themselves is not judged."""
+    """Reads the trigger and the operations' definitions. What a flow's steps check themselves is not judged."""
     if before.document.get("trigger") is None or after.document.get("trigger") is None:
         return []
     old, new = (Trigger.model_validate(side.document["trigger"]) for side in (before, after))
     if not (new.external_api or new.internal_api):
         return []
-    return [*_switches(old, new), *_tokens(old, new), *_grants(old, new), *_limits(old, new), *_tools(before, after)]
+    everything = "call every tool" if has_only_tools(after.document) else "use every tool, resource and prompt"
+    of_trigger = [*_switches(old, new, everything), *_tokens(old, new), *_grants(old, new), *_limits(old, new)]
+    return [*of_trigger, *_operations(before, after)]
 
 
-def _switches(old: Trigger, new: Trigger) -> Iterator[str]:
+def _switches(old: Trigger, new: Trigger, everything: str) -> Iterator[str]:
     audiences = ["nobody", *_WHO]
     if audiences.index(new.open_to) > audiences.index(old.open_to):
-        yield f"The server becomes open: {_WHO[new.open_to]} can call every tool."
+        yield f"The server becomes open: {_WHO[new.open_to]} can {everything}."
     easier = [way for way in new.ways_in if not any(set(way).issuperset(each) for each in old.ways_in)]
     if easier and len(old.ways_in) == 1:
         yield from (f"{_label(key)} is turned off." for key in SWITCHES if getattr(old, key) and not getattr(new, key))
@@ -99,17 +103,26 @@ def _limits(old: Trigger, new: Trigger) -> Iterator[str]:
         yield f"Requests may be up to {new.max_request_mb:g} MB, in place of {old.max_request_mb:g} MB."
 
 
-def _tools(before: DocumentWithIds, after: DocumentWithIds) -> Iterator[str]:
-    # By every name that a client can call, since an alias is a way in too.
-    needed = {name: tool.get("scopes", []) for tool in before.document.get("tools", []) for name in _names_of(tool)}
-    former_names = {new: old for old, new in before.renamed_tools(after, only_certain=True).items()}
-    for tool in after.document.get("tools", []):
-        name, scopes = tool["name"], tool.get("scopes", [])
-        known = [each for each in (*_names_of(tool), former_names.get(name)) if each in needed]
-        if not known:
-            yield f"The tool {name} becomes callable, {f'with {_scopes(scopes)}' if scopes else 'with no scope'}."
-        elif dropped := [scope for each in known for scope in needed[each] if scope not in scopes]:
-            yield f"The tool {name} no longer needs {_scopes(dropped)}."
+def _operations(before: DocumentWithIds, after: DocumentWithIds) -> Iterator[str]:
+    for kind in KINDS.values():
+        sources = before.document.get(kind.member, [])
+        # By every name that a client can call, since an alias is a way in too.
+        by_name = {name: source for source in sources for name in _names_of(source)}
+        former_names = {new: old for old, new in before.renamed_tools(after, kind.name, only_certain=True).items()}
+        for source in after.document.get(kind.member, []):
+            name, scopes, becomes = source["name"], source.get("scopes", []), "callable"
+            known = [by_name[each] for each in (*_names_of(source), former_names.get(name)) if each in by_name]
+            is_new = not known
+            if kind.name == "resource":
+                # A client reads a URI, whatever its resource is named. Another template may reach other records.
+                uri, becomes = uri_of(source), f"readable at {shorten(uri_of(source))}"
+                was_readable = any(covers(uri_of(each), uri) for each in sources)
+                is_new = not was_readable and (is_new or "{" in uri)
+                known += (each for each in sources if covers(uri, uri_of(each)) or covers(uri_of(each), uri))
+            if is_new:
+                yield f"The {kind.name} {name} becomes {becomes}, with {_scopes(scopes) if scopes else 'no scope'}."
+            if dropped := [scope for each in known for scope in each.get("scopes", []) if scope not in scopes]:
+                yield f"The {kind.name} {name} no longer needs {_scopes(dropped)}."
     if _default_flow(after.document) and not _default_flow(before.document):
         yield "The default route runs steps for any name that no tool has, with no scope."
 

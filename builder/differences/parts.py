@@ -1,4 +1,4 @@
-"""The parts that differ between two documents: the trigger, each tool and each other block."""
+"""The parts that differ between two documents: the trigger, each operation and each other block."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,10 +12,11 @@ from builder.ids.documents import DocumentWithIds
 from builder.ids.matching import pair_up
 from runtime.document.blocks import Block, PlacedStep, blocks_of
 from runtime.document.jsontext import JsonObject, is_same
-from runtime.document.model import Disconnected, Tool, Trigger
+from runtime.document.kinds import KINDS
+from runtime.document.model import Disconnected, Trigger
 
-_BLOCK_KINDS = ("main", "tool", "default", "subflow", "disconnected")
-_NOUNS = {"tool": "Tool", "subflow": "Subflow", "disconnected": "Disconnected block"}
+_BLOCK_KINDS = ("main", *KINDS, "default", "subflow", "disconnected")
+_NOUNS = {kind: kind.capitalize() for kind in (*KINDS, "subflow")} | {"disconnected": "Disconnected block"}
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,9 @@ class PartChange:
         match self.kind:
             case "trigger":
                 return setting_changes(Trigger, *sources)
-            case "tool":
+            case kind if kind in KINDS:
                 tests = saved_test_changes(*((source or {}).get("tests", []) for source in sources))
-                return [*setting_changes(Tool, *sources, apart_from=("name", "flows", "tests")), *tests]
+                return [*setting_changes(KINDS[kind].model, *sources, apart_from=("name", "flows", "tests")), *tests]
             case "disconnected":
                 return setting_changes(Disconnected, *sources, apart_from=("label", "flows"))
         return []

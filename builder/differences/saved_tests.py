@@ -1,4 +1,4 @@
-"""How a tool's saved tests differ, test by test."""
+"""How an operation's saved tests differ, test by test."""
 
 from collections.abc import Iterator
 

@@ -1,7 +1,12 @@
-"""A difference in one line."""
+"""A difference, or what a document serves, in one line."""
+
+from collections import Counter
+from collections.abc import Iterable
 
 from builder.differences.parts import PartChange
 from builder.differences.settings import WITHIN
+from runtime.document.jsontext import JsonObject
+from runtime.document.kinds import KINDS, operations_of
 from runtime.document.problems import first_few, shorten
 
 _MOST_NAMED = 3
@@ -15,6 +20,16 @@ def summary_of(changes: list[PartChange]) -> str:
     return line[0].upper() + line[1:]
 
 
+def operations_in_words(document: JsonObject) -> str:
+    return counted_kinds(kind.name for kind, _ in operations_of(document))
+
+
+def counted_kinds(kinds: Iterable[str]) -> str:
+    """Such as `2 tools, 1 prompt`."""
+    counts = Counter(kinds) or {"tool": 0}
+    return ", ".join(f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in counts.items())
+
+
 def _phrase_for(change: PartChange) -> str:
     how = change.how
     if change.kind == "trigger" and how == ["changed"]:
@@ -24,7 +39,8 @@ def _phrase_for(change: PartChange) -> str:
         return ", ".join(phrases + ([f"changed {_listed(others)}"] if others else []))
     subject = _subject_of(change)
     if change.former_name and change.kind != "disconnected":
-        return f"renamed {change.former_name} to {change.name}{' and changed it' if 'changed' in how else ''}"
+        noun = f"{change.kind} " if change.kind in ("resource", "prompt") else ""
+        return f"renamed {noun}{change.former_name} to {change.name}{' and changed it' if 'changed' in how else ''}"
     if "changed" in how and change.kind != "disconnected":
         # Only the form's own label: what follows it is the user's text, of any length.
         labels = dict.fromkeys(setting.label.split(WITHIN)[0].removesuffix(" (order)") for setting in change.settings)
@@ -34,7 +50,7 @@ def _phrase_for(change: PartChange) -> str:
 
 
 def _subject_of(change: PartChange) -> str:
-    if change.kind in ("tool", "subflow"):
+    if change.kind in (*KINDS, "subflow"):
         return f"{change.kind} {shorten(change.name, 60)}"
     subjects = {"default": "the default route's steps", "main": "the main flow", "disconnected": "a disconnected block"}
     return subjects.get(change.kind, f"the {change.kind}")

@@ -1,12 +1,15 @@
-"""Adding, changing and removing a tool's saved tests, and keeping them true to its steps' names."""
+"""Adding, changing and removing saved tests, and keeping them true to their steps' names.
+
+`tool` is a qualified name, so it may be that of a resource or a prompt.
+"""
 
 from collections.abc import Callable, Mapping
 
 from builder.edits import EditRefused
 from builder.edits.key_paths import rewrite_expression
-from builder.edits.lookup import require_block
-from runtime.document.blocks import Block, blocks_of, subflow_key, tool_key
+from runtime.document.blocks import Block, blocks_of, find_block, subflow_key
 from runtime.document.jsontext import Json, JsonObject
+from runtime.document.kinds import KINDS, disconnected_operation, split_name
 from runtime.document.problems import Path
 from runtime.document.saved_tests import INTO, NAME_LENGTH
 
@@ -14,35 +17,40 @@ from runtime.document.saved_tests import INTO, NAME_LENGTH
 _NOT_DATA = ("recorded", "step", "turns", "decimals", "calledAs", "unsetSecrets", "now")
 
 
-def require_tool(document: JsonObject, name: str) -> JsonObject:
-    if tool := next((tool for tool in document.get("tools", []) if tool["name"] == name), None):
-        return dict(tool)
-    raise EditRefused(f"The draft has no tool named {name}.")
+def require_operation(document: JsonObject, tool: str) -> Block:
+    kind, name = split_name(tool)
+    if block := find_block(document, KINDS[kind].key(name)):
+        return block
+    raise EditRefused(f"The draft has no {kind} named {name}.")
+
+
+def tests_of(document: JsonObject, tool: str) -> list[JsonObject]:
+    return list(require_operation(document, tool).source.get("tests", []))
 
 
 def require_test(document: JsonObject, tool: str, name: str) -> JsonObject:
-    if test := next((test for test in require_tool(document, tool).get("tests", []) if test["name"] == name), None):
+    if test := next((test for test in tests_of(document, tool) if test["name"] == name), None):
         return dict(test)
     raise EditRefused(f"{tool} has no test named {name}.")
 
 
 def add_test(document: JsonObject, tool: str, test: JsonObject) -> JsonObject:
-    return _with_tests(document, tool, [*require_tool(document, tool).get("tests", []), test])
+    return _with_tests(document, tool, [*tests_of(document, tool), test])
 
 
 def replace_test(document: JsonObject, tool: str, name: str, test: JsonObject) -> JsonObject:
     require_test(document, tool, name)
-    tests = require_tool(document, tool)["tests"]
+    tests = tests_of(document, tool)
     return _with_tests(document, tool, [test if each["name"] == name else each for each in tests])
 
 
 def remove_test(document: JsonObject, tool: str, name: str) -> JsonObject:
     require_test(document, tool, name)
-    return _with_tests(document, tool, [each for each in require_tool(document, tool)["tests"] if each["name"] != name])
+    return _with_tests(document, tool, [each for each in tests_of(document, tool) if each["name"] != name])
 
 
 def with_tests_masked(document: JsonObject, mask: Callable[[Json], Json]) -> JsonObject:
-    """Those of disconnected tools too."""
+    """Those of disconnected blocks too."""
 
     def masked_data(part: JsonObject) -> JsonObject:
         return {key: value if key in _NOT_DATA else mask(value) for key, value in part.items()}
@@ -63,37 +71,39 @@ def with_tests_masked(document: JsonObject, mask: Callable[[Json], Json]) -> Jso
             taken.add(name)
         return tool | {"tests": tests}
 
-    parts = {
-        "tools": [masked(tool) for tool in document.get("tools", [])],
-        "disconnected": [
-            block | {"tool": masked(block["tool"])} if block.get("tool") else block
-            for block in document.get("disconnected", [])
-        ],
-    }
+    def masked_entry(entry: JsonObject) -> JsonObject:
+        owner = disconnected_operation(entry)
+        return entry | {owner[0].name: masked(owner[1])} if owner else entry
+
+    parts = {kind.member: list(map(masked, document.get(kind.member, []))) for kind in KINDS.values()}
+    parts["disconnected"] = list(map(masked_entry, document.get("disconnected", [])))
     return {key: parts.get(key, value) for key, value in document.items()}
 
 
 def _with_tests(document: JsonObject, tool: str, tests: list[JsonObject]) -> JsonObject:
     if len({test["name"] for test in tests}) < len(tests):
         raise EditRefused(f"Another test of {tool} already has that name.")
-    block, tools = require_block(document, tool_key(tool)), list(document["tools"])
-    changed = tools[int(block.path[1])] = block.source | {"tests": tests}
+    block = require_operation(document, tool)
+    member = KINDS[block.kind].member
+    sources = list(document[member])
+    changed = sources[int(block.path[1])] = block.source | {"tests": tests}
     if not tests:
         del changed["tests"]
-    return document | {"tools": tools}
+    return document | {member: sources}
 
 
 def follow_renames(document: JsonObject, block_key: str, names: Mapping[str, str]) -> None:
     """After steps of that block were renamed. Of `document` itself it sets keys; what they held is left alone."""
     blocks = {block.key: block for block in blocks_of(document)}
     for block in blocks.values():
-        tool = block.source if block.kind == "tool" else block.kind == "disconnected" and block.source.get("tool")
-        if tool and tool.get("tests") and (block.key == block_key or blocks[block_key].kind == "subflow"):
-            tests = list(map(_Renamer(blocks, block, block_key, names).test, tool["tests"]))
-            if tests != tool["tests"]:
-                part, tool = str(block.path[0]), tool | {"tests": tests}
+        owner = disconnected_operation(block.source) if block.kind == "disconnected" else None
+        source = owner[1] if owner else block.source
+        if source.get("tests") and (block.key == block_key or blocks[block_key].kind == "subflow"):
+            tests = list(map(_Renamer(blocks, block, block_key, names).test, source["tests"]))
+            if tests != source["tests"]:
+                part, source = str(block.path[0]), source | {"tests": tests}
                 members = document[part] = list(document[part])
-                members[int(block.path[1])] = tool if block.kind == "tool" else block.source | {"tool": tool}
+                members[int(block.path[1])] = block.source | {owner[0].name: source} if owner else source
 
 
 class _Renamer:

@@ -7,14 +7,14 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from runtime.document.jsontext import pretty_json
 from runtime.saved_tests.verdicts import Verdict, failures_in
 
-_RECORD_AGAIN = "If the tool is right as it is, press Record again in the editor's Saved tests tab."
+_RECORD_AGAIN = "If the {} is right as it is, press Record again in the editor's Saved tests tab."
 _GIVE_VARIABLES = "Give it under the test's vars."
 _GIVE_ARGUMENTS = "Correct the test's arguments."
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 def failure_lines(file: str, verdict: Verdict) -> list[str]:
-    remedy = _GIVE_VARIABLES if verdict.lacks_variables else _RECORD_AGAIN
+    remedy = _GIVE_VARIABLES if verdict.lacks_variables else _RECORD_AGAIN.format(verdict.kind)
     advice = [remedy] * verdict.needs_recording + [_GIVE_ARGUMENTS] * verdict.needs_arguments
     reasons = (f"  {' '.join(reason.splitlines())}" for reason in [*verdict.reasons, *advice])
     return [f"{file}: failed: {verdict.tool}: {verdict.name}", *reasons]

@@ -10,7 +10,7 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from builder.edits.tools import delete_tool
+from builder.edits.tools import delete_operation
 from builder.models import DraftChange
 from builder.pipelines import copies, drafts, serializers
 from builder.pipelines.checks import check
@@ -23,8 +23,9 @@ from builder.pipelines.status import Status
 from builder.runs.pipeline_list import with_traffic
 from builder.web.api import IF_MATCH, NeedsEtag, ProblemSerializer, RefusalSerializer, etag_sent
 from builder.web.pipeline_view import PROJECT, PipelineView, ProjectView
-from runtime.document.blocks import find_block, tool_key
+from runtime.document.blocks import find_block
 from runtime.document.compatibility.findings import findings_in
+from runtime.document.kinds import KINDS, split_name
 from runtime.document.problems import InvalidDocument, Problem, format_path
 from runtime.document.shape import read_document
 from runtime.store.models import Pipeline
@@ -153,11 +154,12 @@ class Tool(PipelineView):
         operation_id="delete_tool", parameters=[IF_MATCH], responses={200: _DOCUMENT, 412: RefusalSerializer}
     )
     def delete(self, request: Request, slug: str, name: str) -> HttpResponse:
-        """Deletes a tool from the draft, disconnecting its block. Nothing is deployed."""
-        if find_block(self.pipeline.document, tool_key(name)) is None:
-            raise NotFound("There is no such tool.")
+        """Deletes a tool, `resource:<name>` or `prompt:<name>` from the draft, disconnecting its block."""
+        kind, name = split_name(name)
+        if find_block(self.pipeline.document, key := KINDS[kind].key(name)) is None:
+            raise NotFound(f"There is no such {kind}.")
         pipeline = drafts.edit(
-            self.pipeline, etag_sent(request), lambda draft: delete_tool(draft, name), str(request.user)
+            self.pipeline, etag_sent(request), lambda draft: delete_operation(draft, key), str(request.user)
         )
         return draft_response(pipeline)
 

@@ -9,6 +9,7 @@ from builder.pipelines.permissions import pipelines_in
 from builder.pipelines.sign_in_checks import grant_problems
 from runtime.document.compatibility.findings import as_warnings, findings_in
 from runtime.document.jsontext import JsonObject
+from runtime.document.kinds import scopes_of
 from runtime.document.model import Trigger
 from runtime.document.problems import Problem
 from runtime.engine.compile import Compiled, compile_document
@@ -35,7 +36,7 @@ def check(project: Project, document: JsonObject) -> Compiled:
     compiled = with_connections(project, compiled, has_sign_in=bool((document.get("trigger") or {}).get("signIn")))
     problems = [*compiled.problems, *as_warnings(findings_in(document))]
     if (document.get("trigger") or {}).get("signInGrants"):
-        scopes = {scope for tool in document.get("tools", []) for scope in tool.get("scopes", [])}
+        scopes = scopes_of(document)
         problems += (
             each.under("trigger") for each in grant_problems(Trigger.model_validate(document["trigger"]), scopes)
         )

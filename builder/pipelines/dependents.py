@@ -10,6 +10,7 @@ from builder.host.environment import environment
 from builder.pipelines.permissions import pipelines_in
 from runtime.document.blocks import blocks_of
 from runtime.document.jsontext import JsonObject
+from runtime.document.kinds import qualified_name
 from runtime.document.origins import origin_of
 from runtime.document.problems import Path
 from runtime.steps.generate_jwt import GenerateJwt
@@ -56,13 +57,14 @@ def steps_depending_on(slug: str, pipeline: Pipeline) -> list[DependentStep]:
 
 def _steps_in(document: JsonObject, slug: str, variables: Mapping[str, str]) -> Iterator[DependentStep]:
     for block in blocks_of(document):
+        label = qualified_name(block.kind, block.label) if block.is_operation else block.label
         for step in block.steps if block.kind != "disconnected" else ():
             settings = step.source.get("with", {})
             url, audience = settings.get("url"), settings.get("audience")
             if isinstance(url, str) and _leads_to(slug, _VARIABLE.sub(lambda name: variables.get(name[1], ""), url)):
-                yield DependentStep(block.label, step.name, (*step.path, "with", "url"))
+                yield DependentStep(label, step.name, (*step.path, "with", "url"))
             elif step.source["type"] == GenerateJwt.type and isinstance(audience, list) and slug in audience:
-                yield DependentStep(block.label, step.name, (*step.path, "with", "audience"))
+                yield DependentStep(label, step.name, (*step.path, "with", "audience"))
 
 
 def _leads_to(slug: str, url: str) -> bool:

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from builder.pipelines.parsed import document_in
+from runtime.document.blocks import blocks_of
 from runtime.document.jsontext import JsonObject, sorted_json
+from runtime.document.kinds import disconnected_operation
 from runtime.document.problems import InvalidDocument, Path, Problem
 from runtime.engine.masking.masker import Masker
 from runtime.outbound.connections.named import NamedConnection
@@ -34,10 +36,11 @@ def require_no_secret_in_tests(project: Project, document: JsonObject, pipeline:
 
 
 def _tests_in(document: JsonObject) -> Iterator[tuple[Path, JsonObject]]:
-    tools: list[tuple[Path, JsonObject]] = [(("tools", at), tool) for at, tool in enumerate(document.get("tools", []))]
-    for at, block in enumerate(document.get("disconnected", [])):
-        tools.append((("disconnected", at, "tool"), block.get("tool") or {}))
-    return (((*path, "tests", at), test) for path, tool in tools for at, test in enumerate(tool.get("tests", [])))
+    for block in blocks_of(document):
+        path, source = block.path, block.source
+        if block.kind == "disconnected" and (owner := disconnected_operation(source)):
+            path, source = (*path, owner[0].name), owner[1]
+        yield from (((*path, "tests", at), test) for at, test in enumerate(source.get("tests", [])))
 
 
 def _spelling(test: JsonObject) -> str:

@@ -15,7 +15,7 @@ def group_names() -> list[str]:
     return list(Group.objects.filter(people__isnull=False).distinct().values_list("name", flat=True))
 
 
-def grant_problems(trigger: Trigger, tools_scopes: Collection[str]) -> Iterator[Problem]:
+def grant_problems(trigger: Trigger, asked_for: Collection[str]) -> Iterator[Problem]:
     """Only warnings, because the group or the tool may be the next one made. Paths are relative to the trigger."""
     grants = trigger.sign_in_grants if trigger.sign_in else []
     groups = set(group_names()) if grants else set()
@@ -25,8 +25,8 @@ def grant_problems(trigger: Trigger, tools_scopes: Collection[str]) -> Iterator[
             message = f"There is no group {grant.group} yet.{hint}"
             yield Problem(("signInGrants", position, "group"), message, "warning")
         for scope in grant.scopes:
-            if scope not in tools_scopes:
-                message = f"No tool asks for {scope}.{suggestion(scope, tools_scopes)}"
+            if scope not in asked_for:
+                message = f"Nothing in this pipeline asks for {scope}.{suggestion(scope, asked_for)}"
                 yield Problem(("signInGrants", position, "scopes"), message, "warning")
 
 

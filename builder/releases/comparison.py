@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from builder.differences.access import loosenings
-from builder.differences.contracts.tools import BrokenTool, broken_tools
+from builder.differences.contracts.operations import BrokenOperation, broken_operations
 from builder.differences.parts import PartChange, difference
 from builder.differences.summary import summary_of
 from builder.ids.documents import DocumentWithIds
@@ -41,8 +41,8 @@ class Comparison:
         return loosenings(self.before.content, self.after.content)
 
     @cached_property
-    def broken(self) -> list[BrokenTool]:
-        return broken_tools(self.before.content, self.after.content)
+    def broken(self) -> list[BrokenOperation]:
+        return broken_operations(self.before.content, self.after.content)
 
     @property
     def summary(self) -> str:

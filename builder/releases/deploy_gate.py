@@ -1,6 +1,7 @@
 """Keeps a draft whose saved tests fail from being deployed."""
 
 from runtime.document.jsontext import JsonObject, sorted_json
+from runtime.document.kinds import KINDS
 from runtime.document.model import Trigger
 from runtime.document.saved_tests import has_tests
 from runtime.saved_tests.verdicts import Verdict, failures_in, verify
@@ -31,5 +32,7 @@ def require_passing(document: JsonObject, live: JsonObject | None, verdicts: lis
 def _apart_from_access(document: JsonObject) -> str:
     """As text, because to Python 1 equals true."""
     trigger = Trigger.model_validate(document["trigger"]).model_dump(exclude=_ACCESS)
-    tools = [{key: value for key, value in tool.items() if key != "scopes"} for tool in document.get("tools", [])]
-    return sorted_json(document | {"trigger": trigger, "tools": tools})
+    operations = {
+        kind.member: [source | {"scopes": []} for source in document.get(kind.member, [])] for kind in KINDS.values()
+    }
+    return sorted_json(document | {"trigger": trigger} | operations)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from django.db import transaction
 
 from builder.differences.access import loosenings
-from builder.differences.contracts.tools import BrokenTool, broken_tools
+from builder.differences.contracts.operations import BrokenOperation, broken_operations
 from builder.differences.parts import difference
-from builder.differences.summary import summary_of
+from builder.differences.summary import counted_kinds, operations_in_words, summary_of
 from builder.edits import EditRefused
 from builder.pipelines import audit, changes, drafts, known_drafts
 from builder.pipelines.checks import check
@@ -42,7 +42,7 @@ class Deployment:
     created: bool  # False if the same document was already live
     warnings: list[Problem]
     loosenings: list[str] = field(default_factory=list)  # of access, against the release that it replaced
-    broken: list[BrokenTool] = field(default_factory=list)  # of that release
+    broken: list[BrokenOperation] = field(default_factory=list)  # of that release
     tests_passed: int = 0
 
     @property
@@ -74,7 +74,7 @@ class LoosensAccess(Exception):
 
 
 class BreaksClients(Exception):
-    def __init__(self, slug: str, live: Release, text: str, broken: list[BrokenTool]) -> None:
+    def __init__(self, slug: str, live: Release, text: str, broken: list[BrokenOperation]) -> None:
         count = sum(len(tool.breaks) for tool in broken)
         super().__init__(f"{count:,} change{'' if count == 1 else 's'} can break clients of {live}.")
         self.slug, self.live, self.broken = slug, live, broken
@@ -87,7 +87,7 @@ class UndoesRestore(Exception):
     def __init__(self, pipeline: Pipeline, live: Release, undone: UndoneRestore) -> None:
         super().__init__(f"The draft still has changes from {undone.base} that {live} took out.")
         self.live, self.undone, self.stamp = live, undone, _stamp(live, pipeline.draft)
-        broken = broken_tools(release_of(live), draft_of(pipeline))
+        broken = broken_operations(release_of(live), draft_of(pipeline))
         self.breaks = BreaksClients(pipeline.slug, live, pipeline.draft, broken)
 
 
@@ -201,10 +201,10 @@ def _warnings_or_refusal(pipeline: Pipeline, document: JsonObject) -> list[Probl
     return compiled.problems
 
 
-def _broken_if_agreed(pipeline: Pipeline, release: Release, agreed: str | None) -> list[BrokenTool]:
+def _broken_if_agreed(pipeline: Pipeline, release: Release, agreed: str | None) -> list[BrokenOperation]:
     if (live := pipeline.live) is None:
         return []
-    broken = broken_tools(release_of(live), release_of(release))
+    broken = broken_operations(release_of(live), release_of(release))
     if (
         broken
         and agreed is not ANY_BREAK
@@ -222,8 +222,7 @@ def _release(
     release.pipeline, release.created_by = pipeline, author
     release.number = (pipeline.releases.values_list("number", flat=True).first() or 0) + 1
     former, new = release_of(pipeline.live), release_of(release)
-    count = len(new.document.get("tools", []))
-    first = f"First release, with {count} tool{'' if count == 1 else 's'}"
+    first = f"First release, with {operations_in_words(new.document)}"
     release.summary = summary_of(difference(former, new)) if pipeline.live else first
     release.save()
     pipeline.live = release
@@ -231,7 +230,7 @@ def _release(
     origin = f", restoring release {release.restored_from}" if release.restored_from else ""
     trigger = Trigger.model_validate(new.document["trigger"])
     access = (" or " if trigger.access_mode == "any" else ", ").join(trigger.switches_on) or _OPEN_TO[trigger.open_to]
-    breaking = f"; breaking changes to {len(broken):,} tool{'' if len(broken) == 1 else 's'}" if broken else ""
+    breaking = f"; breaking changes to {counted_kinds(each.kind for each in broken)}" if broken else ""
     detail = f"{release}{origin}; access: {access}{breaking}"
     audit.record(author, "deployed", pipeline.slug, detail, project=pipeline.project)
     announce_change()

@@ -4,10 +4,10 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from builder.differences.contracts.findings import Kind
-from builder.differences.contracts.tools import BrokenTool
+from builder.differences.contracts.operations import BrokenOperation
 from builder.releases.replicas import State
 from builder.runs.usage import Usage, usage_of
-from builder.testing.api.serializers import VerdictSerializer
+from builder.testing.api.serializers import QUALIFIED_NAME, VerdictSerializer
 from builder.web.api import ProblemSerializer, RefusalSerializer
 
 
@@ -32,7 +32,7 @@ class StrictSerializer(serializers.Serializer[Any]):
 
 
 class BreakingChangeSerializer(serializers.Serializer[Any]):
-    tool = serializers.CharField(source="usage.tool.name", help_text="Its name before the change.")
+    tool = serializers.CharField(source="usage.tool.name", help_text=f"As it was before the change. {QUALIFIED_NAME}")
     kind = serializers.ChoiceField(get_args(Kind), source="change.kind")
     path = serializers.CharField(source="change.path", help_text="Of the argument or output field, if it is about one.")
     message = serializers.CharField(source="change.message")
@@ -46,10 +46,10 @@ class BreakingChangeSerializer(serializers.Serializer[Any]):
 class BreakingChanges(serializers.Field[Any, Any, Any, Any]):
     """Of anything that has a pipeline's `slug` and its `broken` tools."""
 
-    def get_attribute(self, instance: Any) -> tuple[str, list[BrokenTool]]:
+    def get_attribute(self, instance: Any) -> tuple[str, list[BrokenOperation]]:
         return instance.slug, instance.broken
 
-    def to_representation(self, value: tuple[str, list[BrokenTool]]) -> Any:
+    def to_representation(self, value: tuple[str, list[BrokenOperation]]) -> Any:
         usages = [(usage, usage.callers[:20]) for usage in usage_of(*value)]
         rows = [
             {"usage": usage, "callers": callers, "change": each}

@@ -26,7 +26,9 @@ class _Time(forms.DateTimeField):
 
 class RunFilters(forms.Form):
     pipeline = _Lowered(required=False, max_length=64, help_text="A slug.")
-    tool = forms.CharField(required=False, max_length=LABEL_LENGTH, help_text="A tool's name.")
+    tool = forms.CharField(
+        required=False, max_length=LABEL_LENGTH, help_text="A tool's name, resource:<name> or prompt:<name>."
+    )
     status = _Lowered(required=False, help_text=f"One of {', '.join(STATUSES)}.")
     search = forms.CharField(required=False, max_length=500, help_text="Words, or the start of a run's id.")
     since = _Time(required=False, help_text="An ISO 8601 time; UTC unless it has an offset.")

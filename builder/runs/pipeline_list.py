@@ -7,10 +7,12 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
+from builder.differences.summary import operations_in_words
 from builder.pipelines.permissions import all_pipelines
 from builder.pipelines.status import Status
 from builder.runs.sparklines import PERIOD
 from builder.runs.traffic import Traffic, by_pipeline
+from runtime.document.kinds import operations_of
 from runtime.document.problems import shorten
 from runtime.store.models import Pipeline
 
@@ -23,7 +25,7 @@ class Listed:
     pipeline: Pipeline  # without its documents
     name: str
     description: str
-    tool_count: int
+    operations: str  # how many of each kind
     undeployed_changes: int
     open_to: str  # of the live release
     urls: dict[str, str]
@@ -35,7 +37,7 @@ _known: dict[int, Listed] = {}
 
 
 def matching(pipelines: QuerySet[Pipeline], search: str) -> list[Pipeline]:
-    """Those with every word of the search in their slug, name, description or tools' names."""
+    """Those with every word of the search in their slug, name, description or operations' names."""
     words = _folded(search).split()
     return [each.pipeline for each in listed(list(pipelines)) if all(word in each.words for word in words)]
 
@@ -65,18 +67,18 @@ def _stamp(pipeline: Pipeline) -> tuple[datetime, int | None]:
 
 
 def _read(status: Status, row: Pipeline) -> Listed:
-    tools = [tool["name"] for tool in status.document.get("tools", [])]
+    names = [source["name"] for _, source in operations_of(status.document)]
     name = shorten(status.name)
     description = shorten((status.document.get("trigger") or {}).get("description", ""), 1000)
     return Listed(
         pipeline=row,
         name=name,
         description=description,
-        tool_count=len(tools),
+        operations=operations_in_words(status.document),
         undeployed_changes=status.undeployed_changes,
         open_to=status.live_trigger.open_to if status.live_trigger else "nobody",
         urls=status.urls,
-        words=_folded(" ".join([row.slug, name, description, *tools])),
+        words=_folded(" ".join([row.slug, name, description, *names])),
     )
 
 

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.db.models import F, Q, QuerySet
 
 from runtime.document.jsontext import JsonObject, load_json
+from runtime.document.kinds import split_name
 from runtime.engine.trace import run_id_at
 from runtime.history.entry import folded
 from runtime.store.models import Project, Run, RunDetail
@@ -22,6 +23,10 @@ _START_OF_ID = re.compile(r"[0-9a-f]{6,32}")
 class Found:
     runs: list[Run]
     before: UUID | None  # where the next page begins, if there may be one
+
+    @property
+    def has_only_tools(self) -> bool:
+        return all(split_name(run.tool)[0] == "tool" for run in self.runs)
 
 
 @dataclass(frozen=True)

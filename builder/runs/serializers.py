@@ -12,7 +12,7 @@ class RunSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField()
     pipeline = serializers.CharField(source="slug")
     release = serializers.IntegerField(help_text="0 for a test of the draft.")
-    tool = serializers.CharField()
+    tool = serializers.CharField(help_text="A tool's name, resource:<name> or prompt:<name>.")
     status = serializers.ChoiceField(STATUSES)
     code = serializers.CharField(help_text="Why it failed or was refused.")
     startedAt = serializers.DateTimeField(source="started_at")
@@ -77,7 +77,7 @@ class RunLogSerializer(serializers.Serializer[Any]):
 
 class RunDetailSerializer(RunSerializer):
     payloads = serializers.BooleanField(help_text="False if only names, status and timing were kept.")
-    askedFor = serializers.CharField(required=False, help_text="The alias that was called.")
+    askedFor = serializers.CharField(required=False, help_text="The alias that was called, or the URI that was read.")
     method = serializers.CharField(required=False, help_text="Of a request that ran no flow.")
     httpStatus = serializers.IntegerField(required=False, help_text="Of a request that ran no flow.")
     credentials = serializers.JSONField(required=False)

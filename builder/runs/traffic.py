@@ -68,7 +68,7 @@ class Traffic:
 
 
 def by_tool(slug: str, period: Period) -> dict[str, Traffic]:
-    """Traffic by tool, busiest first. Requests that named no tool of the pipeline are under the empty name."""
+    """By qualified name, busiest first. Requests that named no operation of the pipeline are under the empty name."""
     traffic = _grouped(_within([slug], period), "tool")
     return dict(sorted(traffic.items(), key=lambda pair: (-pair[1].calls, pair[0])))
 

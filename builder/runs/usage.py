@@ -1,4 +1,4 @@
-"""Who has called the tools that a deploy would break. Its cost does not grow with the number of runs."""
+"""Who has called the operations that a deploy would break. Its cost does not grow with the number of runs."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from datetime import datetime
 
 from django.db.models import Sum
 
-from builder.differences.contracts.tools import BrokenTool
+from builder.differences.contracts.operations import BrokenOperation
 from builder.pipelines.permissions import all_pipelines, runs_of
 from builder.runs.traffic import PERIODS
 from runtime.document.problems import first_few
@@ -22,7 +22,7 @@ _MOST_NAMED = 5
 
 @dataclass
 class Usage:
-    tool: BrokenTool
+    tool: BrokenOperation
     calls: int = 0
     calls_by_caller: Counter[str] = field(default_factory=Counter)
     last_called_at: datetime | None = None
@@ -46,7 +46,7 @@ class Usage:
         return f"{text}, {by} {first_few(callers, _MOST_NAMED)}"
 
 
-def usage_of(slug: str, tools: list[BrokenTool]) -> list[Usage]:
+def usage_of(slug: str, tools: list[BrokenOperation]) -> list[Usage]:
     """The recent usage of each tool, busiest first. Refused requests and the editor's tests are left out."""
     if not tools or (pipeline := all_pipelines().only("slug", "project").filter(slug=slug).first()) is None:
         return []

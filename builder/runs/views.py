@@ -24,7 +24,8 @@ from builder.runs.paths import path_of
 from builder.runs.search import detail_of
 from builder.runs.waterfall import waterfall
 from builder.web.access import in_project, rights_of, user_of
-from runtime.document.blocks import find_block, tool_key
+from runtime.document.blocks import find_block
+from runtime.document.kinds import KINDS, has_only_tools, operations_of, qualified_name, split_name
 from runtime.history.entry import STATUSES
 from runtime.history.refusals import KEPT_PER_MINUTE
 from runtime.store.models import Pipeline, Project, Release, Run
@@ -53,9 +54,11 @@ def _list(request: HttpRequest, project: Project, slug: str = "") -> HttpRespons
     context["run_statuses"] = STATUSES
     if slug:
         context["status"] = status = _status_of(request, slug)
-        context["tools"] = [tool.get("name") for tool in status.document.get("tools", [])]
+        context["tools"] = [qualified_name(kind.name, each["name"]) for kind, each in operations_of(status.document)]
+        context["has_only_tools"] = has_only_tools(status.document)
     else:
         context["slugs"] = list(pipelines_in(project).values_list("slug", flat=True))
+        context["has_only_tools"] = found is None or found.has_only_tools
     return render(request, "runs/index.html", context)
 
 
@@ -71,7 +74,9 @@ def on_canvas(request: HttpRequest, run_id: UUID) -> HttpResponse:
         raise Http404
     document, context = get_object_or_404(_release_of(run, pipeline)).document, _about(run, pipeline)
     path = path_of(context["detail"].get("steps", []), bool(context["detail"].get("stepsDropped")))
-    own = tool_key(run.tool) if find_block(document, tool_key(run.tool)) else "default"
+    kind, name = split_name(run.tool)
+    block = find_block(document, KINDS[kind].key(name))
+    own = block.key if block else "default" if kind == "tool" else ""
     context |= {"canvas": Canvas(document, [], {own, *path}), "path": {own: {}} | path}
     return render(request, "runs/canvas.html", context)
 
@@ -88,13 +93,16 @@ def _release_of(run: Run, pipeline: Pipeline) -> QuerySet[Release]:
 
 
 def _about(run: Run, pipeline: Pipeline | None) -> dict[str, Any]:
-    detail = detail_of(run)
+    detail, kind = detail_of(run), split_name(run.tool)[0]
     rows, failed_name = waterfall(detail.get("steps", [])), detail.get("error", {}).get("step")
     failed = [row for row in rows if row.step["status"] == "failed" and row.step["name"] == failed_name]
     return {
         "has_canvas": pipeline is not None and _release_of(run, pipeline).exists(),
         "failed_row": failed[-1] if failed else None,
         "run": run,
+        "kind": kind,
+        # History keeps a resource's content and a prompt's messages in the shape of a tool's result.
+        "reply_title": "What the client received" if kind == "tool" else "Result",
         "detail": detail,
         "rows": rows,
         "status": pipeline and Status(pipeline),
@@ -111,6 +119,7 @@ def charts(request: HttpRequest, slug: str) -> HttpResponse:
     whole: list[str | None] = [None] if len(tools) > 1 and shown.number == 1 else []
     drawn = [Chart(tool, period, traffic.over_time(slug, period, tool)) for tool in (*whole, *shown)]
     context = {"status": status, "slug": slug, "period": period, "periods": traffic.PERIODS}
+    context["whole"] = "All tools" if all(split_name(tool)[0] == "tool" for tool in tools) else "All operations"
     return render(request, "runs/charts.html", {**context, "page": shown, "charts": drawn})
 
 

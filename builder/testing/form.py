@@ -10,6 +10,7 @@ from builder.testing.running import TrialRequest, usual_scopes
 from runtime.access.caller import scopes_in
 from runtime.document.blocks import Block
 from runtime.document.jsontext import BadJson, JsonObject, parse_json, pretty_json
+from runtime.document.kinds import input_schema_of, split_name
 from runtime.engine.masking.masker import MASK
 
 _UNKNOWN_NAME = "no_such_tool"
@@ -33,15 +34,15 @@ class TrialForm:
 
     @classmethod
     def blank(cls, draft: JsonObject, block: Block) -> Self:
-        fields = fields_for(block.source.get("inputSchema")) if block.kind == "tool" else []
+        fields = fields_for(input_schema_of(block.kind, block.source)) if block.is_operation else []
         scopes = " ".join(usual_scopes(draft, block))
-        return cls(block, fields, scopes, is_json=block.kind != "tool", scopes=scopes)
+        return cls(block, fields, scopes, is_json=not block.is_operation, scopes=scopes)
 
     @classmethod
     def repeating(cls, draft: JsonObject, block: Block, record: JsonObject) -> Self:
         """Filled in from a run."""
         form, credentials = cls.blank(draft, block), record.get("credentials") or {}
-        form.name = record.get("tool") or form.name
+        form.name = split_name(record.get("tool", ""))[1] or form.name
         form.consumer, form.credential = credentials.get("key") or "", credential_in(record)
         form.claims = pretty_json(credentials["claims"]) if credentials.get("claims") else ""
         if credentials.get("scopes") is not None:
@@ -71,7 +72,7 @@ class TrialForm:
         """With what was posted for another block."""
         form = cls.from_post(draft, block, posted)
         form.seeks_tool = False
-        if form.is_json and block.kind == "tool":
+        if form.is_json and block.is_operation:
             form.switch_view()
             form.problems.clear()
         return form

@@ -7,8 +7,7 @@ from uuid import UUID
 from django.db import transaction
 
 from builder.edits import EditRefused
-from builder.edits.lookup import require_block
-from builder.edits.saved_tests import replace_test, require_test, require_tool
+from builder.edits.saved_tests import replace_test, require_operation, require_test
 from builder.models import User
 from builder.pipelines import drafts
 from builder.pipelines.pins import pins_of
@@ -17,7 +16,6 @@ from builder.testing.excerpts import excerpt_of
 from builder.testing.running import record_of_call
 from builder.testing.writes import Write, writes_of
 from runtime.access.caller import Caller
-from runtime.document.blocks import tool_key
 from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.problems import shorten
 from runtime.document.saved_tests import SavedTest
@@ -25,16 +23,15 @@ from runtime.engine.masking.masker import MASK
 from runtime.saved_tests.from_run import with_new_recordings
 from runtime.saved_tests.recorded_steps import NoTest
 from runtime.saved_tests.results import written
-from runtime.saved_tests.subject import Subject
 from runtime.store.models import Pipeline
 
 ANY_WRITES = None
-_UNCHANGED = "The tool ran, and the test was not changed."
+_UNCHANGED = "The flow ran, and the test was not changed."
 
 
 class WouldWrite(Exception):
     def __init__(self, writes: list[Write], stamp: str) -> None:
-        super().__init__(f"Recording runs the tool for real, and these steps may write: {'; '.join(map(str, writes))}.")
+        super().__init__(f"Recording runs the flow for real, and these steps may write: {'; '.join(map(str, writes))}.")
         self.writes, self.stamp = writes, stamp
 
 
@@ -51,11 +48,11 @@ def record_again(pipeline: Pipeline, user: User, tool: str, name: str, agreed: s
     draft, pins = pipeline.document, pins_of(pipeline)
     source = require_test(draft, tool, name)
     test = SavedTest.model_validate(source)
-    excerpt = excerpt_of(pipeline.project, draft, require_block(draft, tool_key(tool)))
+    excerpt = excerpt_of(pipeline.project, draft, require_operation(draft, tool))
     if MASK in compact_json([test.arguments, source.get("caller")]):
         raise EditRefused(
             f"Nothing was run, because the test's arguments or caller hold {MASK} in place of a real value. "
-            "Run the tool in the Test tab, save that run as a test, and delete this one."
+            "Run it in the Test tab, save that run as a test, and delete this one."
         )
     values = saved.values_of(pipeline.project)
     variables = {name: values.masker.text(value) for name, value in values.variables.items()}
@@ -64,14 +61,14 @@ def record_again(pipeline: Pipeline, user: User, tool: str, name: str, agreed: s
         if agreed not in (ANY_WRITES, stamp):
             raise WouldWrite(writes, stamp)
 
-    record = record_of_call(
-        pipeline, excerpt.operation(), user, test.called_as or tool, test.arguments, _caller_of(test), pins
-    )
+    operation = excerpt.operation()
+    called_as = test.called_as or operation.name_for(test.arguments)
+    record = record_of_call(pipeline, operation, user, called_as, test.arguments, _caller_of(test), pins)
     if record["status"] == "error" and not _may_expect_an_error(test):
         said = written(record.get("reply", {})).get("text", "an error")
         raise EditRefused(f"{_UNCHANGED} The call failed with {shorten(said, 500)}")
     try:
-        subject = Subject(draft, require_tool(draft, tool))
+        subject = saved.subject_in(draft, tool)
         recorded = with_new_recordings(subject, source, UUID(record["id"]), record, saved.values_of(pipeline.project))
     except NoTest as refusal:
         raise EditRefused(f"{_UNCHANGED} {refusal}") from None

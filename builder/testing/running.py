@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass, field, replace
 
-import mcp_types as types
 from asgiref.sync import async_to_sync
+from mcp_types.version import LATEST_PROTOCOL_VERSION
 
 from builder.edits import EditRefused
 from builder.edits.lookup import require_block
@@ -16,12 +16,13 @@ from builder.testing.credentials import ACCEPTED, refusal_of
 from builder.testing.excerpts import excerpt_of, trigger_of
 from builder.testing.fingerprints import fingerprint_of
 from builder.testing.following import environment_for, follow
+from builder.testing.listing import offered_tools
 from builder.testing.records import keep_trial
 from builder.testing.sizes import with_size_noted
 from runtime.access.caller import Caller
 from runtime.document.blocks import Block, find_block, subflow_key
 from runtime.document.jsontext import JsonObject
-from runtime.document.model import Tool
+from runtime.document.kinds import qualified_name
 from runtime.engine.call import Call
 from runtime.engine.executor import PinnedExecutor, Pins
 from runtime.engine.operation import Operation
@@ -30,7 +31,8 @@ from runtime.gateway.refusals import Refusal
 from runtime.history.details import detail_of, milliseconds
 from runtime.history.entry import Origin
 from runtime.operations.excerpts import Excerpt
-from runtime.operations.tools import DefaultRoute, listed, unknown_tool
+from runtime.operations.matching import Operations
+from runtime.operations.tools import DefaultRoute, unknown_tool
 from runtime.outbound.transport import denied_addresses
 from runtime.store.models import Pipeline, Project
 
@@ -59,19 +61,7 @@ class TrialRequest:
 
 def usual_scopes(draft: JsonObject, block: Block) -> list[str]:
     """Those of a caller that is just let in. Nobody has any on an open server."""
-    return [] if block.kind != "tool" or trigger_of(draft).is_open else list(block.source.get("scopes", []))
-
-
-def listing_for(draft: JsonObject, caller: Caller) -> JsonObject:
-    return {
-        "tools": [tool.model_dump(by_alias=True, mode="json", exclude_none=True) for tool in _offered(draft, caller)]
-    }
-
-
-def _offered(draft: JsonObject, caller: Caller) -> list[types.Tool]:
-    trigger = trigger_of(draft)
-    tools = (Tool.model_validate({**source, "flows": {}}) for source in draft.get("tools", []))
-    return [listed(tool, trigger) for tool in tools if trigger.is_open or caller.holds(tool.scopes)]
+    return [] if not block.is_operation or trigger_of(draft).is_open else list(block.source.get("scopes", []))
 
 
 def run_trial(pipeline: Pipeline, user: User, request: TrialRequest) -> JsonObject:
@@ -84,16 +74,32 @@ def run_trial(pipeline: Pipeline, user: User, request: TrialRequest) -> JsonObje
         return {"steps": [], "logs": [], "notes": [], **refusal}
     pinned = pins_of(pipeline)
     _require_none_reached(draft, excerpt, request.pins_shown - pinned.keys())
-    name = operation.name or request.name
+    name = operation.name_for(request.arguments) or request.name
     with denied_addresses() as denied:
         call = async_to_sync(_run)(pipeline, operation, user, name, request.arguments, caller, pinned, request.ticket)
     assert call.reply
     record = _record_of(call, caller)
     if denied:
         record["deniedAddresses"] = [call.trace.masker.text(address) for address in denied]
-    kept = with_size_noted(record, call.reply, call.trace.masker.message)
+    sent = _as_sent(call)
+    if contents := sent.get("response", {}).get("result", {}).get("contents"):
+        record["mimeType"] = call.trace.masker.text(contents[0].get("mimeType", ""))
+    # A document or a file is meant to be read whole, and has no fields to leave out.
+    is_document = operation.kind == "resource" and call.reply.structured is None
+    kept = record if is_document else with_size_noted(record, call.reply, call.trace.masker.message)
     keep_trial(pipeline, user, request.block_key, kept | {"fingerprint": fingerprint_of(draft, excerpt.block, pinned)})
-    return record | {"reply": call.reply.as_json(), "cut": [key for key in record.get("cut", []) if key != "reply"]}
+    return record | sent | {"cut": [key for key in record.get("cut", []) if key != "reply"]}
+
+
+def _as_sent(call: Call) -> JsonObject:
+    """A `reply` has one shape for every kind, which is a tool's. The others also have the protocol's `response`."""
+    assert call.reply
+    operation, sent = call.operation, {"reply": call.reply.as_json()}
+    if operation.kind == "tool":
+        return sent
+    [kind] = (each for each in Operations(call.pipeline).by_method.values() if each.name == operation.kind)
+    code = call.failure.code if call.failure else ""
+    return sent | {"response": kind.outcome(call.reply, code, LATEST_PROTOCOL_VERSION, operation, call.name)}
 
 
 def record_of_call(
@@ -107,7 +113,7 @@ def _record_of(call: Call, caller: Caller) -> JsonObject:
     assert call.reply
     return detail_of(call, caller, with_payloads=True, scale=_ROOM) | {
         "id": call.trace.id,
-        "tool": call.trace.masker.text(call.name),
+        "tool": qualified_name(call.operation.kind, call.operation.name or call.trace.masker.text(call.name)),
         "status": "error" if call.reply.is_error else "ok",
         "durationMs": milliseconds(call.trace.started_at, call.replied_at or 0),
     }
@@ -128,7 +134,7 @@ def _refusal(draft: JsonObject, operation: Operation, request: TrialRequest, cal
         if any(request.name in (tool["name"], *tool.get("aliases", ())) for tool in draft.get("tools", [])):
             raise EditRefused(f"A tool is named {request.name}, so the default route would not run.")
         if not operation.block.on_process:
-            error = unknown_tool(request.name, _offered(draft, caller))
+            error = unknown_tool(request.name, offered_tools(draft, caller))
             return {"status": "error", "reply": {"error": error.model_dump(exclude_none=True)}}
     elif not trigger_of(draft).is_open and not caller.holds(operation.scopes):
         return _refused(lacks_scopes(list(operation.scopes)))

@@ -11,20 +11,20 @@ from uuid import UUID
 from asgiref.sync import async_to_sync
 
 from builder.edits import EditRefused, saved_tests
-from builder.edits.lookup import require_block
 from builder.models import User
 from builder.pipelines.permissions import runs_of
 from builder.pipelines.pins import pins_of
 from builder.runs.search import detail_of
 from builder.testing.argument_fields import ArgumentField, fields_for, fill_fields, read_fields
-from builder.testing.excerpts import trigger_of
+from builder.testing.excerpts import block_called, name_of, testable_blocks, trigger_of
 from builder.testing.fingerprints import fingerprint_of
 from builder.testing.following import environment_for
 from builder.testing.records import trial_with_id
 from builder.testing.running import TEST_GATEWAY
 from runtime.access.caller import Caller
-from runtime.document.blocks import find_block, tool_key
+from runtime.document.blocks import Block
 from runtime.document.jsontext import JsonObject
+from runtime.document.kinds import input_schema_of, split_name
 from runtime.document.problems import InvalidDocument, Problem
 from runtime.document.saved_tests import SavedTest
 from runtime.document.shape import part_problems
@@ -39,10 +39,15 @@ from runtime.store.models import Pipeline, Project
 
 @dataclass(frozen=True)
 class Change:
-    tool: str
+    tool: str  # the qualified name
     test: JsonObject  # as it will be
     operation: Callable[[JsonObject], JsonObject]
     label: str  # reads after "Undo"
+
+
+def all_tests(draft: JsonObject) -> list[tuple[str, JsonObject]]:
+    """Each with the qualified name of its operation."""
+    return [(name_of(block), test) for block in testable_blocks(draft) for test in block.source.get("tests", [])]
 
 
 def from_run(pipeline: Pipeline, user: User, run_id: UUID, name: str = "") -> Change:
@@ -51,16 +56,20 @@ def from_run(pipeline: Pipeline, user: User, run_id: UUID, name: str = "") -> Ch
     if gateway == TEST_GATEWAY:
         trigger = trigger_of(draft)
         gateway = "internal" if trigger.internal_api and not trigger.external_api else "external"
-    tool = next((each for each in draft.get("tools", []) if called in (each["name"], *each.get("aliases", ()))), None)
-    if tool is None or gateway == "chat":
-        raise EditRefused("No test was made. Only a tool has tests, and this is no run of one that the draft has.")
-    block = require_block(draft, tool_key(tool["name"]))
+    if (block := block_called(draft, called)) is None or gateway == "chat":
+        raise EditRefused(f"No test was made. This is no run of a {split_name(called)[0]} that the draft has.")
+    subject = subject_in(draft, name_of(block))
     is_same = detail.get("fingerprint") in [fingerprint_of(draft, block, pins) for pins in ({}, pins_of(pipeline))]
     try:
-        test = saved_test_from_run(Subject(draft, tool), run_id, detail, gateway, values_of(pipeline.project), is_same)
+        test = saved_test_from_run(subject, run_id, detail, gateway, values_of(pipeline.project), is_same)
     except NoTest as refusal:
         raise EditRefused(f"No test was made. {refusal}") from None
-    return addition(pipeline.project, tool["name"], test | {"name": name or test["name"]})
+    return addition(pipeline.project, subject.name, test | {"name": name or test["name"]})
+
+
+def subject_in(draft: JsonObject, tool: str) -> Subject:
+    block = saved_tests.require_operation(draft, tool)
+    return Subject(draft, block.source, block.kind)
 
 
 def addition(project: Project, tool: str, test: JsonObject) -> Change:
@@ -75,7 +84,7 @@ def replacement(project: Project, tool: str, name: str, test: JsonObject) -> Cha
 
 
 def acceptance(project: Project, draft: JsonObject, tool: str, name: str) -> Change:
-    subject = Subject(draft, saved_tests.require_tool(draft, tool))
+    subject = subject_in(draft, tool)
     try:
         test = with_new_result(subject, saved_tests.require_test(draft, tool, name), values_of(project))
     except NoTest as refusal:
@@ -92,9 +101,9 @@ def accepting_new_results(project: Project, draft: JsonObject) -> Callable[[Json
     return lambda document: reduce(lambda edited, change: change.operation(edited), changes, document)
 
 
-def argument_fields(tool: JsonObject, test: JsonObject) -> tuple[list[ArgumentField], JsonObject]:
+def argument_fields(block: Block, test: JsonObject) -> tuple[list[ArgumentField], JsonObject]:
     """Filled in from the test, with those that it lacks first, and the test's arguments that no field can hold."""
-    fields, arguments = fields_for(tool.get("inputSchema")), test.get("arguments", {})
+    fields, arguments = fields_for(input_schema_of(block.kind, block.source)), test.get("arguments", {})
     others = {key: value for key, value in arguments.items() if not fill_fields(fields, {key: value})}
     fill_fields(fields, {key: value for key, value in arguments.items() if key not in others})
     return sorted(fields, key=lambda field: bool(field.text) or not field.required), others
@@ -103,7 +112,7 @@ def argument_fields(tool: JsonObject, test: JsonObject) -> tuple[list[ArgumentFi
 def new_arguments(project: Project, draft: JsonObject, tool: str, name: str, typed: Mapping[str, str]) -> Change:
     """`typed` is by the names of `argument_fields`. An argument with no field stays unless the tool refuses it."""
     test = saved_tests.require_test(draft, tool, name)
-    fields, others = argument_fields(saved_tests.require_tool(draft, tool), test)
+    fields, others = argument_fields(saved_tests.require_operation(draft, tool), test)
     for field in fields:
         field.text = typed.get(field.name, "")
     given = read_fields(fields)
@@ -118,7 +127,7 @@ def new_arguments(project: Project, draft: JsonObject, tool: str, name: str, typ
 
 
 def new_variables(project: Project, draft: JsonObject, tool: str, name: str) -> Change:
-    subject = Subject(draft, saved_tests.require_tool(draft, tool))
+    subject = subject_in(draft, tool)
     try:
         test = with_new_variables(subject, saved_tests.require_test(draft, tool, name), values_of(project))
     except NoTest as refusal:
@@ -152,7 +161,7 @@ def _record_of(pipeline: Pipeline, user: User, run_id: UUID) -> tuple[str, str, 
     detail = detail_of(run) | ({"reply": {}, "payloads": True} if run.status == "refused" else {})
     # A deleted pipeline's runs may have the number of another release.
     release = pipeline.releases.filter(number=run.release, created_at__lte=run.started_at).first()
-    if release and (block := find_block(served := release.document, tool_key(run.tool))):
+    if release and (block := block_called(served := release.document, run.tool)):
         detail["fingerprint"] = fingerprint_of(served, block, {})
     return run.tool, run.gateway, detail
 

@@ -1,4 +1,4 @@
-"""The steps of a tool that may change another system if it is run for real."""
+"""The steps of an operation that may change another system if it is run for real."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -30,13 +30,13 @@ class Write:
 
 
 def writes_of(plan: PipelinePlan, pinned: Pinned, variables: Mapping[str, str]) -> list[Write]:
-    """Of the plan's first tool, on any path: a real answer may lead the flow where no recording did."""
+    """Of the plan's first operation, on any path: a real answer may lead the flow where no recording did."""
 
     def shown(action: str) -> str:
         # A variable often decides whether the write goes to a trial system or the real one.
         return shorten(" ".join(_VARIABLE.sub(lambda found: variables.get(found[1], found[0]), action).split()))
 
-    steps = list(_steps_that_run(plan.tools[0].block.flows, plan, pinned, set()))
+    steps = list(_steps_that_run(plan.operations[0].block.flows, plan, pinned, set()))
     has_servers = any(isinstance(step.type, ConnectMcpServer) for step in steps)
     actions = ((step, _action_of(step, has_servers)) for step in steps if step.type.reaches_outside)
     return [Write(_name_of(step), shown(action)) for step, action in actions if action]

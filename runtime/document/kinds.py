@@ -37,6 +37,10 @@ def operations_of(document: JsonObject) -> Iterator[tuple[OperationKind, JsonObj
     return ((kind, source) for kind in KINDS.values() for source in document.get(kind.member, []))
 
 
+def has_only_tools(document: JsonObject) -> bool:
+    return not (document.get("resources") or document.get("prompts"))
+
+
 def disconnected_operation(entry: JsonObject) -> tuple[OperationKind, JsonObject] | None:
     """What a disconnected block belonged to, if it remembers."""
     return next(((kind, entry[kind.name]) for kind in KINDS.values() if entry.get(kind.name)), None)

@@ -60,13 +60,20 @@ class RequestRecorder:
         match = server.operations.match(message) if server else None
         operation = match.operation if match else None
         asked_for = (operation and operation.name) or name or ""
+        arguments = None if name is None else message["params"].get("arguments")
+        if match and match.kind.name == "resource" and name is not None:
+            # A URI holds the caller's arguments, so an unknown one is a payload too.
+            if operation:
+                arguments = match.kind.arguments_in(message["params"], operation)
+            elif not self.release.trigger.record_payloads:
+                asked_for = ""
         request = RefusedRequest(
             origin=self._origin(),
             caller=self.caller,
             method=method if isinstance(method, str) else "",
             tool=qualified_name(match.kind.name, asked_for) if match and asked_for else asked_for,
             is_tool=bool(operation and operation.name),
-            arguments=None if name is None else message["params"].get("arguments"),
+            arguments=arguments,
             code=code,
             http_status=http_status,
             reply=reply,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from itertools import chain, islice
+from urllib.parse import quote
 
 from runtime.access.caller import Caller
 from runtime.document import limits
@@ -66,7 +67,7 @@ def with_decimals_restored(detail: JsonObject) -> JsonObject:
 def _heading(call: Call, caller: Caller, with_payloads: bool, payloads: Payloads) -> JsonObject:
     notes = [call.trace.masker.message(note)[:500] for note in call.trace.notes] if with_payloads else []
     detail: JsonObject = {"payloads": with_payloads, "notes": notes}
-    if call.operation.name not in ("", call.name):
+    if call.operation.kind == "tool" and call.operation.name not in ("", call.name):
         detail["askedFor"] = call.name
     payloads.put(detail, "credentials", credentials_of(caller, with_payloads))
     return detail
@@ -80,6 +81,9 @@ def _filled(
         payloads.put(detail, "error", _error(call.failure, trace, with_payloads))
     if with_payloads:
         payloads.put(detail, "arguments", call.arguments)
+        if call.operation.kind == "resource" and isinstance(arguments := detail.get("arguments"), dict):
+            # A URI holds the arguments, so it is written anew from those that were kept, with the same parts hidden.
+            payloads.put(detail, "askedFor", call.operation.name_for(arguments).replace(quote(MASK), MASK))
         if reply and not call.was_cancelled:
             payloads.put(detail, "reply", received := reply.as_json())
             if _hides_more(detail.get("reply"), received):

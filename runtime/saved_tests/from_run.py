@@ -7,7 +7,7 @@ from functools import partial
 from uuid import UUID
 
 from runtime.access.identity import ANONYMOUS
-from runtime.document.jsontext import JsonObject, as_text
+from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.document.problems import Path, errors_in, shorten
 from runtime.document.saved_tests import SavedTest
 from runtime.engine.masking.masker import MASK, Masker
@@ -22,7 +22,7 @@ from runtime.saved_tests.subject import Subject
 from runtime.saved_tests.verdicts import accepted, judge, judge_with_result
 
 _NAME_LENGTH = 60
-_RUN_AGAIN = "Run the tool in the Test tab, and save that run."
+_RUN_AGAIN = "Run it in the Test tab, and save that run."
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def saved_test_from_run(
         test = {
             "name": _free_name(subject, hidden(detail["arguments"])),
             "arguments": hidden(detail["arguments"]),
-            "calledAs": detail.get("askedFor") or _name_if_read(subject),
+            "calledAs": _called_as(subject, detail, hidden),
             "caller": {key: values.masker.value(value) for key, value in caller.items() if value is not None},
             **_surroundings(subject, run_id, detail, values, hidden),
         }
@@ -66,7 +66,7 @@ def saved_test_from_run(
         # Masked again, for a secret that has been set since the run, and then for a path marked sensitive since.
         trace = replayer.replay(subject, SavedTest.model_validate(test_with(values.masker.value))).trace
         test = test_with(hidden := partial(hidden_like_history, values.masker, trace))
-        for other in subject.tool.get("tests", []):
+        for other in subject.source.get("tests", []):
             if all(other.get(key) == test.get(key) for key in ("now", "arguments", "caller")):
                 raise NoTest(f'This run is already the test "{other["name"]}".')
         test["expect"] = _result_like(hidden(detail["reply"]), replayer, subject, test, bool(detail["stepsDropped"]))
@@ -74,7 +74,7 @@ def saved_test_from_run(
             _require_same_requests(replayer, subject, SavedTest.model_validate(test), steps_to_record(detail))
         test = with_requests_noted(replayer, subject, test, values.masker)
         if not (verdict := judge(replayer, subject, test)).passed:
-            raise NoTest(f"The tool gives another result each time it is replayed. {verdict.reasons[0]}")
+            raise NoTest(f"The {subject.kind} gives another result each time it is replayed. {verdict.reasons[0]}")
     return test
 
 
@@ -120,7 +120,7 @@ def _surroundings(subject: Subject, run_id: UUID, detail: JsonObject, values: Va
 
 def _require_whole(detail: JsonObject) -> None:
     if not detail.get("payloads"):
-        raise NoTest("The run's values were not recorded. Turn on Record payloads, or run the tool in the Test tab.")
+        raise NoTest("The run's values were not recorded. Turn on Record payloads, or run it in the Test tab.")
     for key, noun in (("arguments", "input"), ("credentials", "caller"), ("reply", "result")):
         if key in detail.get("cut", ()):
             raise NoTest(f"The run's {noun} {WAS_CUT}")
@@ -130,7 +130,7 @@ def _require_whole(detail: JsonObject) -> None:
 
 def _require_runnable(subject: Subject) -> None:
     if errors := errors_in(subject.compiled.problems):
-        raise NoTest(f"The draft's tool has an error, so it cannot run. {errors[0].message}")
+        raise NoTest(f"The draft's {subject.kind} has an error, so it cannot run. {errors[0].message}")
 
 
 def _require_same_requests(replayer: Replayer, subject: Subject, test: SavedTest, steps: list[JsonObject]) -> None:
@@ -160,15 +160,19 @@ def _variables(subject: Subject, values: Values, only_required: bool = False) ->
     return {name: values.masker.text(values.variables[name]) for name in names if name in values.variables}
 
 
-def _name_if_read(subject: Subject) -> str | None:
-    """So that renaming the tool does not change the test's result."""
-    return subject.tool["name"] if re.search(r"\btool\.name\b", subject.source_text) else None
+def _called_as(subject: Subject, detail: JsonObject, hidden: Hide) -> Json:
+    """So that a new name or URI does not change the result of a flow that reads it."""
+    is_read, asked_for = re.search(r"\btool\.name\b", subject.source_text), detail.get("askedFor")
+    if subject.kind == "resource":
+        # Its URI holds the arguments, so a test that kept it needlessly would not follow a change to them.
+        return hidden(asked_for) if is_read else None
+    return asked_for or (subject.source["name"] if is_read else None)
 
 
 def _free_name(subject: Subject, arguments: JsonObject) -> str:
     described = ", ".join(f"{key}: {as_text(value)}" for key, value in arguments.items())
     stem = shorten(" ".join(re.sub(r"[\x00-\x1f]", " ", described).split()), _NAME_LENGTH) or "No arguments"
-    taken = {test["name"] for test in subject.tool.get("tests", [])}
+    taken = {test["name"] for test in subject.source.get("tests", [])}
     names = (f"{stem} ({count})" if count > 1 else stem for count in range(1, len(taken) + 2))
     return next(name for name in names if name not in taken)
 
@@ -188,17 +192,17 @@ def _result_like(
         varying = {each.path for each in differences(actual, _written(replayer.replay(subject, test, seed=1)))}
         for difference in found:
             if not _is_within(difference, varying):
-                raise NoTest(_not_repeated(difference, actual, reply))
+                raise NoTest(_not_repeated(subject.kind, difference, actual, reply))
     return actual
 
 
-def _not_repeated(difference: Difference, actual: JsonObject, reply: JsonObject) -> str:
+def _not_repeated(kind: str, difference: Difference, actual: JsonObject, reply: JsonObject) -> str:
     change = "{} was {}, and is now {}.".format(difference.place, *difference.shown)
     if actual.get("isError") and not reply.get("isError"):
         change = f"it fails with {shorten(actual.get('text', 'an error')).rstrip('.')}."
     return (
         f"The draft does not repeat this run: {change} "
-        "The tool or a variable has changed since, or the tool depends on what a test does not have: "
+        f"The {kind} or a variable has changed since, or the {kind} depends on what a test does not have: "
         f"a header, a secret, a value that history shows as {MASK}, or the run's own UUIDs."
     )
 

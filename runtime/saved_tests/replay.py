@@ -105,7 +105,8 @@ async def _replay(
     executor = RecordedExecutor(test, str(run_id_at(start)), replayed)
     environment = _environment(subject, test, seed, is_frozen, Sealed(sandbox, executor.stop))
     operation = subject.excerpt.operation(BlockingWorkers(timeline))
-    call = Call(operation, test.called_as or operation.name, test.arguments, environment, executor=executor)
+    name = test.called_as or operation.name_for(test.arguments)
+    call = Call(operation, name, test.arguments, environment, executor=executor)
     await call.task
     replayed.result, replayed.trace = await call.result(), call.trace
     call.trace.hide_credentials()

@@ -1,11 +1,12 @@
-"""The tool under test, and all in its document that the outcome of its tests depends on."""
+"""The tool, resource or prompt under test, and all in its document that the outcome of its tests depends on."""
 
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from runtime.document.blocks import Block, find_block, subflows_reached, tool_key
+from runtime.document.blocks import Block, find_block, subflows_reached
 from runtime.document.jsontext import JsonObject, compact_json
+from runtime.document.kinds import KINDS, qualified_name, scopes_of
 from runtime.engine.compile import Compiled, without_tests
 from runtime.engine.plan import FlowPlans
 from runtime.operations.excerpts import Excerpt, compile_excerpt
@@ -16,11 +17,16 @@ class Subject:
     """An error elsewhere in the document does not stop its tests."""
 
     whole: JsonObject
-    tool: JsonObject
+    source: JsonObject
+    kind: str = "tool"
+
+    @property
+    def name(self) -> str:
+        return qualified_name(self.kind, self.source["name"])
 
     @cached_property
     def _block(self) -> Block:
-        block = find_block(self.whole, tool_key(self.tool["name"]))
+        block = find_block(self.whole, KINDS[self.kind].key(self.source["name"]))
         assert block
         return block
 
@@ -34,15 +40,15 @@ class Subject:
 
     @cached_property
     def source_text(self) -> str:
-        """The tool and the subflows that it calls, as JSON."""
+        """Its own source and that of the subflows that it calls, as JSON."""
         subflows = {block.label: block.source for block in subflows_reached(self.whole, self._block)}
-        return compact_json([without_tests(self.tool), subflows])
+        return compact_json([without_tests(self.source), subflows])
 
     @cached_property
     def digest(self) -> bytes:
         """It changes with anything that can change a test's outcome. A key with no scopes of its own holds them all."""
-        scopes = sorted({scope for tool in self.whole["tools"] for scope in tool.get("scopes", ())})
-        parts = [self.whole["slug"], self.whole["trigger"].get("timeoutMs"), scopes, self.source_text]
+        scopes = sorted(scopes_of(self.whole))
+        parts = [self.whole["slug"], self.whole["trigger"].get("timeoutMs"), scopes, self.kind, self.source_text]
         return hashlib.sha256(compact_json(parts).encode()).digest()
 
     def names_read(self, kind: str, only_required: bool = False) -> list[str]:
@@ -54,7 +60,7 @@ class Subject:
     def reads_any_variable(self) -> bool:
         """As `vars[args.region]` does."""
         plan = self.compiled.require_plan()
-        return any(_reads_any_variable(block.flows) for block in (plan.tools[0].block, *plan.subflows.values()))
+        return any(_reads_any_variable(block.flows) for block in (plan.operations[0].block, *plan.subflows.values()))
 
 
 def _reads_any_variable(flows: FlowPlans) -> bool:

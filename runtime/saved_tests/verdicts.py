@@ -9,6 +9,7 @@ from itertools import islice
 from threading import Lock
 
 from runtime.document.jsontext import JsonObject, compact_json
+from runtime.document.kinds import operations_of, split_name
 from runtime.document.problems import errors_in, first_few, shorten
 from runtime.document.saved_tests import SavedTest
 from runtime.saved_tests.assertions import failed_assertions
@@ -27,7 +28,7 @@ _lock = Lock()
 
 @dataclass(frozen=True)
 class Verdict:
-    tool: str
+    tool: str  # the qualified name, so it may be that of a resource or a prompt
     name: str
     seconds: float = 0
     faults: tuple[str, ...] = ()  # whatever is wrong apart from the result and the requests
@@ -41,6 +42,10 @@ class Verdict:
     lacks_variables: tuple[str, ...] = ()  # that the tool reads, which may be all that is wrong with those requests
     unsent: tuple[tuple[int, str], ...] = ()  # the position and step of each recording whose request is no longer made
     untested: tuple[str, ...] = ()  # the steps whose outputs were made up
+
+    @property
+    def kind(self) -> str:
+        return split_name(self.tool)[0]
 
     @property
     def passed(self) -> bool:
@@ -88,14 +93,14 @@ def verify(
     document: JsonObject, tool_name: str | None = None, test_name: str | None = None, afresh: bool = False
 ) -> list[Verdict]:
     """Unless `afresh`, a test that has passed in this process is not run again until it or its tool changes."""
-    tools = [tool for tool in document.get("tools", []) if tool.get("tests") and tool_name in (None, tool["name"])]
-    if not tools:
+    tested = (Subject(document, source, kind.name) for kind, source in operations_of(document) if source.get("tests"))
+    if not (subjects := [subject for subject in tested if tool_name in (None, subject.name)]):
         return []
     with Replayer() as replayer:
         return [
             _verdict(replayer, subject, test, afresh)
-            for subject in (Subject(document, tool) for tool in tools)
-            for test in subject.tool["tests"]
+            for subject in subjects
+            for test in subject.source["tests"]
             if test_name in (None, test["name"])
         ]
 
@@ -126,9 +131,9 @@ def judge(replayer: Replayer, subject: Subject, source: JsonObject) -> Verdict:
 def judge_with_result(replayer: Replayer, subject: Subject, source: JsonObject) -> Verdict:
     """Its `actual` is set for a test that passes, too."""
     test, started = SavedTest.model_validate(source), time.monotonic()
-    verdict = Verdict(subject.tool["name"], test.name)
+    verdict = Verdict(subject.name, test.name)
     if errors := errors_in(subject.compiled.problems):
-        return replace(verdict, faults=(f"The tool has an error, so it cannot run. {errors[0].message}",))
+        return replace(verdict, faults=(f"The {subject.kind} has an error, so it cannot run. {errors[0].message}",))
     replayed = replayer.replay(subject, test)
     changed = tuple(changed_requests(replayer, subject, test, replayed))
     lacking = tuple(name for name in subject.names_read("vars", only_required=True) if name not in test.variables)
@@ -168,7 +173,8 @@ def _with_result(verdict: Verdict, test: SavedTest, replayed: Replayed, source: 
     # Accepting this result would leave a test that never reaches the flow.
     headline, *lines = actual.get("text", "invalid_arguments").splitlines()
     faults = "; ".join(line.removeprefix("- ") for line in lines) or headline
-    return replace(verdict, faults=(f"The tool no longer takes this test's arguments. {faults}",), needs_arguments=True)
+    fault = f"The {verdict.kind} no longer takes this test's arguments. {faults}"
+    return replace(verdict, faults=(fault,), needs_arguments=True)
 
 
 def _faults(test: SavedTest, replayed: Replayed, actual: JsonObject) -> Iterator[str]:

@@ -1,7 +1,7 @@
 import pytest
 
 from builder.differences.access import loosenings
-from builder.differences.contracts.tools import broken_tools
+from builder.differences.contracts.operations import broken_operations
 from tests.support.documents import pipeline, step, tool, transform
 from tests.support.ids import as_files
 
@@ -115,7 +115,7 @@ KEY_SET = {"externalJwt": True, "issuer": "https://id.example", "algorithm": "RS
 )
 def test_sign_in_the_mode_and_the_token_fields_are_judged_both_ways(before, changes, loosened, broken):
     sides = as_files(pipeline(REFUND, **before), pipeline(REFUND, **before | changes))
-    breaks = [each.message for found in broken_tools(*sides) for each in found.breaks]
+    breaks = [each.message for found in broken_operations(*sides) for each in found.breaks]
     for said, expected in ((loosenings(*sides), loosened), (breaks, broken)):
         assert [text.endswith(expected) for text in said] == [True] * bool(expected), said
 

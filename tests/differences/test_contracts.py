@@ -1,6 +1,6 @@
 import pytest
 
-from builder.differences.contracts.tools import broken_tools
+from builder.differences.contracts.operations import broken_operations
 from tests.support.documents import pipeline, schema, tool, transform
 from tests.support.engine import call
 from tests.support.ids import as_files
@@ -10,7 +10,7 @@ NULL = {"type": "null"}
 
 
 def told(before, after):
-    found = broken_tools(*as_files(pipeline(*before), pipeline(*after)))
+    found = broken_operations(*as_files(pipeline(*before), pipeline(*after)))
     return [f"{each.name}: {change.message}" for each in found for change in each.breaks]
 
 

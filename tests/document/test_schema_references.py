@@ -2,7 +2,7 @@
 
 import pytest
 
-from builder.differences.contracts.tools import broken_tools
+from builder.differences.contracts.operations import broken_operations
 from builder.editor.forms.remote_tools import fields_of
 from builder.editor.forms.wizard import Node
 from builder.testing.argument_fields import fields_for
@@ -53,8 +53,8 @@ def test_the_portable_form_writes_it_out(inputs):
 def test_the_comparison_of_releases_follows_it(inputs):
     same, other = (pipeline(tool("t", inputSchema=schema(size=kind))) for kind in ("integer", "number"))
     after = pipeline(tool("t", inputSchema=inputs))
-    assert not broken_tools(*as_files(same, after))
-    assert [change.path for each in broken_tools(*as_files(other, after)) for change in each.breaks] == ["size"]
+    assert not broken_operations(*as_files(same, after))
+    assert [change.path for each in broken_operations(*as_files(other, after)) for change in each.breaks] == ["size"]
 
 
 def test_forms_follow_it_and_the_wizard_keeps_it(inputs):

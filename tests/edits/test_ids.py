@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from builder.differences.access import loosenings
-from builder.differences.contracts.tools import broken_tools
+from builder.differences.contracts.operations import broken_operations
 from builder.differences.parts import difference
 from builder.edits import EditRefused, clipboard, steps, subflows, tools
 from builder.edits.lookup import flows_of
@@ -159,7 +159,7 @@ def test_a_tool_that_is_renamed_reworded_and_given_another_flow_is_renamed():
     assert [(each.former_name, each.name, each.how) for each in difference(live, draft)] == [
         ("find", "search", ["renamed", "changed"])
     ]
-    [broken] = broken_tools(live, draft)
+    [broken] = broken_operations(live, draft)
     assert (broken.new_name, [each.kind for each in broken.breaks]) == ("search", ["tool_renamed"])
     assert loosenings(live, draft) == ["The tool search no longer needs the scope read."]
 
@@ -168,7 +168,7 @@ def test_a_new_tool_that_looks_like_a_deleted_one_is_not_a_rename():
     live = match_document(pipeline(tool("old", transform(1, "a"), description="Finds.")))
     lookalike = ListedOperation(None, {"name": "new", "description": "Finds."}, live.document["tools"][0]["flows"])
     draft = live.edit(lambda draft: tools.save_trigger(draft, {}, [lookalike]))
-    assert [each.kind for each in broken_tools(live, draft)[0].breaks] == ["tool_removed"]
+    assert [each.kind for each in broken_operations(live, draft)[0].breaks] == ["tool_removed"]
     assert loosenings(live, draft) == ["The tool new becomes callable, with no scope."]
 
 
@@ -178,7 +178,7 @@ def test_a_files_tool_that_only_its_description_identifies_is_renamed_but_not_tr
     # The doubt outlasts later edits and later files.
     after = after.edit(lambda draft: steps.add_step(draft, "tool:new", "onProcess", 0, "log"))
     after = match_document(after.document, after)
-    assert broken_tools(before, after)[0].new_name == "new"
+    assert broken_operations(before, after)[0].new_name == "new"
     assert loosenings(before, after) == ["The tool new becomes callable, with no scope."]
     assert after.step_id("tool:new", "http") != before.step_id("tool:old", "http")
 

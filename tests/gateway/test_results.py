@@ -98,5 +98,6 @@ def test_a_list_does_not_pass_for_an_output_schemas_object(toolrail):
 
 @pytest.mark.parametrize(("value", "text"), [([1, 2], "[1,2]"), ("words", "words"), (0, "0")])
 def test_the_preview_shows_such_a_result_once(value, text):
-    [(title, shown)] = preview_of({"content": [{"type": "text", "text": text}], "structuredContent": value}).parts
+    [part] = preview_of({"reply": {"content": [{"type": "text", "text": text}], "structuredContent": value}}).parts
+    title, shown = part.title, part.text
     assert (title, json.loads(shown)) == ("Structured content, also sent as text", value)

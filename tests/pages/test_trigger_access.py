@@ -73,7 +73,7 @@ def test_grants_are_added_removed_undone_and_named_by_cancel(open_form):
     messages = {name: text_of(markup) for name, markup in form.post("check").json()["messages"].items()}
     assert "auditors has a grant already" in messages[f"{last}.group"]
     assert "There is no group auditors yet" in messages[f"{last}.group"]
-    assert "No tool asks for write:order. Did you mean write:orders?" in messages[f"{last}.scopes"]
+    assert "Nothing in this pipeline asks for write:order. Did you mean write:orders?" in messages[f"{last}.scopes"]
 
     form.press(*["Undo"] * 5)
     assert groups_in(form) == ["night-shift", "auditors"]

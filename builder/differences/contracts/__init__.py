@@ -1,1 +1,1 @@
-"""What a client that works with one version of the tools can no longer rely on in another."""
+"""What a client that works with one version of a pipeline can no longer rely on in another."""

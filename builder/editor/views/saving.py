@@ -133,7 +133,7 @@ def keep_names(workspace: Workspace, *renames: str) -> None:
 
 
 def _ask(workspace: Workspace, breaks: deploying.BreaksClients, is_asked_again: bool) -> None:
-    renames = [f"{tool.name}>{tool.new_name}" for tool in breaks.broken if tool.new_name]
+    renames = [f"{tool.name}>{tool.new_name}" for tool in breaks.broken if tool.new_name and tool.kind == "tool"]
     context = {
         "breaks": breaks,
         "usages": usage_of(breaks.slug, breaks.broken),

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from builder.edits import EditRefused, saved_tests
 from builder.pipelines import drafts
 from builder.testing import saved
-from builder.testing.api.serializers import VerdictSerializer
+from builder.testing.api.serializers import QUALIFIED_NAME, VerdictSerializer
 from builder.testing.api.test_runs import read_body
 from builder.testing.recording_again import ANY_WRITES, WouldWrite, record_again
 from builder.web.access import user_of
@@ -26,7 +26,7 @@ _REFUSALS = {409: RefusalSerializer, 412: RefusalSerializer, 422: RefusalSeriali
 
 
 class SavedTestSerializer(serializers.Serializer[Any]):
-    tool = serializers.CharField()
+    tool = serializers.CharField(help_text=QUALIFIED_NAME)
     test = serializers.DictField(help_text="As the document has it.")
 
 
@@ -40,7 +40,7 @@ class RecordAgainSerializer(serializers.Serializer[Any]):
 
 
 class VerifySerializer(serializers.Serializer[Any]):
-    tool = serializers.CharField(default=None, help_text="Only this tool's tests.")
+    tool = serializers.CharField(default=None, help_text=f"Only its tests. {QUALIFIED_NAME}")
     name = serializers.CharField(default=None, help_text="Only the tests of this name.")
 
 
@@ -57,7 +57,7 @@ def _made(request: Request, pipeline: Pipeline, change: saved.Change, status: in
 def _draft_with(pipeline: Pipeline, tool: str, name: str | None = None) -> JsonObject:
     draft = pipeline.document
     try:
-        saved_tests.require_tool(draft, tool) if name is None else saved_tests.require_test(draft, tool, name)
+        saved_tests.tests_of(draft, tool) if name is None else saved_tests.require_test(draft, tool, name)
     except EditRefused as missing:
         raise NotFound(str(missing)) from None
     return draft
@@ -65,13 +65,12 @@ def _draft_with(pipeline: Pipeline, tool: str, name: str | None = None) -> JsonO
 
 @extend_schema_view(get=extend_schema(operation_id="list_saved_tests"))
 class SavedTestList(PipelineView, ListAPIView[Any]):
-    """The saved tests of the draft's tools."""
+    """The saved tests of the draft's tools, resources and prompts."""
 
     serializer_class = SavedTestSerializer
 
     def get_queryset(self) -> Any:
-        tools = self.pipeline.document.get("tools", [])
-        return [{"tool": tool["name"], "test": test} for tool in tools for test in tool.get("tests", [])]
+        return [{"tool": tool, "test": test} for tool, test in saved.all_tests(self.pipeline.document)]
 
     @extend_schema(
         operation_id="save_run_as_test",
@@ -94,7 +93,7 @@ class OneSavedTest(PipelineView):
     )
     def put(self, request: Request, slug: str, tool: str, name: str) -> Response:
         """Adds or replaces a test in the draft. Another `name` in the body renames it."""
-        tests = saved_tests.require_tool(_draft_with(self.pipeline, tool), tool).get("tests", [])
+        tests = saved_tests.tests_of(_draft_with(self.pipeline, tool), tool)
         try:
             sent = parse_json(request.body, limits.DOCUMENT_DEPTH)
         except BadJson as error:

@@ -2,9 +2,11 @@ from typing import Any
 
 from rest_framework import serializers
 
+QUALIFIED_NAME = "A tool's name, resource:<name> or prompt:<name>."
+
 
 class VerdictSerializer(serializers.Serializer[Any]):
-    tool = serializers.CharField()
+    tool = serializers.CharField(help_text=QUALIFIED_NAME)
     name = serializers.CharField()
     passed = serializers.BooleanField()
     reasons = serializers.ListField(child=serializers.CharField(), help_text="Why it failed, in words.")

@@ -3,18 +3,22 @@ from typing import Any
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
+from rest_framework.exceptions import NotFound
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from builder.pipelines import pins
-from builder.testing.excerpts import testable_blocks
-from builder.testing.running import TrialRequest, listing_for, run_trial, usual_scopes
+from builder.testing.api.serializers import QUALIFIED_NAME
+from builder.testing.excerpts import block_called, testable_blocks
+from builder.testing.listing import listing_for
+from builder.testing.running import TrialRequest, run_trial, usual_scopes
 from builder.web.access import user_of
 from builder.web.api import RefusalSerializer
 from builder.web.pipeline_view import PipelineView
 from runtime.access.caller import scopes_in
 from runtime.document.jsontext import BadJson, JsonObject, parse_json
+from runtime.document.kinds import split_name
 from runtime.document.problems import shorten
 
 _MOST_UNKNOWN_KEYS = 10
@@ -27,7 +31,7 @@ class CallerSerializer(serializers.Serializer[Any]):
 
 
 class TrialSerializer(CallerSerializer):
-    tool = serializers.CharField(default="", help_text="A name that no tool has runs the default route.")
+    tool = serializers.CharField(default="", help_text=f"{QUALIFIED_NAME} Any other runs the default route.")
     arguments = serializers.DictField(default=dict)
     scopes = serializers.ListField(
         child=serializers.CharField(), required=False, help_text="Default: the tool's, or none on an open server."
@@ -35,7 +39,7 @@ class TrialSerializer(CallerSerializer):
 
 
 class PinSerializer(serializers.Serializer[Any]):
-    block = serializers.CharField(read_only=True, help_text="tool:<name>, subflow:<name>, default or main.")
+    block = serializers.CharField(read_only=True, help_text="<kind>:<name>, such as tool:search, or default or main.")
     step = serializers.CharField(read_only=True)
     output = serializers.JSONField(allow_null=True)
 
@@ -58,21 +62,21 @@ class Trial(PipelineView):
         operation_id="test_draft", request=TrialSerializer, responses={200: OpenApiTypes.OBJECT, 422: RefusalSerializer}
     )
     def post(self, request: Request, slug: str) -> Response:
-        """Runs a tool of the draft, with its pins. Answers `status`, `reply`, `steps` and `logs`, as a run has."""
+        """Runs an operation of the draft, with its pins. Answers a run's `status`, `reply`, `steps` and `logs`."""
         pipeline, sent = self.pipeline, read_body(TrialSerializer, request)
-        *tools, fallback = testable_blocks(pipeline.document)
-        block = next(
-            (tool for tool in tools if sent["tool"] in (tool.label, *tool.source.get("aliases", ()))), fallback
-        )
+        (kind, name), block = split_name(sent["tool"]), block_called(pipeline.document, sent["tool"])
+        if block is None and kind != "tool":
+            raise NotFound(f"The draft has no {kind} named {shorten(name)}.")
+        block = block or testable_blocks(pipeline.document)[-1]
         scopes = frozenset(sent.get("scopes", usual_scopes(pipeline.document, block))) | scopes_in(sent["claims"])
-        trial = TrialRequest(block.key, sent["arguments"], sent["tool"], sent["claims"], scopes, sent["consumer"])
+        trial = TrialRequest(block.key, sent["arguments"], name, sent["claims"], scopes, sent["consumer"])
         return Response(run_trial(pipeline, user_of(request), trial))
 
 
 class TrialListing(PipelineView):
     @extend_schema(operation_id="list_draft_tools", request=CallerSerializer, responses={200: OpenApiTypes.OBJECT})
     def post(self, request: Request, slug: str) -> Response:
-        """What tools/list would answer this caller, were the draft live."""
+        """The tools, and any resources and prompts, that this caller would be offered, were the draft live."""
         draft, sent = self.pipeline.document, read_body(CallerSerializer, request)
         scopes = frozenset(sent["scopes"]) | scopes_in(sent["claims"])
         trial = TrialRequest("", claims=sent["claims"], scopes=scopes, consumer=sent["consumer"])

@@ -15,7 +15,7 @@ from django.views.decorators.http import require_POST
 
 from builder.editor.views.workspace import Question, Workspace
 from builder.edits import EditRefused
-from builder.edits.saved_tests import remove_test, require_test, require_tool
+from builder.edits.saved_tests import remove_test, require_operation, require_test
 from builder.pipelines import drafts
 from builder.pipelines.parsed import document_in
 from builder.pipelines.permissions import Permission, may, pipeline_for, run_for
@@ -24,6 +24,7 @@ from builder.testing.recording_again import WouldWrite, record_again
 from builder.web.access import user_of
 from runtime.document import limits
 from runtime.document.jsontext import BadJson, JsonObject, parse_json, pretty_json
+from runtime.document.kinds import split_name
 from runtime.document.problems import InvalidDocument, shorten
 from runtime.saved_tests.verdicts import Verdict, failures_in, verify
 
@@ -70,11 +71,7 @@ def panel(request: HttpRequest, slug: str) -> HttpResponse:
     draft = document_in(pipeline.draft)
     verdicts = verify(draft, afresh=is_run) if may(user, pipeline, Permission.EDIT) else []
     by_name = {(verdict.tool, verdict.name): verdict for verdict in verdicts}
-    rows = [
-        Row(tool["name"], test, by_name.get((tool["name"], test["name"])))
-        for tool in draft.get("tools", [])
-        for test in tool.get("tests", [])
-    ]
+    rows = [Row(tool, test, by_name.get((tool, test["name"]))) for tool, test in saved.all_tests(draft)]
     rows.sort(key=lambda row: not row.fails)
     # After a Save that they stopped, the first failure is what there is to see.
     asked = (posted.get("tool"), posted.get("test")) if posted.get("action") != "failures" else None
@@ -83,7 +80,7 @@ def panel(request: HttpRequest, slug: str) -> HttpResponse:
     chosen = (page[0] if posted.get("page") else rows[position]) if rows else None
     context: dict[str, object] = {"page": page, "chosen": chosen, "failures": len(failures_in(verdicts))}
     if chosen and chosen.verdict and chosen.verdict.needs_arguments:
-        context["fields"], _ = saved.argument_fields(require_tool(draft, chosen.tool), chosen.test)
+        context["fields"], _ = saved.argument_fields(require_operation(draft, chosen.tool), chosen.test)
     return render(request, "dock/saved_tests.html", context)
 
 
@@ -145,7 +142,7 @@ def _record(workspace: Workspace, tool: str = "", quoted_name: str = "", agreed:
     except WouldWrite as refusal:
         answer = "|".join(["record-test", tool, quote(name, safe=""), refusal.stamp])
         context = {"test": require_test(workspace.document, tool, name), "writes": refusal.writes, "answer": answer}
-        workspace.ask(Question("dock/record_again.html", context))
+        workspace.ask(Question("dock/record_again.html", context | {"kind": split_name(tool)[0]}))
         return
     workspace.adopt(recorded.pipeline)
     if recorded.was_overtaken:

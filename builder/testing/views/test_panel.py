@@ -16,19 +16,21 @@ from builder.pipelines import pins
 from builder.pipelines.parsed import draft_of
 from builder.pipelines.permissions import Permission, pipeline_for, runs_of
 from builder.runs.paths import path_of
-from builder.runs.search import detail_of
 from builder.runs.waterfall import waterfall
 from builder.testing.credentials import CREDENTIALS, refusal_of
-from builder.testing.excerpts import testable_blocks, trigger_of
+from builder.testing.excerpts import name_of, testable_blocks, trigger_of
 from builder.testing.fingerprints import fingerprint_of
 from builder.testing.form import TrialForm
+from builder.testing.listing import listing_for
 from builder.testing.pin_marks import pin_marks
 from builder.testing.records import last_trial
+from builder.testing.repeating import form_repeating
 from builder.testing.reply_preview import preview_of
-from builder.testing.running import listing_for, run_trial
+from builder.testing.running import run_trial
 from builder.web.access import user_of
 from runtime.document.blocks import Block
 from runtime.document.jsontext import BadJson, JsonObject, compact_json, parse_json, pretty_json
+from runtime.document.kinds import KINDS, has_only_tools, qualified_name, split_name
 from runtime.document.problems import InvalidDocument
 from runtime.engine.masking.masker import MASK
 from runtime.store.models import Pipeline
@@ -49,21 +51,22 @@ def panel(request: HttpRequest, slug: str) -> HttpResponse:
     by_id = {parsed_draft.block_id(each.key): each for each in blocks}
     block = by_id.get(block_id) or next((each for each in blocks if each.key == key), None)
     wanted = next((each for each in blocks if each.key == posted.get("wanted")), None)
-    if block is None and not key.startswith("tool:"):
+    if block is None and key.partition(":")[0] not in KINDS:
         wanted = wanted or blocks[0]
     trigger, pinned = trigger_of(draft), pins.pins_of(pipeline)
-    context: dict[str, Any] = {"slug": slug, "blocks": blocks, "is_open": trigger.is_open, "credentials": CREDENTIALS}
-    context["has_sign_in"] = trigger.sign_in
+    context: dict[str, Any] = {"slug": slug, "is_open": trigger.is_open, "credentials": CREDENTIALS}
+    context["blocks"] = [(each.key, name_of(each)) for each in blocks]
+    context["has_sign_in"], context["has_only_tools"] = trigger.sign_in, has_only_tools(draft)
     if action == "pins":
         context = {}
     elif action == "repeat":
-        context |= _repeat(pipeline, blocks, str(posted.get("run")))
+        context |= _repeat(pipeline, str(posted.get("run")))
     elif wanted and not (block and block.key == wanted.key):
         context |= _open(request, pipeline, wanted)
     elif block is None:
         # What was typed stays in the form, for when the tool is back.
         typed = {name: text for name, text in posted.items() if name not in _NOT_TYPED}
-        context["gone"] = {"key": key, "label": key.removeprefix("tool:"), "typed": list(typed.items())}
+        context["gone"] = {"key": key, "label": qualified_name(*split_name(key)), "typed": list(typed.items())}
     else:
         form = context["form"] = TrialForm.from_post(draft, block, request.POST.dict())
         if action == "switch":
@@ -79,7 +82,7 @@ def panel(request: HttpRequest, slug: str) -> HttpResponse:
             context["outcome"] = _run(request, pipeline, form, fingerprint_of(draft, block, pinned))
     if action == "run" and not (block and block.key == key):
         fate = f"has been renamed to {block.label}" if block else "is no longer in the draft"
-        context["outcome"] = {"errors": [f"That tool {fate}, so nothing was run."]}
+        context["outcome"] = {"errors": [f"That {split_name(key)[0]} {fate}, so nothing was run."]}
     context["block_id"] = parsed_draft.block_id(context["form"].block.key) if "form" in context else block_id
     # The page compares it with that of the run that it shows.
     shown = context["form"].block if "form" in context else block
@@ -144,35 +147,24 @@ def _outcome(record: JsonObject | None, block: Block) -> JsonObject:
     errors = compact_json([each.get("error") for each in (record, *steps)])
     return {
         "record": record,
-        "is_of_tool": block.kind == "tool",
+        "can_be_saved": block.is_operation,
+        "noun": block.kind if block.is_operation else "flow",
         "private_addresses": allow_list.not_allowed(f"http://{each}" for each in record.get("deniedAddresses", ())),
         "unlinked": sorted(set(_UNLINKED.findall(errors))),
         "builder_url": environment().builder.url,
         "rows": waterfall(steps),
         "path": {block.key: {}} | path_of(steps, bool(record.get("stepsDropped"))),
         "pinned": len({(step["block"], step["name"]) for step in steps if step.get("pinned")}),
-        "preview": preview_of(record.get("reply")),
+        "preview": preview_of(record),
     }
 
 
-def _repeat(pipeline: Pipeline, blocks: list[Block], run_id: str) -> JsonObject:
+def _repeat(pipeline: Pipeline, run_id: str) -> JsonObject:
     try:
         run = get_object_or_404(runs_of(pipeline), id=UUID(run_id))
     except ValueError:
         raise Http404 from None
-    detail = detail_of(run)
-    block = next((each for each in blocks if run.tool in (each.label, *each.source.get("aliases", ()))), blocks[-1])
-    note = "The form has that run's arguments and caller. Press Run draft to try them."
-    if "arguments" not in detail:
-        note = "That run's arguments were not recorded."
-    elif block.kind == "default":
-        note = f"The draft has no tool named {run.tool}. Choose the tool that should get these arguments."
-    elif detail.get("httpStatus") == 401:
-        note = "That caller had no valid credential, and nor has the form's. To get further, change that under Caller."
-    elif run.status == "refused" and run.code != "insufficient_scope":
-        note = f"The form has that run's arguments. It was refused with {run.code}, which a test of the draft never is."
-    form = TrialForm.repeating(pipeline.document, block, detail | {"tool": run.tool})
-    form.seeks_tool = block.kind == "default"
+    form, note = form_repeating(pipeline.document, run)
     return {"form": form, "outcome": {"note": note}}
 
 

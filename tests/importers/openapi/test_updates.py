@@ -4,7 +4,7 @@ from copy import deepcopy
 
 import pytest
 
-from builder.differences.contracts.tools import broken_tools
+from builder.differences.contracts.operations import broken_operations
 from builder.edits.tools import delete_tool, new_document
 from builder.ids.documents import DocumentWithIds
 from builder.ids.matching import match_document
@@ -250,9 +250,9 @@ def test_a_type_that_the_description_changes_is_a_breaking_change_and_the_new_fo
     released = draft.draft
     draft.take(library())
     live = draft.draft
-    assert broken_tools(released, live) == []
+    assert broken_operations(released, live) == []
     draft.take(library(getBook={"responses": {"200": content(record(title=INTEGER))}}))
-    [tool] = broken_tools(live, draft.draft)
+    [tool] = broken_operations(live, draft.draft)
     assert [(each.kind, each.path) for each in tool.breaks] == [("output_type_changed", "title")]
 
 

@@ -2,17 +2,27 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from builder.differences.contracts.findings import MOST_FINDINGS, Finding, Kind
 from builder.differences.contracts.inputs import refused_inputs
 from builder.differences.contracts.outputs import withdrawn_outputs
 from builder.differences.contracts.shapes import TooIntricate
+from builder.differences.contracts.uris import covers, uri_of
 from builder.ids.documents import DocumentWithIds
 from runtime.document.described_types import with_types_declared
 from runtime.document.jsontext import JsonObject, is_same
+from runtime.document.kinds import KINDS, input_schema_of, qualified_name, split_name
+from runtime.document.media_types import media_type_of
 from runtime.document.model import Trigger, switches_in_words
+from runtime.document.problems import shorten
 from runtime.document.schema_references import with_pointers
 from runtime.document.schemas import NO_ARGUMENTS, check_schema
+
+_GONE: dict[str, tuple[Kind, Kind]] = {
+    "tool": ("tool_removed", "tool_renamed"),
+    "prompt": ("prompt_removed", "prompt_renamed"),
+}
 
 
 @dataclass(frozen=True)
@@ -23,38 +33,77 @@ class Break:
 
 
 @dataclass(frozen=True)
-class BrokenTool:
-    name: str  # as clients know it
+class BrokenOperation:
+    name: str  # qualified, and as it was before the change
     aliases: list[str]
     breaks: list[Break]
     new_name: str | None = None  # if it is renamed, and no longer answers to `name`
 
+    @property
+    def kind(self) -> str:
+        return split_name(self.name)[0]
 
-def broken_tools(before: DocumentWithIds, after: DocumentWithIds) -> list[BrokenTool]:
-    """A client calls a name, so each is compared with whichever tool now answers to it."""
-    tools, new_tools = (side.document.get("tools", []) for side in (before, after))
+
+def broken_operations(before: DocumentWithIds, after: DocumentWithIds) -> list[BrokenOperation]:
+    of_access = _credentials_added(before.document, after.document)
+    found = (
+        *_called_by_name("tool", before, after, of_access),
+        *_resources(before, after, of_access),
+        *_called_by_name("prompt", before, after, of_access),
+    )
+    return [each for each in found if each.breaks]
+
+
+def _called_by_name(
+    kind: Literal["tool", "prompt"], before: DocumentWithIds, after: DocumentWithIds, of_access: list[Break]
+) -> Iterator[BrokenOperation]:
+    """A client calls a name, so each is compared with whichever now answers to it."""
+    tools, new_tools = (side.document.get(KINDS[kind].member, []) for side in (before, after))
     answering = {name: tool for tool in new_tools for name in (tool["name"], *tool.get("aliases", []))}
-    renames = before.renamed_tools(after) if any(tool["name"] not in answering for tool in tools) else {}
-    found, of_access = [], _credentials_added(before.document, after.document)
+    renames = before.renamed_tools(after, kind) if any(tool["name"] not in answering for tool in tools) else {}
+    removed, renamed = _GONE[kind]
     for old in tools:
         name, aliases = old["name"], old.get("aliases", [])
         new_name = None if name in answering else renames.get(name)
         new = answering.get(new_name or name)
-        breaks = [] if new else [Break("tool_removed", "The tool is removed.")]
+        breaks = [] if new else [Break(removed, f"The {kind} is removed.")]
         if new_name:
-            breaks.append(Break("tool_renamed", f"The tool is renamed to {new_name}, so calls by the old name fail."))
+            breaks.append(Break(renamed, f"The {kind} is renamed to {new_name}, so calls by the old name fail."))
         if new:
             breaks += [
                 Break("alias_removed", f"The alias {each} is removed.") for each in aliases if each not in answering
             ]
-            breaks += [*of_access, *_contract(old, new)]
+            breaks += [*of_access, *_contract(kind, old, new)]
         for alias in aliases:
             if (owner := answering.get(alias)) and owner is not new:
                 moved = f"The alias {alias} now calls {owner['name']}."
-                breaks += [Break(each.kind, f"{moved} {each.message}", each.path) for each in _contract(old, owner)]
-        if breaks:
-            found.append(BrokenTool(name, aliases, breaks, new_name))
-    return found
+                changes = _contract(kind, old, owner)
+                breaks += [Break(each.kind, f"{moved} {each.message}", each.path) for each in changes]
+        yield BrokenOperation(qualified_name(kind, name), aliases, breaks, new_name and qualified_name(kind, new_name))
+
+
+def _resources(before: DocumentWithIds, after: DocumentWithIds, of_access: list[Break]) -> Iterator[BrokenOperation]:
+    """A client reads a URI, so each is compared with whichever now has it, and a new name breaks nothing."""
+    resources, new_resources = (side.document.get("resources", []) for side in (before, after))
+    by_uri, by_name = {uri_of(each): each for each in new_resources}, {each["name"]: each for each in new_resources}
+    renames = before.renamed_tools(after, "resource") if resources else {}
+    for old in resources:
+        uri, breaks = uri_of(old), []
+        new = by_uri.get(uri) or next((each for other, each in by_uri.items() if covers(other, uri)), None)
+        if not new and (new := by_name.get(renames.get(old["name"], old["name"]))):
+            moved = f"The URI changes from {shorten(uri)} to {shorten(uri_of(new))}"
+            breaks.append(Break("uri_changed", f"{moved}, so reads of the old one can fail."))
+        if new:
+            breaks += [*of_access, *_scopes_added(old, new), *_media_type(old, new)]
+        else:
+            breaks.append(Break("resource_removed", f"The resource at {shorten(uri)} is removed."))
+        yield BrokenOperation(qualified_name("resource", old["name"]), [], breaks)
+
+
+def _media_type(old: JsonObject, new: JsonObject) -> Iterator[Break]:
+    was, now = (media_type_of(each.get("mimeType", "")) for each in (old, new))
+    if was and was != now:
+        yield Break("media_type_changed", f"The media type changes from {was} to {now or 'that of the content'}.")
 
 
 def _credentials_added(before: JsonObject, after: JsonObject) -> list[Break]:
@@ -72,13 +121,17 @@ def _credentials_added(before: JsonObject, after: JsonObject) -> list[Break]:
     return [Break("credential_added", message)] if short else []
 
 
-def _contract(old: JsonObject, new: JsonObject) -> Iterator[Break]:
+def _scopes_added(old: JsonObject, new: JsonObject) -> Iterator[Break]:
     for scope in dict.fromkeys(new.get("scopes", [])):
         if scope not in old.get("scopes", []):
             yield Break("scope_added", f"Callers now need the scope {scope}.")
-    was, now = (tool.get("inputSchema") or NO_ARGUMENTS for tool in (old, new))
+
+
+def _contract(kind: str, old: JsonObject, new: JsonObject) -> Iterator[Break]:
+    yield from _scopes_added(old, new)
+    was, now = (input_schema_of(kind, tool) or NO_ARGUMENTS for tool in (old, new))
     yield from _schema(refused_inputs, was, now, "argument_narrowed", "input", "argument")
-    was, now = (tool.get("outputSchema") for tool in (old, new))
+    was, now = (tool.get("outputSchema") or {} for tool in (old, new))
     if was and not now:
         yield Break("output_removed", "The output schema is removed, so no field of the result is promised any more.")
     elif was and now:
