@@ -1,21 +1,5 @@
 # Features that Toolrail does not offer.
 server:
-  # Resources
-  - resources-list
-  - resources-read-text
-  - resources-read-binary
-  - resources-templates-read
-  - sep-2164-resource-not-found
-  - caching:sep-2549-resources-list-caching-hints
-  - caching:sep-2549-resources-templates-list-caching-hints
-  # Prompts, and completing their arguments
-  - prompts-list
-  - prompts-get-simple
-  - prompts-get-with-args
-  - prompts-get-embedded-resource
-  - prompts-get-with-image
-  - completion-complete
-  - caching:sep-2549-prompts-list-caching-hints
   # Asking the client for input: elicitation, sampling and roots
   - input-required-result-basic-elicitation
   - input-required-result-basic-sampling

@@ -1,4 +1,4 @@
-"""The official MCP conformance suite, against a pipeline of ordinary steps with the tools that it asks for."""
+"""The official MCP conformance suite, against a pipeline of ordinary steps with the operations that it asks for."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from tests.support.clients import ERAS
-from tests.support.documents import pipeline, schema, step, tool, transform
+from tests.support.documents import pipeline, prompt, resource, schema, step, tool, transform
 from tests.support.processes import wait_until
 
 IMAGE = {
@@ -43,12 +43,45 @@ TOOLS = [
     tool("test_logging_tool", step("log", text="Only in the server's log."), transform("Done.")),
     tool("test_streaming_elicitation", transform("Asks the client for nothing.")),
     tool("test_trigger_tool_change", step("log", text="Change the list.")),
+    tool("test_trigger_prompt_change", step("log", text="Change the list.")),
     tool("json_schema_2020_12_tool", transform("Done."), inputSchema=EVERY_KEYWORD),
     tool(
         "test_header_parameter",
         transform("{{ args.region }}"),
         inputSchema=schema("region", region={"type": "string", "x-mcp-header": "Region"}),
     ),
+]
+PICTURE = {"mimeType": IMAGE["mimeType"], "data": IMAGE["data"]}
+RESOURCES = [
+    resource("text", "test://static-text", transform("This is the content of the static text resource.")),
+    resource("binary", "test://static-binary", transform(PICTURE), mimeType="image/png"),
+    resource("watched", "test://watched-resource", transform("Watched.")),
+    resource("data", "test://template/{id}/data", transform({"id": "{{ args.id }}", "templateTest": True})),
+]
+
+
+def required(*names):
+    return [{"name": name, "required": True} for name in names]
+
+
+def from_user(*contents):
+    return transform([{"role": "user", "content": each} for each in contents])
+
+
+PROMPTS = [
+    prompt("test_simple_prompt", transform("This is a simple prompt for testing.")),
+    prompt(
+        "test_prompt_with_arguments",
+        transform("Prompt with arguments: arg1='{{ args.arg1 }}', arg2='{{ args.arg2 }}'"),
+        arguments=required("arg1", "arg2"),
+        completions={"arg1": ["paris", "park", "test"]},
+    ),
+    prompt(
+        "test_prompt_with_embedded_resource",
+        from_user(RESOURCE | {"resource": RESOURCE["resource"] | {"uri": "{{ args.resourceUri }}"}}, "Process it."),
+        arguments=required("resourceUri"),
+    ),
+    prompt("test_prompt_with_image", from_user(PICTURE, "Please analyze the image above.")),
 ]
 
 
@@ -59,12 +92,14 @@ def change_the_list_when_asked(toolrail, document, suite):
         wait_until(lambda made=changes: suite.done() or len(asked.findall(toolrail.log)) > made, 300)
         if suite.done():
             return
-        toolrail.deploy(document | {"tools": [*document["tools"], tool(f"new_{changes}", description="New.")]})
+        new = tool(f"new_{changes}", description="New.")
+        toolrail.deploy(document | {member: [*document[member], new] for member in ("tools", "prompts")})
 
 
 @pytest.mark.parametrize("revision", ERAS)
 def test_only_features_that_toolrail_does_not_offer_fail(toolrail, node, tmp_path, revision):
-    document = pipeline(*(each | {"description": "A fixture."} for each in TOOLS))
+    members = {"tools": TOOLS, "resources": RESOURCES, "prompts": PROMPTS}
+    document = pipeline() | {key: [each | {"description": "A fixture."} for each in members[key]] for key in members}
     url = toolrail.deploy(document)
     options = ["--url", url, "--requirements", revision, "--expected-failures", f"expected-failures-{revision}.yml"]
     with ThreadPoolExecutor(1) as thread:

@@ -11,11 +11,12 @@ from contextlib import ExitStack
 from copy import copy
 
 import pytest
+from mcp.shared.subscriptions import PromptsListChanged, ResourcesListChanged, ResourceUpdated
 from websockets.sync.client import connect
 
 from builder.sample_services.running import SampleServices
-from tests.support.clients import ERAS, call_tool, official_client, text_of
-from tests.support.documents import ECHO, pipeline, step, tool, transform
+from tests.support.clients import ERAS, MODERN, call_tool, official_client, text_of
+from tests.support.documents import ECHO, pipeline, prompt, resource, step, tool, transform
 from tests.support.examples import everything_shown, example, link_sample_account
 from tests.support.history import only_run, wait_for_runs
 from tests.support.installation import Installation, plain_client
@@ -71,6 +72,52 @@ def test_a_client_behind_nginx_gets_progress_and_hears_of_a_deploy(topology, era
         topology.deploy(document)
         wait_until_told()
         assert [each.name for each in client.tools()] == ["t", "echo"]
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_a_deploy_tells_subscribers_on_any_replica_of_just_what_it_changed(topology, era):
+    def library(policy, terms, **prompts):
+        resources = [
+            resource("policy", "docs://policy", transform(policy)),
+            resource("terms", "terms://{country}", step("call", subflow="terms")),
+            resource("unwatched", "docs://unwatched", transform(policy + terms)),
+        ]
+        subflows = {"terms": {"flows": {"onProcess": [transform(terms)]}}}
+        listed = [prompt(name, transform(text)) for name, text in prompts.items()]
+        return empty | {"resources": resources, "subflows": subflows, "prompts": listed}
+
+    async def post_to_the_second_replica(request):
+        if request.method == "POST":
+            request.url = request.url.copy_with(port=topology.replicas[1].ports["external"])
+            request.headers["host"] = request.url.netloc.decode()
+
+    async def note_the_stream(response):
+        if response.request.method == "GET":
+            is_listening.set()
+
+    empty, is_listening = pipeline(ECHO), threading.Event()
+    topology.deploy(library("Old", "Old"))
+    hooks = {"request": [post_to_the_second_replica], "response": [note_the_stream]}
+    with (
+        official_client(at_each(topology, empty)[0], era, hooks=hooks) as client,
+        client.subscribed("docs://policy", "terms://uk") as next_change,
+    ):
+        assert era == MODERN or is_listening.wait(30)
+        topology.deploy(library("New", "Old"))
+        assert next_change() == ResourceUpdated("docs://policy")
+        topology.deploy(library("New", "New"))
+        assert next_change() == ResourceUpdated("terms://uk")
+        topology.deploy(library("New", "New", first="Hello"))
+        assert next_change() == PromptsListChanged()
+        if era != MODERN:
+            client.unsubscribe("terms://uk")
+        topology.deploy(empty)
+        assert [next_change() for _ in range(3)] == [
+            ResourcesListChanged(),
+            PromptsListChanged(),
+            ResourceUpdated("docs://policy"),
+        ]
+    assert not topology.rows("SELECT 1 FROM store_subscription WHERE uri = 'terms://uk'")
 
 
 def test_a_revoked_key_opens_no_replica(topology):
