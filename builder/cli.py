@@ -22,6 +22,7 @@ Usage: toolrail COMMAND [--help]
   verify FILE...     Run documents' saved tests, without a database
   schema             Print the JSON Schema of documents
   openapi FILE       Print a document made from an OpenAPI description
+  mcp-import URL     Print a document whose tools call those of an MCP server
   key                Make, list and revoke API keys
   secret, var        Set, list and delete secrets and variables
   connection         Set, show, list and delete connections to other systems
@@ -46,6 +47,8 @@ def main() -> None:
     else:
         try:
             environment()
-            execute_from_command_line(["toolrail", *sys.argv[1:]])
+            # Django finds a command by the name of its module, which cannot have a hyphen.
+            command = "mcp_import" if sys.argv[1] == "mcp-import" else sys.argv[1]
+            execute_from_command_line(["toolrail", command, *sys.argv[2:]])
         except ImproperlyConfigured as error:
             sys.exit(str(error))

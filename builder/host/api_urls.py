@@ -4,7 +4,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 from builder.accounts import api as accounts
 from builder.connections import api as connections
 from builder.egress import api as egress
-from builder.importers.api import conversions, openapi
+from builder.importers.api import conversions, mcp, openapi
 from builder.pipelines import api as pipelines
 from builder.releases import api as releases
 from builder.runs import api as runs
@@ -51,6 +51,8 @@ urlpatterns = [
     path("pipelines/<slug:slug>/chat", chat.Chat.as_view(), name="chat"),
     path("pipelines/<slug:slug>/openapi", openapi.Import.as_view(), name="import_openapi"),
     path("openapi/operations", openapi.Operations.as_view(), name="openapi_operations"),
+    path("pipelines/<slug:slug>/mcp", mcp.Import.as_view(), name="import_mcp"),
+    path("mcp/tools", mcp.Tools.as_view(), name="mcp_tools"),
     path("imports/curl", conversions.CurlStep.as_view(), name="import_curl"),
     path("imports/sql", conversions.SqlQueryTool.as_view(), name="import_sql"),
     path("models", chat.ChatModelList.as_view(), name="models"),

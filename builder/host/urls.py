@@ -11,7 +11,7 @@ from builder.connections.views import (
 )
 from builder.editor.views import assist, editor, finder, mapping, trigger
 from builder.egress import views as egress
-from builder.importers.views import document, openapi
+from builder.importers.views import document, mcp, openapi
 from builder.pipelines.views import connect, pipelines
 from builder.reference import views as reference
 from builder.releases import views as releases
@@ -57,6 +57,7 @@ urlpatterns = [
     path("pipelines/<slug:slug>/duplicate", pipelines.duplicate, name="duplicate_pipeline"),
     path("import", document.page, name="import_pipeline"),
     path("import/openapi", openapi.page, name="import_openapi"),
+    path("import/mcp", mcp.page, name="import_mcp"),
     path("pipelines/<slug:slug>/connect", connect.page, name="connect"),
     path("pipelines/<slug:slug>/store", stored_values.index, name="stored_values"),
     path("pipelines/<slug:slug>/store/clear", stored_values.clear, name="clear_stored_values"),

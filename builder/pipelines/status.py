@@ -60,6 +60,12 @@ class Status:
         texts = (self.pipeline.draft, self.pipeline.live.text if self.pipeline.live else "")
         return any(map(_STORE_STEP.search, texts)) or self.holds_values
 
+    @property
+    def has_remote_tools(self) -> bool:
+        """Whether the draft has tools from an MCP server. Like `has_store`, it searches the text."""
+        draft = self.pipeline.draft
+        return '"callMcpTool"' in draft and ('"passOn"' in draft or "run.sentArgs" in draft)
+
     @cached_property
     def changes(self) -> list[PartChange]:
         """The trigger, each tool and each other block that differs from the live release."""

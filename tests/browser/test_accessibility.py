@@ -77,7 +77,7 @@ def test_the_pages_of_a_new_installation(new_page, tmp_path):
             page.get_by_label(label, exact=True).fill("owner" if label == "Username" else "a long enough phrase")
         page.get_by_role("button", name="Create admin").click()
         expect(page.get_by_label("New pipeline")).to_be_visible()
-        for path in ("", "runs", "keys", "secrets", "import", "import/openapi", "tokens", "password"):
+        for path in ("", "runs", "keys", "secrets", "import", "import/openapi", "import/mcp", "tokens", "password"):
             audit.visit(f"{toolrail.builder}/{path}")
         page.goto(toolrail.builder)
         page.get_by_label("New pipeline").fill("New")

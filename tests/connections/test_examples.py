@@ -11,7 +11,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from tests.connections.scripts import run_script
-from tests.support.clients import official_client
+from tests.support.clients import call_tool, official_client
 from tests.support.examples import everything_shown, example, link_sample_account
 from tests.support.installation import Installation, plain_client
 from tests.support.portal import portal_visitor
@@ -20,8 +20,9 @@ from tests.support.sign_in import OAuthClient, bearer
 
 EXAMPLES = ("my-tasks", "invoice-mailer", "sales-totals")
 CREDENTIALS = """
-billing, mail, orders, tasks = map(stored.settings_of, project.connections.order_by("name"))
+billing, mail, orders, tasks, vendor = map(stored.settings_of, project.connections.order_by("name"))
 result = [tasks.auth.client_secret, orders.auth.token, billing.client_key.splitlines()[1], mail.password]
+result.append(vendor.auth.token)
 """
 
 
@@ -110,6 +111,20 @@ def test_one_step_reads_every_page_and_waits_when_it_is_told_to(site):
     # A request that came too soon would have got a second 429.
     assert "The last answers: 200 200 429 200 200" in site.samples.get("/").text
     assert leaks(site, "sales-totals", 1) == []
+
+
+def test_the_vendors_tools_are_imported_by_command_and_called(site):
+    toolrail = site.toolrail
+    made = toolrail.run("mcp-import", "--connection", "sample-vendor", "--slug", "vendor")
+    assert "toolrail key create NAME --pipeline vendor" in made.stderr
+    assert [each for each in site.credentials if each in made.stdout] == []
+    url = toolrail.deploy(document := json.loads(made.stdout))
+    assert call_tool(url, "get_account", {"customer": "C-1"}).status_code == 401
+    with official_client(url, headers={"apikey": toolrail.key_for(document)}) as client:
+        client.call("issue_credit", {"customer": "C-1", "amount": 12.5})
+        assert client.call("get_account", {"customer": "C-1"}).structured_content["credit"] == 12.5
+        assert client.text("get_account", {"customer": "C-9"}) == "There is no such customer. Try C-1 or C-2."
+    assert "12.50 to C-1" in site.samples.get("/").text
 
 
 def test_a_process_that_serves_no_gateway_knows_which_addresses_are_allowed(site):

@@ -26,9 +26,10 @@ def test_the_api_page_names_every_route():
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.stem)
 def test_the_help_and_the_manual_name_every_command_and_flag(command):
-    assert missing_from((ROOT / "builder/cli.py").read_text(), [command.stem]) == []
+    name = command.stem.replace("_", "-")
+    assert missing_from((ROOT / "builder/cli.py").read_text(), [name]) == []
     flags = re.findall(r'add_argument\(\s*"(--[\w-]+)"', command.read_text())
-    assert missing_from(text_of("running.md", "importing.md", "secrets.md"), [command.stem, *flags]) == []
+    assert missing_from(text_of("running.md", "importing.md", "secrets.md"), [name, *flags]) == []
 
 
 def test_the_settings_page_names_every_setting():

@@ -73,6 +73,8 @@ TABLE = [
     ("import_pipeline", "POST", "/import", "editor"),
     ("import_openapi", "GET", "/import/openapi", "editor"),
     ("import_openapi", "POST", "/import/openapi", "editor"),
+    ("import_mcp", "GET", "/import/mcp", "editor"),
+    ("import_mcp", "POST", "/import/mcp", "editor"),
     ("connect", "GET", "/pipelines/s/connect", "viewer"),
     ("pipeline_runs", "GET", "/pipelines/s/runs", "viewer"),
     ("stored_values", "GET", "/pipelines/s/store", "editor"),
@@ -174,6 +176,8 @@ TABLE = [
     ("api:chat", "DELETE", "/api/v1/pipelines/s/chat", "editor"),
     ("api:import_openapi", "POST", "/api/v1/pipelines/s/openapi", "editor"),
     ("api:openapi_operations", "POST", "/api/v1/openapi/operations", "editor"),
+    ("api:import_mcp", "POST", "/api/v1/pipelines/s/mcp", "editor"),
+    ("api:mcp_tools", "POST", "/api/v1/mcp/tools", "editor"),
     ("api:import_curl", "POST", "/api/v1/imports/curl", "editor"),
     ("api:import_sql", "POST", "/api/v1/imports/sql", "editor"),
     ("api:models", "GET", "/api/v1/models", "viewer"),
@@ -313,7 +317,7 @@ def test_an_admin_of_another_project_finds_nothing_of_this_one(site):
             assert (here.status_code, at_home.status_code) == (403, 403), row
         elif lowest != "anonymous" and name not in PERSONAL:
             assert here.status_code == 404, row
-        if names_a_thing and name != "api:import_openapi":
+        if names_a_thing and name not in ("api:import_openapi", "api:import_mcp"):
             assert at_home.status_code == (400 if row[:2] == ("api:draft", "PUT") else 404), row
         assert at_home.status_code < 500, (row, site.log)
         assert UNSEEN not in here.text + at_home.text, row

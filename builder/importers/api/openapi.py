@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework.parsers import BaseParser, JSONParser, MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -11,6 +11,7 @@ from rest_framework.views import APIView
 from builder.connections.import_scopes import missing_scopes
 from builder.importers import openapi_drafts, storing
 from builder.importers.api import openapi_serializers as serializers
+from builder.importers.api.importing import IF_MATCH, unmet_precondition
 from builder.importers.common.documents import Decisions, ImportRefused
 from builder.importers.common.review import review_of
 from builder.importers.openapi import worker
@@ -18,8 +19,6 @@ from builder.importers.openapi.outcomes import MOST_BYTES, TOO_LARGE, Choices, I
 from builder.pipelines import drafts
 from builder.web.api import RefusalSerializer, etag_sent
 from builder.web.pipeline_view import PROJECT, PipelineView, ProjectView
-
-_IF_MATCH = OpenApiParameter("If-Match", str, OpenApiParameter.HEADER, description="To add to a draft: its ETag.")
 
 
 class _LargeJsonParser(BaseParser):
@@ -80,19 +79,15 @@ class Import(PipelineView, _Importing):
     @extend_schema(
         operation_id="import_openapi",
         request=serializers.OpenApiImportSerializer,
-        parameters=[_IF_MATCH, PROJECT],
+        parameters=[IF_MATCH, PROJECT],
         responses=dict.fromkeys((200, 201), serializers.ImportedSerializer)
         | dict.fromkeys((412, 422, 428), RefusalSerializer),
     )
     def post(self, request: Request, slug: str) -> Response:
         """Makes a draft from an OpenAPI description, or with If-Match adds or updates tools. Nothing is deployed."""
         pipeline, project = self.existing, self.project
-        if pipeline and "If-Match" not in request.headers:
-            return Response(
-                {"detail": "This pipeline exists. To add to it, GET it and send its ETag in If-Match."}, 428
-            )
-        if not pipeline and "If-Match" in request.headers:
-            return Response({"detail": "There is no such pipeline. Leave out If-Match to create it."}, 412)
+        if refusal := unmet_precondition(request, pipeline):
+            return refusal
         source, sent = _read(request, serializers.OpenApiImportSerializer)
         operations, tags = tuple(sent.get("operations", ())), tuple(sent.get("tags", ()))
         if sent["dryRun"] and not pipeline:

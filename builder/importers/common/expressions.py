@@ -14,6 +14,12 @@ def escaped(text: str) -> str:
     return text.replace("{{", "{{ '{{' }}")
 
 
+def unescaped(text: str) -> str | None:
+    """None if the text has a real placeholder."""
+    plain = text.replace(escaped("{{"), "{{")
+    return plain if escaped(plain) == text else None
+
+
 def template(expression: str) -> str:
     return f"{{{{ {expression} }}}}"
 

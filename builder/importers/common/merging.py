@@ -80,6 +80,11 @@ def merge_tool(base: JsonObject | None, mine: JsonObject, new: JsonObject, takes
     return Merged(tool if changes else mine, new, changes, conflicts, is_held=False)
 
 
+def definition_changes(before: JsonObject, after: JsonObject) -> list[Difference]:
+    """In all but the flows. `mine` is the value before."""
+    return list(_differences(_parts(before, {}), _parts(after, {})))
+
+
 def _decides_request(difference: Difference) -> bool:
     is_text = all(each is ABSENT or isinstance(each, str) for each in (difference.mine, difference.new))
     is_wording = difference.path[-1] in ("title", "description", "note") and is_text

@@ -43,7 +43,7 @@ class Review:
 
 def review_of(outcome: Outcome, gone: list[str]) -> Review:
     tools = [
-        ToolReview(name, _in_words(merged.changes), list(map(_conflict, merged.conflicts)), merged.is_held)
+        ToolReview(name, _in_words(merged.changes), list(map(conflict_of, merged.conflicts)), merged.is_held)
         for name, merged in outcome.merged.items()
     ]
     return Review(
@@ -67,21 +67,21 @@ def _line_for(change: Difference) -> str:
     if change.path[:2] == ("inputSchema", "required") and len(change.path) == 3:
         return f"Argument {change.path[2]}: {'no longer' if change.new is ABSENT else 'now'} required"
     if ABSENT in (change.mine, change.new):
-        return f"{_place(change.path)}: {'added' if change.mine is ABSENT else 'removed'}"
+        return f"{place_of(change.path)}: {'added' if change.mine is ABSENT else 'removed'}"
     # An address is worth reading in full, because the credentials go there.
     shown = change.path[-1] in ("url", "method", "tokenUrl", "connection") or len(as_text(change.new)) <= 40
-    return f"{_place(change.path)}: {f'now {_shown(change.new)}' if shown else 'changed'}"
+    return f"{place_of(change.path)}: {f'now {_shown(change.new)}' if shown else 'changed'}"
 
 
-def _conflict(difference: Difference) -> Conflict:
-    return Conflict(_place(difference.path), _shown(difference.mine), _shown(difference.new))
+def conflict_of(difference: Difference) -> Conflict:
+    return Conflict(place_of(difference.path), _shown(difference.mine), _shown(difference.new))
 
 
 def _shown(value: Json) -> str | None:
     return None if value is ABSENT else shorten(as_text(value), _LONGEST_VALUE)
 
 
-def _place(path: Path) -> str:
+def place_of(path: Path) -> str:
     first, *rest = map(str, path)
     if first == "inputSchema" and len(rest) > 1:
         start, rest = f"Argument {rest[1]}", ["required"] if rest[0] == "required" else rest[2:]

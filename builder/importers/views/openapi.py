@@ -5,25 +5,21 @@ The browser keeps the description and sends it with each request, so any replica
 
 import json
 
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
 from builder.connections.stored import describe
 from builder.egress.allow_list import not_allowed
-from builder.importers import openapi_drafts, storing
-from builder.importers.common.documents import AddressRefused, ImportRefused
+from builder.importers import openapi_drafts
+from builder.importers.common.documents import ImportRefused
 from builder.importers.openapi import worker
 from builder.importers.openapi.outcomes import BEARER, MOST_BYTES, TOO_LARGE, Listing, PastImport, RootNeeded, Source
+from builder.importers.views import destination
 from builder.importers.views.openapi_import import NEW_CONNECTION, import_chosen
 from builder.models import ToolImport
-from builder.pipelines import copies, drafts
 from builder.pipelines.permissions import Permission, pipelines_in
 from builder.web.access import in_project, rights_of
-from runtime.document import limits
-from runtime.document.problems import InvalidDocument
-from runtime.outbound.connections.credentials import InvalidConnection
 from runtime.store.models import Pipeline, Project
 
 
@@ -32,23 +28,7 @@ from runtime.store.models import Pipeline, Project
 def page(request: HttpRequest, project: Project) -> HttpResponse:
     if request.method != "POST":
         return render(request, "openapi/page.html", {"most_bytes": MOST_BYTES, "into": request.GET.get("into", "")})
-    try:
-        return _answer(request, project)
-    except RootNeeded as question:
-        return render(request, "openapi/roots.html", {"roots": question.roots}, status=409)
-    except AddressRefused as refusal:
-        if addresses := not_allowed([f"http://{refusal.address}"]):
-            return render(request, "egress/allow.html", {"addresses": addresses}, status=409)
-        cause = str(refusal)
-    except (ImportRefused, InvalidDocument, InvalidConnection, drafts.SlugTaken) as refusal:
-        cause = str(refusal)
-    except ValidationError as refusal:
-        cause = " ".join(refusal.messages)
-    except drafts.StaleDraft as stale:
-        cause = f"{stale.pipeline.edited_by} has changed the draft meanwhile, so nothing was imported. Try again."
-    except Pipeline.DoesNotExist:
-        cause = "That pipeline has been deleted. Choose another."
-    return HttpResponse(cause, "text/plain; charset=utf-8", 422)
+    return destination.with_refusals(request, lambda: _answer(request, project))
 
 
 def handed_over(request: HttpRequest, text: str) -> HttpResponse:
@@ -57,6 +37,13 @@ def handed_over(request: HttpRequest, text: str) -> HttpResponse:
 
 
 def _answer(request: HttpRequest, project: Project) -> HttpResponse:
+    try:
+        return _act(request, project)
+    except RootNeeded as question:
+        return render(request, "openapi/roots.html", {"roots": question.roots}, status=409)
+
+
+def _act(request: HttpRequest, project: Project) -> HttpResponse:
     action, into = request.POST.get("action"), request.POST.get("into")
     if action == "addresses":
         addresses = not_allowed([request.POST.get("base_url", "").strip()])
@@ -94,14 +81,14 @@ def _folder(content: bytes, index: str) -> dict[str, bytes]:
 
 def _list(request: HttpRequest, project: Project, pipeline: Pipeline | None) -> HttpResponse:
     listing = openapi_drafts.list_for(_source(request), pipeline)
-    slugs = list(pipelines_in(project).values_list("slug", flat=True))
-    usual_slug = copies.slug_from(" ".join(listing.title.split()[:3])) or "api"
+    usual_slug = destination.usual_slug(listing.title, "api")
+    namesake = usual_slug if pipelines_in(project).filter(slug=usual_slug).exists() else ""
     past, connections = listing.past or PastImport(), _connection_urls(project)
     base_url = past.base_url or listing.base_url
     if past.connection in connections:
         base_url = connections[past.connection].rstrip("/") + past.connection_path
     credentials = listing.credentials or [BEARER]
-    context = {
+    context = destination.form_context(project, pipeline, usual_slug) | {
         "listing": listing,
         "past": past,
         "base_url": base_url,
@@ -110,12 +97,7 @@ def _list(request: HttpRequest, project: Project, pipeline: Pipeline | None) -> 
         "set_secrets": project.secret_names(),
         "connections": connections.items(),
         "connection": _first_connection(request, listing, connections),
-        "slug": copies.free_slug(usual_slug),
-        "slugs": slugs,
-        "into": pipeline.slug if pipeline else "",
-        "made_before": "" if pipeline else _made_before(project, listing, usual_slug if usual_slug in slugs else ""),
-        "open_to": storing.open_to(pipeline),
-        "most_tools": limits.TOOLS,
+        "made_before": "" if pipeline else _made_before(project, listing, namesake),
     }
     return render(request, "openapi/choices.html", context)
 

@@ -1,22 +1,18 @@
 """The OpenAPI page's Import button: reviews an update, and stores the tools with their connection or secrets."""
 
-from django.contrib import messages
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
-from django.template.defaultfilters import pluralize
-from django.urls import reverse
 
 from builder.connections import values
 from builder.connections.import_scopes import missing_scopes
-from builder.connections.stored import set_connection
 from builder.importers import openapi_drafts, storing
-from builder.importers.common.documents import Decisions, ImportRefused, Outcome
+from builder.importers.common.documents import Decisions, ImportRefused
 from builder.importers.common.review import review_of
 from builder.importers.openapi.outcomes import Choices, Imported, Source, with_texts
-from builder.pipelines import copies
-from builder.pipelines.permissions import Permission, is_slug_taken, require
+from builder.importers.views import destination
+from builder.pipelines.permissions import Permission, require
 from builder.web.access import rights_of, user_of
 from runtime.store.models import Pipeline, Project
 
@@ -32,12 +28,12 @@ def import_chosen(
     makes_connection = sent.get("connection") == NEW_CONNECTION
     if typed or makes_connection or "add_scopes" in sent:
         require(user_of(request), project, Permission.ADMINISTER)
-    imported, decisions = openapi_drafts.prepare(source, choices, pipeline), _decisions(sent)
+    imported, decisions = openapi_drafts.prepare(source, choices, pipeline), destination.decisions_in(sent)
     missing = missing_scopes(project, imported)
     if pipeline:
         planned = storing.preview(imported, pipeline, Decisions())
-        if planned.added and storing.open_to(pipeline) and not sent.get("access"):
-            raise ImportRefused(f"Choose who may call {pipeline.slug}.")
+        if planned.added:
+            destination.require_access_answered(sent, pipeline)
         # Shown again if the draft has changed since, so that nothing is replaced unseen.
         if (planned.merged or imported.gone or missing) and sent.get("reviewed") != pipeline.etag:
             context = {
@@ -65,25 +61,18 @@ def import_chosen(
         else:
             _, outcome = storing.create(project, imported, record, choices.slug, decisions, author)
     made = choices.connection if makes_connection and imported.connection else None
-    done = _summary(outcome, len(decisions.removes.intersection(imported.gone)), made)
+    done = destination.summary(outcome, len(decisions.removes.intersection(imported.gone)), made)
     if missing and not widening:
         done += f" {missing} An admin adds them under Connections."
-    messages.success(request, f"{done} {_next_step(request, project, imported)}")
-    return HttpResponse(status=201, headers={"Location": reverse("editor", args=[choices.slug])})
+    return destination.to_the_editor(request, choices.slug, f"{done} {_next_step(request, project, imported)}")
 
 
 def _choices(sent: QueryDict, project: Project, pipeline: Pipeline | None, connection_urls: dict[str, str]) -> Choices:
     if not (operations := tuple(sent.getlist("operation"))):
         raise ImportRefused("Tick the operations to import.")
-    if not (slug := pipeline.slug if pipeline else copies.slug_from(sent.get("slug", ""))):
-        raise ImportRefused("The slug needs a letter from A to Z or a digit.")
-    if not pipeline and is_slug_taken(slug):
-        other_way = ", or import into that one" if project.pipelines.filter(slug=slug).exists() else ""
-        raise ImportRefused(f"There is already a pipeline at /mcp/{slug}. Type another slug{other_way}.")
+    slug = destination.chosen_slug(sent, project, pipeline)
     if (connection := sent.get("connection", "")) == NEW_CONNECTION:
-        connection = sent.get("connection_name", "").strip() or slug
-        if project.connections.filter(name=connection).exists():
-            raise ImportRefused(f"There is already a connection {connection}. Choose it, or type another name.")
+        connection = destination.new_connection_name(sent, project, slug)
     elif connection and connection not in connection_urls:
         raise ImportRefused(f"The connection {connection[:64]} has been deleted. Choose another.")
     return Choices(
@@ -99,16 +88,6 @@ def _choices(sent: QueryDict, project: Project, pipeline: Pipeline | None, conne
     )
 
 
-def _decisions(sent: QueryDict) -> Decisions:
-    def answered(word: str) -> frozenset[str]:
-        return frozenset(
-            key.removeprefix("conflict-") for key in sent if key.startswith("conflict-") and sent[key] == word
-        )
-
-    closes, removes = sent.get("access") == "key", frozenset(sent.getlist("remove"))
-    return Decisions("api_key" in sent, closes, answered("replace"), answered("keep"), removes)
-
-
 def _make_connection(project: Project, name: str, imported: Imported, typed: dict[str, str], author: str) -> None:
     for credential in imported.connection_credentials:
         # Some APIs take their key as the user name, with no password.
@@ -116,14 +95,8 @@ def _make_connection(project: Project, name: str, imported: Imported, typed: dic
             raise ImportRefused(
                 f"The connection needs a value for this: {credential.purpose} To set it later, choose No connection."
             )
-    try:
-        set_connection(
-            project, name, with_texts(imported.connection, lambda each: typed.get(each.key, "")), author, replaces=""
-        )
-    except values.AlreadySet:
-        raise ImportRefused(f"There is already a connection {name}. Type another name.") from None
-    except ValidationError as refusal:
-        raise ImportRefused(f"The connection was not made. {' '.join(refusal.messages)}") from None
+    source = with_texts(imported.connection, lambda each: typed.get(each.key, ""))
+    destination.make_connection(project, name, source, author)
 
 
 def _set_secrets(project: Project, typed: dict[str, str], author: str) -> None:
@@ -136,20 +109,6 @@ def _set_secrets(project: Project, typed: dict[str, str], author: str) -> None:
             values.set_secret(project, name, value, author)
         except ValidationError as refusal:
             raise ImportRefused(f"{name}: {' '.join(refusal.messages)}") from None
-
-
-def _summary(outcome: Outcome, removed: int, connection: str | None) -> str:
-    added, made = len(outcome.added), f", with the connection {connection}" if connection else ""
-    if not outcome.merged and not removed:
-        return f"Imported {added} tool{pluralize(added)} into the draft{made}."
-    counts = {
-        "new": added,
-        "changed": sum(bool(each.changes) and not each.is_held for each in outcome.merged.values()),
-        "deleted": removed,
-        "left in conflict": sum(each.is_held for each in outcome.merged.values()),
-    }
-    told = ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "none needed a change"
-    return f"Updated the draft's tools{made}: {told}."
 
 
 def _next_step(request: HttpRequest, project: Project, imported: Imported) -> str:

@@ -18,6 +18,7 @@ from builder.importers.openapi.outcomes import (
     is_part_of_description,
 )
 from builder.management.base import DatabaseCommand
+from builder.management.printing import one_line, print_text
 from runtime.document.problems import InvalidDocument
 from runtime.document.shape import require_shape, write_document
 
@@ -56,14 +57,14 @@ class Command(BaseCommand):
             else:
                 self._import(source, options)
         except RootNeeded as refusal:
-            raise CommandError(f"{file}: {_one_line(str(refusal))} Name one with --root.") from None
+            raise CommandError(f"{file}: {one_line(str(refusal))} Name one with --root.") from None
         except (ImportRefused, InvalidDocument) as refusal:
-            raise CommandError(f"{file}: {_one_line(str(refusal))}") from None
+            raise CommandError(f"{file}: {one_line(str(refusal))}") from None
 
     def _list(self, source: Source) -> None:
         listing = worker.list_operations(source)
         for each in listing.operations:
-            _print("\t".join(map(_one_line, (each.name, each.key, ", ".join(each.tags), each.summary))) + "\n")
+            print_text("\t".join(map(one_line, (each.name, each.key, ", ".join(each.tags), each.summary))) + "\n")
         _report("Skipped", listing.skipped)
 
     def _import(self, source: Source, options: dict[str, Any]) -> None:
@@ -81,12 +82,12 @@ class Command(BaseCommand):
         imported = worker.make_tools(source, choices)
         document = document_of(imported, slug, options["api_key"])
         require_shape(document)
-        _print(write_document(document))
+        print_text(write_document(document))
         _report("Skipped", imported.skipped)
         _report("Note on", imported.notes)
         where = f" --project {shlex.quote(options['project'])}" if options["project"] else ""
         for name, credential in imported.secrets.items():
-            sys.stderr.write(f"Needs `toolrail secret set {name}{where}`: {_one_line(credential.purpose)}\n")
+            sys.stderr.write(f"Needs `toolrail secret set {name}{where}`: {one_line(credential.purpose)}\n")
         if imported.secrets and not options["api_key"]:
             sys.stderr.write(
                 "Warning: with no key, any program on this machine can use those credentials. See --api-key.\n"
@@ -121,16 +122,6 @@ def _read(name: str) -> bytes:
         raise ImportRefused(f"Cannot read {Path(name).name}: {error.strerror}.{hint}") from None
 
 
-def _print(text: str) -> None:
-    # As bytes, so that the file is the same under any locale.
-    sys.stdout.buffer.write(text.encode())
-
-
 def _report(label: str, remarks: list[Remark]) -> None:
     for remark in remarks:
-        sys.stderr.write(_one_line(f"{label} {remark.operation}: {remark.reason}") + "\n")
-
-
-def _one_line(text: str) -> str:
-    """Also without the escapes that a terminal would obey."""
-    return "".join(each if each.isprintable() else " " for each in text)
+        sys.stderr.write(one_line(f"{label} {remark.operation}: {remark.reason}") + "\n")

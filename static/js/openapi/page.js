@@ -1,58 +1,14 @@
 // Sends the description to be listed and measured, and again with what was chosen.
 
-import { csrfHeader } from "../csrf.js";
+import { attempt, listOnSubmit, onSubmit, part, send as sendAny, showListing } from "../importing/requests.js";
 import { offerChoices, tickAtFirst } from "./choices.js";
 import { descriptionIn, TOO_LARGE } from "./source.js";
 
-const part = (id) => document.getElementById(id);
-const [source, question, choices] = ["source", "question", "choices"].map(part);
-const FAILURES = {
-  401: "You are logged out. Log in again in another tab, then try again.",
-  403: "That is not allowed. Reload the page and try again.",
-  413: TOO_LARGE,
-};
-const ASKS = 409; // the answer is a question for the user
+const source = part("source");
+const send = (fields, form) => sendAny(fields, form, { 413: TOO_LARGE });
 const TYPING_PAUSE_MS = 400;
 let description;
 let measured;
-
-async function send(fields, form) {
-  const body = new FormData(form);
-  for (const [name, value] of Object.entries(fields)) body.set(name, value);
-  if (source.elements.project) body.set("project", source.elements.project.value);
-  const headers = { ...csrfHeader(), "HX-Request": "true" };
-  const response = await fetch(source.action, { method: "POST", body, headers }).catch(() => {
-    throw new Error("The server cannot be reached.");
-  });
-  if (response.status === 422) throw new Error(await response.text());
-  if (!response.ok && (response.status !== ASKS || form)) throw new Error(FAILURES[response.status] ?? `The server could not do that (${response.status}).`);
-  return response;
-}
-
-// Does one thing at a time for a form, and shows there why it failed.
-async function attempt(form, work) {
-  const refusal = form.querySelector(".refusal");
-  const button = form.querySelector(":scope > .btn-primary, #import");
-  if (!button || button.matches(".is-working")) return;
-  refusal.hidden = true;
-  button.classList.add("is-working");
-  document.body.classList.add("is-loading");
-  try {
-    if ((await work()) === "leaving") return;
-  } catch (error) {
-    refusal.textContent = error.message;
-    refusal.hidden = false;
-  }
-  button.classList.remove("is-working");
-  document.body.classList.remove("is-loading");
-}
-
-function onSubmit(form, work) {
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    attempt(form, work);
-  });
-}
 
 function showReview(form, html) {
   part("review").innerHTML = html;
@@ -99,22 +55,9 @@ function carryOver(before, form) {
 }
 
 async function list(into) {
-  const response = await send({ ...description, into });
-  const [html, before] = [await response.text(), choices.querySelector("form")];
-  if (response.status === ASKS) {
-    question.innerHTML = html;
-    question.querySelector("select, button")?.focus();
-    return;
-  }
-  choices.innerHTML = html;
-  source.hidden = true;
-  const form = choices.querySelector("form");
-  part("change-source").addEventListener("click", () => {
-    choices.replaceChildren();
-    source.hidden = false;
-    source.querySelector("[name=way]:checked").focus();
-  });
-  if (!form.elements.search) return form.querySelector("h2").focus();
+  const before = part("choices").querySelector("form");
+  const form = await showListing(await send({ ...description, into }));
+  if (!form?.elements.search) return form?.querySelector("h2").focus();
   measured ??= send({ ...description, action: "measure" }).then((answer) => answer.json()).catch(() => ({}));
   carryOver(before, form);
   offerChoices(form, measured);
@@ -128,14 +71,12 @@ async function list(into) {
   part(before ? "into" : "search").focus();
 }
 
-onSubmit(source, async () => {
+listOnSubmit(async () => {
   [description, measured] = [await descriptionIn(source), undefined];
   await list(source.elements.into.value);
 });
 
-source.addEventListener("input", ({ target }) => question.contains(target) || question.replaceChildren());
 source.addEventListener("change", ({ target }) => target.files?.length && source.requestSubmit());
-document.addEventListener("address-allowed", () => source.hidden || source.requestSubmit());
 
 // The description came from the page for a pipeline's document.
 if (source.querySelector(".offer")) {
