@@ -19,12 +19,12 @@ const FAILURES = {
   503: `${NO_DATABASE} ${KEPT}`,
 };
 // After any other command the pane may be about something else, so it takes no typing meanwhile.
-const KEEPS_PANE = /^(refresh|apply|toggle|probe|make-key|(add|remove)-property|(add|remove|raise)-row|move-tool)(\||$)/;
-const OPENS_A_FIELD = /^(choose-type|add|add-(row|property|tool|subflow))(\||$)/;
+const KEEPS_PANE = /^(refresh|apply|toggle|probe|make-key|(add|remove)-property|(add|remove|raise)-(row|argument)|move-entry)(\||$)/;
+const OPENS_A_FIELD = /^(choose-type|add|add-(row|property|argument|entry|subflow))(\||$)/;
 // Their field's starter text is there to be typed over.
 const OPENS_STARTER_TEXT = /^add(-subflow)?(\||$)/;
 // Any other command does nothing new when it is given again before its reply, unless something was typed in between.
-const REPEATS = /^(apply|refresh|undo|redo|paste|duplicate|add-(row|property)|move(-tool)?)(\||$)/;
+const REPEATS = /^(apply|refresh|undo|redo|paste|duplicate|add-(row|property|argument)|move(-entry)?)(\||$)/;
 
 const element = (id) => document.getElementById(id);
 const editor = element("editor");

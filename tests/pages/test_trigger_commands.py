@@ -51,7 +51,7 @@ def test_a_command_that_waited_never_reaches_what_took_its_targets_place(open_fo
 
 
 @pytest.mark.parametrize(
-    "action", ["move-tool|x|up|1|2", "tab|x|nope|wizard", "nope", "nope|1", "remove-property", "settle|x"]
+    "action", ["move-entry|x|up|1|2", "tab|x|nope|wizard", "nope", "nope|1", "remove-property", "settle|x"]
 )
 def test_a_malformed_command_is_no_server_error(open_form, action):
     form = open_form(ECHO)

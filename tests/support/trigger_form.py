@@ -55,6 +55,10 @@ class PostedForm:
     def is_open(self):
         return bool(self.fields)
 
+    @property
+    def upload_command(self):
+        return re.search(r'data-command="(upload.*?)"', self.response.text)[1]
+
     def inputs(self, key):
         """The names of the Input Schema's inputs for one key, such as `name`, from top to bottom."""
         return [name for name in self.fields if re.fullmatch(rf"inputSchema\.\d+\.{key}", name)]

@@ -9,6 +9,7 @@ from runtime.access.caller import Caller
 from runtime.document.blocks import Block, PlacedStep
 from runtime.document.hints import Hint, hints_at
 from runtime.document.jsontext import Json, JsonObject
+from runtime.document.kinds import input_schema_of
 from runtime.document.problems import Path
 from runtime.document.schema_references import with_pointers
 from runtime.document.schemas import check_schema
@@ -98,7 +99,9 @@ class Scope:
     @cached_property
     def schema(self) -> JsonObject:
         """What is known with no test run, as a JSON Schema whose properties are the names in scope."""
-        arguments = self.block.source.get("inputSchema") if self.block.kind == "tool" else None
+        arguments = self.block.source.get("inputSchema")
+        if self.block.kind in ("resource", "prompt"):
+            arguments = input_schema_of(self.block.kind, self.block.source)
         is_first = self.viewpoint.step.number == 0 and self.viewpoint.step.flow == self.block.lanes[0]
         shapes: JsonObject = {name: _object_of(dict.fromkeys(keys, "")) for name, keys in FIELDS.items()}
         if self.stored.has_sign_in:

@@ -7,10 +7,9 @@ from pydantic.fields import FieldInfo
 
 from builder.editor.forms import codecs
 from builder.editor.forms.fields import Derive, Rows
-from builder.editor.forms.inputs import FormField, Input, Posted
+from builder.editor.forms.inputs import Input, Posted
 from runtime.document.jsontext import Json
 from runtime.document.model import SignInGrant
-from runtime.document.problems import Path
 from runtime.expressions.values import ABSENT
 
 
@@ -21,11 +20,6 @@ class Grants(Rows):
     @property
     def edited(self) -> bool:
         return bool(self.value != self._original)
-
-    def locate(self, path: Path) -> tuple[FormField, Path]:
-        """A new row that is still blank is not in the value, so it has no position."""
-        rows = [row for row_id, row in self.rows.items() if row.members or row_id.isdecimal()]
-        return rows[path[0]].locate(path[1:]) if path and isinstance(path[0], int) else (self, path)
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,8 @@ class Rows(FormField):
             self.rows = {key: self.rows[key] for key in order}
 
     def locate(self, path: Path) -> tuple[FormField, Path]:
-        rows = list(self.rows.values())
+        """A new row that is still blank is not in the value, so it has no position."""
+        rows = [row for row_id, row in self.rows.items() if row.members or row_id.isdecimal()]
         return (
             rows[path[0]].locate(path[1:])
             if path and isinstance(path[0], int) and path[0] < len(rows)

@@ -9,8 +9,11 @@ from builder.editor.forms.headers import HeaderRows
 from builder.editor.forms.inputs import FormField, Input, Posted
 from builder.editor.forms.pairs import Pairs
 from builder.editor.forms.switchable import Switchable
+from builder.edits.contents import StoredFile, stored_file
 from runtime.document.jsontext import Json
 from runtime.expressions.values import ABSENT
+
+_LONGEST_DATA_SHOWN = 2_000
 
 
 def _headers(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> FormField:
@@ -47,7 +50,24 @@ def _addresses(name: str, info: FieldInfo, value: Json, posted: Posted | None) -
     return Input(name, info, value, posted, Line() if value is ABSENT or Line().fits(value) else None)
 
 
+class KeptFile(FormField):
+    """A value that is a whole file. Nobody edits base64, so it is only named."""
+
+    kind = "file"
+
+    def __init__(self, name: str, info: FieldInfo, value: Json, file: StoredFile) -> None:
+        super().__init__(name, info)
+        self.value, self.file = value, file
+
+
+def _value(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> FormField:
+    if (file := stored_file(value)) and len(file.data) > _LONGEST_DATA_SHOWN:
+        return KeptFile(name, info, value, file)
+    return derive(name, info, value, posted)
+
+
 FIELD_OVERRIDES: dict[str, dict[str, Derive]] = {
+    "transform": {"value": _value},
     "connectMcpServer": {"headers": _headers},
     "callMcpTool": {"tool": _tool, "arguments": _arguments},
     "email": dict.fromkeys(("to", "cc", "bcc", "replyTo"), _addresses),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from builder.editor.forms.fields import Group
 from builder.editor.forms.inputs import Posted
-from builder.editor.forms.tool_form import attach_once
+from builder.editor.forms.operation_form import attach_once
 from builder.importers.sql_columns import catalogue_for
 from builder.importers.sql_tool import guessed_arguments, sql_settings, tool_definition
 from runtime.document.blocks import Names

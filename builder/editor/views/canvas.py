@@ -12,6 +12,7 @@ from builder.ids.documents import BlockIds, DocumentWithIds, Ids
 from builder.runs.traffic import Traffic
 from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS, Block, PlacedStep, blocks_of, lane_key
 from runtime.document.jsontext import JsonObject, as_text, compact_json
+from runtime.document.kinds import KINDS, qualified_name
 from runtime.document.model import Trigger
 from runtime.document.problems import Path, Problem, errors_in, format_path, shorten
 from runtime.steps.base import StepType
@@ -117,7 +118,7 @@ class DrawnBlock(Flagged):
         """Stands for all that the block's drawing depends on. A page that has this drawing is not sent it again."""
         block, today = self.block, self.today
         shown: list[object] = [self.id, block.key, block.label, block.source.get("scopes"), block.step_count]
-        shown += [self.errors, self.warnings, self.mark, today and (today.calls, today.p95_ms)]
+        shown += [block.source.get("uri"), self.errors, self.warnings, self.mark, today and (today.calls, today.p95_ms)]
         if self.is_open:
             shown += [self.ids, self.problems, compact_json([block.flow(lane) for lane in block.lanes])]
         return hashlib.blake2b(repr(shown).encode(), digest_size=8).hexdigest()
@@ -181,7 +182,7 @@ class Canvas:
         on_screen: Collection[str] = (),
         ids: Ids | None = None,
     ) -> None:
-        """`traffic` is today's, by tool. `on_screen` has the stamps of the blocks that the page already shows."""
+        """`traffic` is today's, by qualified name. `on_screen` has the stamps of the blocks that the page shows."""
         self._document = document
         self._ids = DocumentWithIds(document, ids or {})
         self._mark = mark
@@ -197,8 +198,10 @@ class Canvas:
         return None if source is None else Trigger.model_validate(source)
 
     @property
-    def tool_count(self) -> int:
-        return len(self._document.get("tools", []))
+    def counts(self) -> dict[str, int]:
+        """By kind, for those that the server has. One with nothing at all has 0 tools."""
+        counts = {kind.name: len(self._document.get(kind.member, [])) for kind in KINDS.values()}
+        return {kind: count for kind, count in counts.items() if count} or {"tool": 0}
 
     @cached_property
     def blocks(self) -> list[DrawnBlock]:
@@ -213,7 +216,7 @@ class Canvas:
                 self._ids.block_ids(block.key),
                 block.key in self._open_keys,
                 self._mark if self._mark and self._mark.block_key == block.key else None,
-                self._traffic.get(block.label) if block.kind == "tool" else None,
+                self._traffic.get(qualified_name(block.kind, block.label)) if block.is_operation else None,
                 self._on_screen,
             )
             for block in self._blocks.values()

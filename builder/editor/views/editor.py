@@ -11,6 +11,7 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST, require_safe
 from pydantic import NonNegativeInt, StrictStr, TypeAdapter, ValidationError
 
+from builder.editor.forms.operation_form import CONTENT
 from builder.editor.views import (
     applying,
     curl_import,
@@ -45,7 +46,7 @@ _PATH = TypeAdapter(tuple[StrictStr | NonNegativeInt, ...])
 @ensure_csrf_cookie
 def page(request: HttpRequest, slug: str) -> HttpResponse:
     workspace = Workspace(request, pipeline_for(user_of(request), slug, Permission.VIEW))
-    blocks = [block for block in blocks_of(workspace.document) if block.kind in ("main", "tool")]
+    blocks = [block for block in blocks_of(workspace.document) if block.is_operation or block.kind == "main"]
     selected, open_keys = view_memory.recall(request) or (("", ""), {block.key for block in blocks[:_OPEN_AT_FIRST]})
     workspace.select_step(*selected)
     workspace.open_keys = open_keys & {block.key for block in blocks_of(workspace.document)}
@@ -194,6 +195,10 @@ def _remove_block(workspace: Workspace, block_key: str) -> None:
     workspace.edit(lambda draft: tools.remove_disconnected(draft, block_key), "deleting a block")
 
 
+def _open_content(workspace: Workspace, block_key: str) -> None:
+    open_trigger_form(workspace, block_key, (CONTENT,))
+
+
 def _go_to_problem(workspace: Workspace, *path_pieces: str) -> None:
     try:
         location = workspace.canvas().locate(_PATH.validate_json("|".join(path_pieces)))
@@ -207,9 +212,9 @@ def _go_to_problem(workspace: Workspace, *path_pieces: str) -> None:
     elif location.block and location.block.kind == "subflow":
         _open_subflow(workspace, location.block.label)
     elif location.block:
-        open_trigger_form(workspace, location.block.label, location.rest)
+        open_trigger_form(workspace, location.block.key if location.block.is_operation else "", location.rest)
     else:
-        open_trigger_form(workspace, None, location.rest[1:])
+        open_trigger_form(workspace, "", location.rest[1:])
 
 
 _ACTIONS: dict[str, Callable[..., None]] = {
@@ -244,6 +249,7 @@ _ACTIONS: dict[str, Callable[..., None]] = {
     "subflow": _open_subflow,
     "called-subflow": _open_called_subflow,
     "trigger": open_trigger_form,
+    "content": _open_content,
     "problem": _go_to_problem,
     "import-curl": curl_import.import_command,
     **saved_tests.ACTIONS,

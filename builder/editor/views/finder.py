@@ -1,4 +1,4 @@
-"""Finds a tool or a step anywhere in the draft, in open blocks or closed."""
+"""Finds a block or a step anywhere in the draft, in open blocks or closed."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ def _matches(draft: DocumentWithIds, words: list[str]) -> Iterator[Found]:
     known = step_types()
     for block in blocks_of(draft.document):
         label = _plain(block.label)
-        about = _plain(f"{label} {block.source.get('title', '')} {block.source.get('description', '')}")
+        about = _plain(" ".join([label, *(block.source.get(key, "") for key in ("title", "description", "uri"))]))
         if all(word in about for word in words):
             yield Found(draft.block_id(block.key), block)
         for step in block.steps if words else ():

@@ -12,16 +12,21 @@ from builder.accounts import keys
 from builder.editor.assist.token_check import TokenVerdict, check_token
 from builder.editor.forms.form_history import FormHistory
 from builder.editor.forms.provider_presets import PresetForm
+from builder.editor.forms.resource_form import ResourceForm
 from builder.editor.forms.state import text_of
 from builder.editor.forms.trigger_form import TriggerForm
+from builder.editor.forms.uploads import Uploads
 from builder.editor.views import saving, step_actions, trigger_commands
 from builder.editor.views.workspace import Notice, Question, Workspace
+from builder.edits.contents import set_content
 from builder.edits.tools import save_trigger
 from builder.pipelines.drafts import StaleDraft
 from builder.pipelines.parsed import draft_of
 from builder.pipelines.permissions import Permission, pipeline_for
 from builder.web.access import user_of
-from runtime.document.blocks import ON_PROCESS, tool_key
+from runtime.document.blocks import ON_PROCESS, blocks_of
+from runtime.document.jsontext import JsonObject
+from runtime.document.kinds import split_name
 from runtime.document.model import Trigger
 from runtime.document.problems import InvalidDocument, Path
 from runtime.document.shape import part_problems
@@ -29,15 +34,17 @@ from runtime.document.shape import part_problems
 _MOST_NAMED = 5  # of the changes that Cancel asks about
 
 
-def open_trigger_form(workspace: Workspace, tool_name: str | None = None, path: Path = ()) -> None:
+def open_trigger_form(workspace: Workspace, operation: str = "", path: Path = ()) -> None:
+    """`operation` is the key of the block whose tool, resource or prompt to open, or a tool's name."""
     pipeline = workspace.pipeline
     form = workspace.trigger_form = TriggerForm.open(draft_of(pipeline), pipeline.etag, workspace.status.name)
     workspace.close_inspector()
-    if entry := next((entry for entry in form.tools.entries if form.tools.origin(entry) == tool_name), None):
-        workspace.focus = form.open_tool(entry).reveal(path)
+    kind, name = split_name(operation)
+    if entry := next((each for each in form.operations.of_kind(kind) if form.operations.origin(each) == name), None):
+        workspace.focus = form.open_entry(entry).reveal(path)
     elif workspace.document.get("trigger") is None and workspace.may(Permission.EDIT):
         # Most tools take an argument, and a row that is left blank is ignored.
-        inputs = form.open_tool(form.tools.add()).schemas["inputSchema"]
+        inputs = form.open_entry(form.operations.add("tool")).schemas["inputSchema"]
         assert inputs.root
         inputs.add_property(inputs.root)
         workspace.focus = "tool.name"
@@ -77,6 +84,8 @@ def _check(workspace: Workspace) -> HttpResponse:
     }
     for key, findings in workspace.findings.items():
         messages[f"findings.{key}"] = render_to_string("trigger/findings.html", {"findings": findings})
+    if isinstance(form.opened, ResourceForm):
+        messages["variables"] = render_to_string("trigger/variables.html", {"variables": form.opened.variables})
     return JsonResponse({"messages": messages})
 
 
@@ -89,7 +98,7 @@ def _check_token(workspace: Workspace) -> HttpResponse:
         verdict = TokenVerdict(f"The form has an error, so it would not be saved. {problems[0]}")
     else:
         pasted, trigger = text_of(workspace.posted, "token"), Trigger.model_validate(members)
-        verdict = check_token(pasted, workspace.pipeline, trigger, form.scopes_by_tool)
+        verdict = check_token(pasted, workspace.pipeline, trigger, form.scopes_by_operation)
     html = render_to_string("trigger/token_verdict.html", {"verdict": verdict}, workspace.request)
     return JsonResponse({"html": html})
 
@@ -103,7 +112,7 @@ def _act(workspace: Workspace, verb: str, arguments: list[str]) -> None:
     change = history.undo() if verb == "undo" else history.redo() if verb == "redo" else None
     fields = history.present.posted if change or is_disabled else posted
     form = workspace.trigger_form = TriggerForm.from_post(draft_of(workspace.pipeline), fields)
-    form.history, form.preset = history, PresetForm(posted)
+    form.history, form.preset, form.uploads = history, PresetForm(posted), Uploads(posted)
     match verb:
         case "undo" | "redo":
             workspace.focus = f"trigger-{verb}"
@@ -151,13 +160,21 @@ def _save(workspace: Workspace, form: TriggerForm) -> None:
     if not form.validate():
         workspace.refuse(None, 422)
         return
-    listed, is_first_save = form.tools.listed, workspace.document.get("trigger") is None
+    listed, is_first_save = form.operations.listed, workspace.document.get("trigger") is None
+    contents = form.operations.changed_contents(form.uploads)
+
+    def write(draft: JsonObject) -> JsonObject:
+        draft = save_trigger(draft, form.parameters.members, listed)
+        for block_key, content in contents.items():
+            draft = set_content(draft, block_key, content)
+        return draft
+
     workspace.etag = form.etag
     try:
         workspace.require(Permission.EDIT)
-        if form.tools.is_behind:
+        if form.operations.is_behind:
             raise StaleDraft(workspace.pipeline)
-        workspace.edit(lambda draft: save_trigger(draft, form.parameters.members, listed))
+        workspace.edit(write)
         saving.save(workspace)
     except StaleDraft:
         if not _asks_about_conflicts(workspace, form):
@@ -171,7 +188,7 @@ def _save(workspace: Workspace, form: TriggerForm) -> None:
         workspace.refuse(Notice(str(invalid)), 422)
     else:
         workspace.trigger_form = None
-        workspace.open_keys |= {tool_key(tool.definition["name"]) for tool in listed if tool.origin is None}
+        workspace.open_keys |= {each.key for each in listed if each.origin is None}
         if is_first_save:
             _offer_first_step(workspace)
 
@@ -197,9 +214,7 @@ def _settle_conflict(workspace: Workspace, form: TriggerForm, arguments: list[st
 
 
 def _offer_first_step(workspace: Workspace) -> None:
-    """Opens the palette on the first tool, unless the pipeline has steps or Save has a question."""
-    document = workspace.document
-    if document["tools"] and not (workspace.question or document.get("disconnected")):
-        first = document["tools"][0]
-        if not first["flows"][ON_PROCESS]:
-            step_actions.choose_type(workspace, tool_key(first["name"]), ON_PROCESS, "0")
+    """Opens the palette on the first operation, unless the pipeline has steps or Save has a question."""
+    first = next(blocks_of(workspace.document))
+    if first.is_operation and not (first.step_count or workspace.question or workspace.document.get("disconnected")):
+        step_actions.choose_type(workspace, first.key, ON_PROCESS, "0")

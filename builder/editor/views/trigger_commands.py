@@ -1,22 +1,28 @@
 """The buttons that change the trigger's form and not yet the draft.
 
-A command can wait in the browser's queue, so it names its tool and property by id. If that is gone, nothing happens.
+A command can wait in the browser's queue, so it names its entry and property by id. If that is gone, nothing happens.
 """
 
 from django.core.exceptions import BadRequest
 
 from builder.editor.forms.form_history import Change
+from builder.editor.forms.operation_list import Entry
+from builder.editor.forms.prompt_form import PromptForm
+from builder.editor.forms.resource_form import ResourceForm
 from builder.editor.forms.schema_editor import SchemaEditor
 from builder.editor.forms.sql_tool_form import SqlToolForm
-from builder.editor.forms.tool_list import Entry
+from builder.editor.forms.tool_form import ToolForm
 from builder.editor.forms.trigger_form import TriggerForm
 from builder.editor.views.workspace import Notice, Workspace
+from builder.edits import EditRefused
 from builder.pipelines.permissions import Permission
-from runtime.document import limits
 from runtime.document.blocks import blocks_of
 from runtime.document.jsontext import JsonObject
+from runtime.document.kinds import KINDS
 
-_ON_A_TOOL = ("open-tool", "delete-tool", "keep-tool", "move-tool")
+_ON_AN_ENTRY = ("open-entry", "delete-entry", "keep-entry", "move-entry")
+_ON_A_RESOURCE = ("upload", "remove-file")
+_ON_A_PROMPT = ("add-argument", "remove-argument", "raise-argument")
 _ON_A_SCHEMA = ("tab", "example", "add-property", "remove-property")
 
 
@@ -25,30 +31,50 @@ def run(workspace: Workspace, form: TriggerForm, verb: str, arguments: list[str]
     match arguments:
         case []:
             return _on_the_list(workspace, form, verb)
+        case [kind] if verb in ("add-entry", "show-list") and kind in KINDS:
+            return _on_a_kind(workspace, form, verb, kind)
         case [form.grants.name, row_id] if verb in ("add-row", "remove-row"):
             return _on_the_grants(workspace, form, verb, row_id)
-        case [tool_id, *rest] if verb in _ON_A_TOOL:
-            entry = form.tools.find(tool_id)
-            if entry and entry.is_deleted == (verb == "keep-tool"):
-                return _on_a_tool(workspace, form, entry, verb, rest)
-        case [tool_id, "inputSchema" | "outputSchema" as schema, argument] if verb in _ON_A_SCHEMA:
-            if form.tool and form.entry and form.entry.id == tool_id:
-                return _on_a_schema(workspace, form, form.tool.schemas[schema], verb, argument)
+        case [entry_id, *rest] if verb in _ON_AN_ENTRY:
+            entry = form.operations.find(entry_id)
+            if entry and entry.is_deleted == (verb == "keep-entry"):
+                return _on_an_entry(workspace, form, entry, verb, rest)
+        case [entry_id, "inputSchema" | "outputSchema" as schema, argument] if verb in _ON_A_SCHEMA:
+            if isinstance(form.opened, ToolForm) and _is_open(form, entry_id):
+                return _on_a_schema(workspace, form, form.opened.schemas[schema], verb, argument)
+        case [entry_id] if verb in _ON_A_RESOURCE:
+            if isinstance(form.opened, ResourceForm) and _is_open(form, entry_id):
+                return _on_a_resource(workspace, form, form.opened, verb)
+        case [entry_id, row_id] if verb in _ON_A_PROMPT:
+            if isinstance(form.opened, PromptForm) and _is_open(form, entry_id):
+                return _on_a_prompt(workspace, form, form.opened, verb, row_id)
         case _:
             raise BadRequest("Unknown action.")
     return None
 
 
+def _is_open(form: TriggerForm, entry_id: str) -> bool:
+    return form.entry is not None and form.entry.id == entry_id
+
+
+def _on_a_kind(workspace: Workspace, form: TriggerForm, verb: str, kind: str) -> Change | None:
+    if verb == "add-entry" and _makes_room(workspace, form, kind):
+        form.open_entry(form.operations.add(kind))
+        workspace.focus = f"{kind}.name"
+        return Change(f"adding a {kind}")
+    if verb == "show-list" and kind != form.kind and _closes_entry(workspace, form):
+        form.kind = kind
+        workspace.focus = f"list-{kind}" if form.tabs else "add-entry"
+    return None
+
+
 def _on_the_list(workspace: Workspace, form: TriggerForm, verb: str) -> Change | None:
     match verb:
-        case "add-tool" if _makes_room(workspace, form):
-            form.open_tool(form.tools.add())
-            workspace.focus = "tool.name"
-            return Change("adding a tool")
-        case "from-sql" if _makes_room(workspace, form):
+        case "from-sql" if _makes_room(workspace, form, "tool"):
+            form.kind = "tool"
             form.sql = SqlToolForm(_usual_connection(workspace))
             workspace.focus = "sql.query" if form.sql.group.members else "sql.connection"
-        case "add-tool" | "from-sql":
+        case "from-sql":
             pass
         case "make-sql-tool":
             workspace.require(Permission.EDIT)
@@ -81,29 +107,61 @@ def _on_the_grants(workspace: Workspace, form: TriggerForm, verb: str, row_id: s
     return Change(f"removing {named}", form.grants.name)
 
 
-def _on_a_tool(workspace: Workspace, form: TriggerForm, entry: Entry, verb: str, rest: list[str]) -> Change | None:
-    name, row = form.name_of(entry) or "the new tool", f"row-{entry.id}"
+def _on_an_entry(workspace: Workspace, form: TriggerForm, entry: Entry, verb: str, rest: list[str]) -> Change | None:
+    name, row = form.name_of(entry) or f"the new {entry.kind}", f"row-{entry.id}"
     match verb, rest:
-        case "open-tool", []:
-            if entry is not form.entry and _closes_tool(workspace, form):
-                form.open_tool(entry)
-        case "delete-tool", []:
-            form.delete_tool(entry)
+        case "open-entry", []:
+            if entry is not form.entry and _closes_entry(workspace, form):
+                form.open_entry(entry)
+        case "delete-entry", []:
+            form.delete_entry(entry)
             form.outcome, workspace.focus = f"Deleted {name}. Undo brings it back.", "trigger-undo"
             return Change(f"deleting {name}", row)
-        case "keep-tool", []:
-            # It opens, because its fields may hold a mistake, and another tool may have taken its name.
-            if _makes_room(workspace, form):
+        case "keep-entry", []:
+            # It opens, because its fields may hold a mistake, and another may have taken its name.
+            if _makes_room(workspace, form, entry.kind):
                 entry.is_deleted, workspace.focus = False, f"open-{entry.id}"
-                form.open_tool(entry)
+                form.open_entry(entry)
                 return Change(f"keeping {name}", row)
-        case "move-tool", ["-1" | "1" as by]:
-            if form.tools.move(entry, int(by)):
-                if entry is form.tools.entries[0 if by == "-1" else -1]:
+        case "move-entry", ["-1" | "1" as by]:
+            if form.operations.move(entry, int(by)):
+                if entry is form.operations.of_kind(entry.kind)[0 if by == "-1" else -1]:
                     workspace.focus = f"open-{entry.id}"  # Its arrow is now disabled.
                 return Change(f"moving {name}", row)
         case _:
             raise BadRequest("Unknown action.")
+    return None
+
+
+def _on_a_resource(workspace: Workspace, form: TriggerForm, resource: ResourceForm, verb: str) -> Change | None:
+    workspace.require(Permission.EDIT)
+    workspace.focus = "choose-file"
+    if verb == "upload":
+        try:
+            upload = form.uploads.receive(workspace.posted)
+        except EditRefused as refusal:
+            workspace.refuse(Notice(str(refusal)), 422)
+            return None
+        form.opened, form.outcome = resource.with_upload(upload, form.taken_names), f"Uploaded {upload.name}."
+        return Change(f"uploading {upload.name}", "resource-content")
+    if (file := resource.file) is None:
+        return None
+    form.opened, form.outcome = resource.without_file(), f"Removed {file.name}. Undo brings it back."
+    return Change(f"removing {file.name}", "resource-content")
+
+
+def _on_a_prompt(workspace: Workspace, form: TriggerForm, prompt: PromptForm, verb: str, row_id: str) -> Change | None:
+    if verb == "add-argument":
+        workspace.focus = prompt.add_argument().fields["name"].name
+        return Change("adding an argument", prompt.arguments.name)
+    if verb == "raise-argument" and row_id in list(prompt.arguments.rows)[1:]:
+        prompt.arguments.move_up(row_id)
+        workspace.focus = prompt.arguments.rows[row_id].fields["name"].name
+        return Change("moving an argument", prompt.arguments.name)
+    if verb == "remove-argument" and (row := prompt.remove_argument(row_id)):
+        named = f"the argument {row.members['name']}" if "name" in row.members else "an argument"
+        form.outcome, workspace.focus = f"Removed {named}. Undo brings it back.", "add-argument"
+        return Change(f"removing {named}", prompt.arguments.name)
     return None
 
 
@@ -135,18 +193,18 @@ def _on_a_schema(
     return None
 
 
-def _closes_tool(workspace: Workspace, form: TriggerForm) -> bool:
-    if not (is_closed := form.close_tool()):
+def _closes_entry(workspace: Workspace, form: TriggerForm) -> bool:
+    if not (is_closed := form.close_entry()):
         workspace.refuse(None, 422)
     return is_closed
 
 
-def _makes_room(workspace: Workspace, form: TriggerForm) -> bool:
-    """For one more tool, in the list and in the form."""
-    if len(form.tools.entries) >= limits.TOOLS:
-        workspace.refuse(Notice(f"A pipeline can have at most {limits.TOOLS} tools."), 422)
+def _makes_room(workspace: Workspace, form: TriggerForm, kind: str) -> bool:
+    """For one more of the kind, in the list and in the form."""
+    if len(form.operations.of_kind(kind)) >= (limit := KINDS[kind].limit):
+        workspace.refuse(Notice(f"A pipeline can have at most {limit} {KINDS[kind].member}."), 422)
         return False
-    return _closes_tool(workspace, form)
+    return _closes_entry(workspace, form)
 
 
 def _usual_connection(workspace: Workspace) -> JsonObject:

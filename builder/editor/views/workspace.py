@@ -13,6 +13,7 @@ from builder.editor.forms.trigger_form import TriggerForm
 from builder.editor.views import view_memory
 from builder.editor.views.canvas import Canvas, Mark, lane_title, step_at
 from builder.editor.views.targets import end_target, gap_target
+from builder.edits.contents import StoredFile, content_of
 from builder.edits.subflows import callers_of
 from builder.ids.documents import DocumentWithIds
 from builder.pipelines import changes, drafts
@@ -23,7 +24,7 @@ from builder.pipelines.status import SharedStatus
 from builder.runs import traffic
 from builder.testing.size_warnings import size_warnings
 from builder.web.access import user_of
-from runtime.document.blocks import Block, find_block, subflow_key
+from runtime.document.blocks import ON_PROCESS, Block, find_block, subflow_key
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import Problem
 from runtime.steps.registry import step_types_in_order
@@ -242,6 +243,8 @@ class Workspace:
             context["callers"] = callers_of(self.document, self.subflow.name)
         if (form := self.step_form) and (block := find_block(self.document, form.block_key)):
             context["step"] = step = block.step(form.name)
+            if step and block.flow(ON_PROCESS)[-1:] == [step.source] and (content := content_of(block)) is not None:
+                context["content"] = "file" if isinstance(content, StoredFile) else "text"
             if step and not context["unapplied"]:
                 for problem in canvas.flags.problems:
                     if step_at(block, problem.path) is step:

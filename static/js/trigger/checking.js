@@ -25,7 +25,7 @@ function checkSoon() {
 
 // Resolves to null if there is no answer. The form works without one, and Save reports the cause.
 export async function askAboutForm(form, question, signal) {
-  const fields = [...new FormData(form)].filter(([name]) => !name.startsWith("history."));
+  const fields = [...new FormData(form)].filter(([name]) => !/^(history|uploaded)\./.test(name));
   const body = new URLSearchParams([...fields, ...Object.entries(question)]);
   try {
     // As an htmx request, it gets 401 and not the login page once the login has expired.

@@ -3,6 +3,7 @@
 import "./access.js";
 import "./checking.js";
 import "./undoing.js";
+import "./uploading.js";
 
 // A new pipeline's page arrives with the form open.
 const dialog = document.getElementById("dialog");
