@@ -7,14 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from builder.edits import EditRefused, clipboard, steps, tools
+from builder.edits import EditRefused, clipboard, contents, steps, tools
 from builder.edits.lookup import flows_of
 from builder.edits.splices import Splice
 from runtime.document import limits
-from runtime.document.blocks import blocks_of, lane_key
+from runtime.document.blocks import blocks_of, find_block, lane_key
 from runtime.document.problems import InvalidDocument
 from runtime.document.shape import require_shape, rewrite_document, write_document
-from tests.support.documents import container, pipeline, step, tool, transform
+from runtime.expressions.templates import TemplateCompiler
+from tests.support.documents import container, pipeline, prompt, resource, step, tool, transform
 
 
 def reader(name, number):
@@ -24,6 +25,9 @@ def reader(name, number):
 
 BOX = container("block", "box", onProcess=[transform('é\n  ],\n    {"', "inner"), reader("inner", 2), reader("a", 0)])
 START = pipeline(tool("t", transform(1, "a"), BOX, reader("box", 1)), tool("u", transform(2, "a"), reader("a", 0)))
+START["resources"] = [resource("t", "docs://{id}", transform(3, "a"), reader("a", 0))]
+START["prompts"] = [prompt("t", transform(4, "a"), reader("a", 0), transform("Hello"))]
+BRACES = st.lists(st.sampled_from(["{", "{{", "}}", "'", " ", "é\n", "{{ '{{' }}", "{{ args.id }}"])).map("".join)
 
 
 def random_edit(draw, document):
@@ -35,11 +39,15 @@ def random_edit(draw, document):
     lane = one_of([*target.lanes, *(lane_key(each, flow) for each in target.steps for flow in flows_of(each.source))])
     gap = (target.key, lane, draw(st.integers(0, len(target.flow(lane)))))
     placed = [(block.key, each.name) for block in blocks for each in block.steps]
-    kind = one_of(["add", "move", "paste", "duplicate", "remove", "disable", "tool"] if placed else ["add"])
+    kind = one_of(
+        ["add", "move", "paste", "duplicate", "remove", "disable", "delete", "content"] if placed else ["add"]
+    )
     if kind == "add":
         return steps.add_step(document, *gap, one_of(["log", "choice", "retry"]))
-    if kind == "tool":
-        return tools.delete_tool(document, "u")
+    if kind == "delete":
+        return tools.delete_operation(document, target.key)
+    if kind == "content":
+        return contents.set_content(document, "resource:t", draw(BRACES))
     chosen = one_of(placed)
     if kind == "move":
         return clipboard.move_to_block(document, *chosen, *gap)
@@ -77,6 +85,15 @@ def test_edits_keep_references_and_undoing_them_all_gives_the_start(data):
     for packed in splices:
         text = Splice.unpack(packed).apply(text)
     assert text == texts[-1]
+
+
+@given(BRACES)
+def test_a_resources_text_is_read_back_and_rendered_as_it_was_typed(text):
+    for content in (text, contents.StoredFile(text or "a", "AAAA")):
+        block = find_block(contents.set_content(START, "resource:t", content), "resource:t")
+        assert contents.content_of(block) == content
+        rendered = TemplateCompiler().value(block.steps[-1].source["with"]["value"], ())({})
+        assert rendered == (text if content is text else {"filename": content.name, "data": "AAAA"})
 
 
 @given(st.text("ab\x00é"), st.text("ab\x00é"))
