@@ -154,7 +154,7 @@ def test_a_renamed_argument_takes_its_completions_and_its_placeholders_along(ser
     form.fill("prompt.arguments.0.required")
     form.press("Move argument 2 up", "Remove argument 1", "Save")
     assert server.draft()["prompts"] == [
-        prompt("reply", transform("About {{ args.?subject }}."))
+        prompt("reply", transform("About {{ args.?subject }}.", "transform"))
         | {"arguments": [{"name": "subject"}], "completions": {"subject": ["a, b"]}}
     ]
 
@@ -178,6 +178,7 @@ def test_each_kind_is_reordered_renamed_and_deleted_within_its_own_list(server):
     form.press("Save")
     assert "Another resource is already named b." in form.text
     form.fill("resource.name", "echo")
+    form.send("refresh")
     form.press("Move b up", "Prompts", "Delete reply", "Save")
     draft = server.draft()
     assert (draft["tools"], draft["resources"]) == ([ECHO], [b, a | {"name": "echo"}])
