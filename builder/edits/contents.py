@@ -40,11 +40,7 @@ def content_of(block: Block) -> Content | None:
 
 def stored_file(value: Json) -> StoredFile | None:
     """The file that a setting holds, if no part of it is an expression."""
-    if (
-        not isinstance(value, dict)
-        or "data" not in value
-        or not {"data"} < value.keys() <= {"data", "filename", "mimeType"}
-    ):
+    if not isinstance(value, dict) or not {"data"} < value.keys() <= {"data", "filename", "mimeType"}:
         return None
     if not all(isinstance(member, str) and _plain(member) is not None for member in value.values()):
         return None
@@ -52,15 +48,17 @@ def stored_file(value: Json) -> StoredFile | None:
 
 
 def set_content(document: JsonObject, block_key: str, content: Content | None) -> JsonObject:
-    """None removes the step that held it."""
+    """None removes the step that held it, if that is the only one."""
     block = require_block(document, block_key)
     if content == (former := content_of(block)):
         return document
     if former is None:
         document = steps.add_step(document, block_key, ON_PROCESS, len(block.flow(ON_PROCESS)), "transform")
     last = [step for step in require_block(document, block_key).steps if step.lane == ON_PROCESS][-1]
-    if content is None:
+    if content is None and last.position == 0:
         return steps.remove_step(document, block_key, last.name)
+    # Without this step, clients would be served the output of the one before it.
+    content = content or ""
     name = Names(block.steps_by_name).new(_STEP_NAMES[block.kind]) if former is None else last.name
     step = last.source | {"name": name, "with": {"value": _value_of(content, block.kind)}}
     return steps.update_step(document, block_key, last.name, step)

@@ -163,6 +163,8 @@ def test_the_editor_in_each_of_its_states(edit, page, toolrail):
     audit.look("the trigger's form")
     editor.press("From a SQL query")
     audit.look("a tool from a query")
+    editor.press("Add a resource")
+    audit.look("a resource's form")
     live = pipeline(tool("old", transform(1)), tool("gone"))
     toolrail.deploy(live)
     editor = edit(live | {"tools": [tool("new", transform(1))]}, deploy=False)

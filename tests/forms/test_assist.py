@@ -17,7 +17,7 @@ from builder.editor.assist.values import values_in
 from runtime.document.blocks import find_block
 from runtime.engine.references import Viewpoint
 from runtime.expressions.expression import compile_expression
-from tests.support.documents import container, pipeline, schema, step, throw, tool, transform
+from tests.support.documents import container, pipeline, prompt, resource, schema, step, throw, tool, transform
 
 STORED = StoredValues({"region": "eu"}, ["BILLING"], "external")
 ORDER = {"rows": [{"total": "149.90", "content-type": "a", "in": 1}, {"total": "5"}], "id": 7}
@@ -238,3 +238,12 @@ def test_no_text_breaks_completion(record, pieces):
     for language in ("cel", "template", "json", "python", "sql"):
         options = complete(language, before := "".join(pieces), scope_at("quiet", record)).options
         assert all(option.insert and option.back <= len(before) for option in options)
+
+
+@pytest.mark.parametrize(("key", "inserted"), [("resource:t", ["id", "page"]), ("prompt:t", ["topic", "tone"])])
+def test_a_uris_variables_and_a_prompts_arguments_are_offered_as_args(key, inserted):
+    arguments = [{"name": "topic", "required": True}, {"name": "tone"}]
+    document = DOCUMENT | {"resources": [resource("t", "orders://{id}{?page}", transform(1))]}
+    document["prompts"] = [prompt("t", transform(1)) | {"arguments": arguments}]
+    scope = scope_at("transform", None, document, key)
+    assert [option.insert for option in complete("cel", "args.", scope).options][:2] == inserted

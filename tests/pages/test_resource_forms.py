@@ -3,10 +3,12 @@
 import base64
 import json
 import random
+import re
 
 import pytest
 
 from builder.editor.forms.uploads import MOST_BYTES
+from tests.support.clients import message_of, rpc
 from tests.support.documents import ECHO, pipeline, prompt, resource, step, transform
 from tests.support.installation import plain_client
 from tests.support.trigger_form import PostedForm
@@ -37,9 +39,7 @@ def server(toolrail):
             return toolrail.draft(self.slug)
 
         def ask(self, method, **params):
-            headers = {"accept": "application/json, text/event-stream", "mcp-protocol-version": "2025-11-25"}
-            message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-            return client.post(f"{toolrail.external}/mcp/{self.slug}", json=message, headers=headers).json()["result"]
+            return message_of(rpc(f"{toolrail.external}/mcp/{self.slug}", method, params))["result"]
 
         def read(self, uri):
             return self.ask("resources/read", uri=uri)["contents"][0]
@@ -47,7 +47,7 @@ def server(toolrail):
         def message(self, name, **arguments):
             return self.ask("prompts/get", name=name, arguments=arguments)["messages"][0]["content"]["text"]
 
-    with plain_client(base_url=toolrail.builder, cookies=admin_cookies(toolrail)) as admin, plain_client() as client:
+    with plain_client(base_url=toolrail.builder, cookies=admin_cookies(toolrail)) as admin:
         yield Server
 
 
@@ -200,3 +200,38 @@ def test_two_people_who_change_one_message_are_asked_and_the_form_goes_on_workin
         prompt("reply", transform("Mine", "transform"))
         | {"title": "Their title", "arguments": [{"name": "tone"}], "completions": {"tone": ["dry"]}}
     ]
+
+
+def test_emptying_the_text_never_serves_the_output_of_the_step_before_it(server):
+    server = server(resources=[resource("r", "docs://r", transform({"private": 1}), transform("Public"))])
+    form = server.form("resource:r")
+    form.fill("resource.text", "")
+    form.press("Save")
+    assert server.read("docs://r")["text"] == ""
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_undo_and_redo_pass_through_every_state_of_a_resource_and_a_prompt(server, seed):
+    def shown():
+        typed = {name: values for name, values in form.fields.items() if name.startswith(("resource.", "prompt."))}
+        return typed, re.findall(r"\w+\.pdf(?=</strong>)", form.response.text)
+
+    chance = random.Random(seed)
+    empty = ORDER | {"flows": {}}
+    form = server(resources=[empty], prompts=[REPLY]).form("prompt:reply" if seed else "resource:order")
+    states = [shown()]
+    for turn in range(10):
+        buttons = [label for label in form.actions if re.match("Remove|Add an arg|Move arg", label)]
+        texts = [name for name in form.fields if re.search(r"\.(text|uri|\d-?\.name|completions\..+)$", name)]
+        if buttons and chance.random() < 0.5:
+            form.press(chance.choice(buttons))
+        elif not seed and chance.random() < 0.4:
+            upload(form, f"file{turn}.pdf", PDF)
+        else:
+            form.fill(chance.choice(texts), f"a://{{v{turn}}}")
+            form.send("refresh")
+        states.append(shown())
+    for button, expected in (("Undo", states[-2::-1]), ("Redo", states[1:])):
+        for state in expected:
+            form.press(button)
+            assert shown() == state

@@ -49,7 +49,7 @@ TABLE = [
     ("sync", "POST", "/pipelines/s/sync", "viewer"),
     ("copy_step", "GET", "/pipelines/s/copy?block=tool:echo&step=transform", "viewer"),
     ("find", "GET", "/pipelines/s/find?q=echo", "viewer"),
-    ("trigger", "POST", "/pipelines/s/trigger", "viewer", {"action": "add-tool"}),
+    ("trigger", "POST", "/pipelines/s/trigger", "viewer", {"action": "add-entry|tool"}),
     ("trigger", "POST", "/pipelines/s/trigger", "editor", {"action": "save"}),
     ("trigger", "POST", "/pipelines/s/trigger", "admin", {"action": "make-key"}),
     ("check_step", "POST", "/pipelines/s/assist/check", "editor"),

@@ -9,7 +9,7 @@ from runtime.access.caller import Caller
 from runtime.document.blocks import Block, PlacedStep
 from runtime.document.hints import Hint, hints_at
 from runtime.document.jsontext import Json, JsonObject
-from runtime.document.kinds import input_schema_of
+from runtime.document.kinds import input_schema_of, split_name
 from runtime.document.problems import Path
 from runtime.document.schema_references import with_pointers
 from runtime.document.schemas import check_schema
@@ -86,13 +86,14 @@ class Scope:
             "headers": {},
             "scopedToken": MASK,
         }
+        kind, name = split_name(record["tool"])
         values |= {
             "args": self.replay.arguments,
             "steps": {step.name: turn.get("output") for step, turn in ran.items() if turn and "output" in turn.facts},
             "workflow": {str(step.number): _as_workflow_step(turn, self.replay.began) for step, turn in ran.items()},
             "caller": caller,
-            "tool": {"name": record["tool"]},
-            "run": {"id": record["id"], "sentArgs": self.replay.arguments},
+            "tool": {"name": record.get("askedFor") if kind == "resource" else name},
+            "run": {"id": record["id"], "sentArgs": record.get("arguments", {})},
         }
         return {name: value for name, value in values.items() if value is not ABSENT}
 

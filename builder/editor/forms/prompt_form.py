@@ -7,9 +7,10 @@ from typing import cast
 from pydantic.fields import FieldInfo
 
 from builder.editor.forms import codecs
+from builder.editor.forms.completions import Completions, Slot
 from builder.editor.forms.fields import Group, Rows
 from builder.editor.forms.inputs import Input, Posted
-from builder.editor.forms.operation_form import CONTENT, Completions, OperationForm, Slot
+from builder.editor.forms.operation_form import CONTENT, OperationForm
 from builder.editor.mapping.writing import path_code
 from builder.edits.contents import set_content
 from builder.edits.lookup import require_block
@@ -46,6 +47,8 @@ class PromptForm(OperationForm):
         strays = (name for name in definition.get("completions", ()) if name not in former)
         slots |= {f"stray{index}": Slot(name, name) for index, name in enumerate(strays)}
         self.completions = Completions("prompt.completions", definition.get("completions", ABSENT), slots, posted)
+        for _, _, values in self.rows:
+            values.label = "Completions"  # The name beside it changes as it is typed.
         message = definition.get(CONTENT, ABSENT)
         self.text = Input("prompt.text", FieldInfo(title="Message"), message, posted, codecs.Paragraphs())
         self._add_field("completions", self.completions)

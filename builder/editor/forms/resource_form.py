@@ -9,8 +9,9 @@ from typing import Self, cast
 from pydantic.fields import FieldInfo
 
 from builder.editor.forms import codecs, uploads
+from builder.editor.forms.completions import Completions, Slot
 from builder.editor.forms.inputs import Input, Posted
-from builder.editor.forms.operation_form import CONTENT, Completions, OperationForm, Slot
+from builder.editor.forms.operation_form import CONTENT, OperationForm
 from builder.editor.forms.snapshot import Snapshot
 from builder.editor.forms.state import pack, unpack
 from builder.editor.forms.uploads import FileLabel, Upload
@@ -31,7 +32,7 @@ _USUAL_SCHEME = "docs://"
 class ResourceForm(OperationForm):
     kind = KINDS["resource"]
     keys = ("name", "title", "description", "uri", "mimeType", "scopes")
-    most_bytes = uploads.MOST_BYTES
+    most_bytes, most_megabytes = uploads.MOST_BYTES, uploads.MOST_MEGABYTES
 
     def __init__(self, definition: JsonObject, posted: Posted | None, block: Block | None) -> None:
         super().__init__(definition, posted, block)
@@ -122,9 +123,8 @@ class ResourceForm(OperationForm):
         if "uri" not in definition:
             self.uri.problems.clear()  # It only waits for the name.
             return
-        yield from resource_problems(
-            Resource.model_construct(uri=definition["uri"].strip(), completions=definition.get("completions", {}))
-        )
-        for overlap in overlaps([*others, {"name": "", "uri": definition["uri"]}]):
+        outline = {"name": "resource", "uri": definition["uri"], "completions": definition.get("completions", {})}
+        yield from resource_problems(Resource.model_validate(outline))
+        for overlap in overlaps([*others, outline]):
             if overlap.path[1] == len(others):
                 yield Problem(("uri",), overlap.message)

@@ -16,8 +16,9 @@ from runtime.document.media_types import is_text
 from runtime.outbound.client import Answer
 from runtime.steps.files import BYTES, MEDIA_TYPE, from_base64, safe_name
 
-MOST_BYTES = 2 * limits.MEGABYTE  # of one resource's text or file
-TOO_LARGE = "A resource's text or file can be 2 MB at most. For a larger one, fetch it with an HTTP Request step."
+MOST_MEGABYTES = 2  # of one resource's text or file
+MOST_BYTES = MOST_MEGABYTES * limits.MEGABYTE
+TOO_LARGE = f"A text or a file can be {MOST_MEGABYTES} MB at most. Fetch a larger one with an HTTP Request step."
 _LONGEST_TEXT_TO_EDIT = 200_000  # characters. A longer text would make typing slow, so it stays a file.
 _MOST_WAITING_CHARACTERS = 8 * limits.MEGABYTE  # every command carries them
 _PREFIX = "uploaded."

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import quote
 
+from builder.edits.contents import stored_file
 from builder.edits.lookup import flows_of
 from builder.ids.documents import BlockIds, DocumentWithIds, Ids
 from builder.runs.traffic import Traffic
@@ -68,7 +69,10 @@ class Card(Flagged):
 
     @property
     def summary(self) -> str:
-        return shorten(self.type.summary(self.step.source.get("with", {})), 60) if self.type else ""
+        settings = self.step.source.get("with", {})
+        if file := stored_file(settings.get("value")):
+            return shorten(file.name, 60)
+        return shorten(self.type.summary(settings), 60) if self.type else ""
 
     @cached_property
     def caption(self) -> str:
