@@ -20,6 +20,10 @@ JSON_DEPTH = 64
 # Leaves room for a setting of JSON_DEPTH levels inside a document's own nesting.
 DOCUMENT_DEPTH = 128
 TIMEOUT_MS = 900_000
+WAITING_SECONDS = 30 * 24 * 3600  # for a person, and the timeout of a background tool
+JOURNAL_BYTES = 64 * MEGABYTE  # what a durable run keeps of its steps
+QUESTION_BYTES = 100 * 1024  # of an Ask or an Approval
+LOG_LINES = 1_000  # of one run
 REQUEST_MB = 5
 CONTAINER_DEPTH = 16
 # Containers and Call steps together. Each level is several frames of Python's stack.

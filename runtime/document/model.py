@@ -286,9 +286,19 @@ class Tool(Route):
     timeout_ms: int | None = Field(
         None,
         ge=1,
-        le=limits.TIMEOUT_MS,
+        le=limits.WAITING_SECONDS * 1000,
         title="Timeout (ms)",
-        description="Replaces the trigger's timeout for this tool. At most 900000.",
+        description="Replaces the trigger's timeout for this tool. At most 900000, or 30 days in the background.",
+    )
+    background: bool = Field(
+        False,
+        title="Run in the background",
+        description="For long work. The call outlives restarts, and the agent comes back for its result.",
+    )
+    idempotency_key: Annotated[str, Hint.CEL] = Field(
+        "",
+        title="Idempotency key",
+        description="Such as args.orderId. For 24 hours, a caller who repeats it gets the first call's result.",
     )
     finish_on_disconnect: bool = Field(
         False,

@@ -204,10 +204,13 @@ class Call:
             logger.exception("Run %s of %s failed.", self.trace.id, self.pipeline.slug)
         finally:
             if not self.reply:
-                cause = f"The call failed unexpectedly. The server's log has the cause, under {self.trace.id}."
-                self._fail(StepError("internal_error", cause))
+                self._end_unanswered()
             self.operation.average_fetched.add(fetched, has_failed=self.failure is not None)
             await context.close_connections()
+
+    def _end_unanswered(self) -> None:
+        cause = f"The call failed unexpectedly. The server's log has the cause, under {self.trace.id}."
+        self._fail(StepError("internal_error", cause))
 
     async def _require_accounts(self) -> None:
         """Under the call's timeout, like a flow."""

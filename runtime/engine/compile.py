@@ -21,6 +21,7 @@ from runtime.engine.installation import Installation
 from runtime.engine.plan import BlockPlan, Need, OperationPlan, PipelinePlan
 from runtime.engine.references import References
 from runtime.engine.subflows import call_problems
+from runtime.engine.wait_checks import wait_problems
 from runtime.outbound.mcp.addresses import Reach
 
 _SCOPES_UNCHECKED = (
@@ -82,21 +83,26 @@ def compile_blocks(
     problems, needs = list(trigger_findings), list(trigger_needs)
     subflows, default_route = {}, BlockPlan({}, True, (), 0)
     operations: dict[str, list[OperationPlan[Any]]] = {kind: [] for kind in KINDS}
+    planned: list[tuple[Block, BlockPlan]] = []
     for block in blocks:
         if block.is_operation:
             operation, flows, found = _compile_operation(block.kind, compact_json(without_tests(block.source)))
             problems += (problem.under(*block.path) for problem in found)
             needs += (replace(need, path=(*block.path, *need.path)) for need in flows.needs)
+            planned.append((block, flows))
             if operation:
                 operations[block.kind].append(operation)
         elif block.kind == "subflow":
             subflows[block.label], found = _compile_subflow(block.label, compact_json(block.source))
             problems += found
             needs += subflows[block.label].needs
+            planned.append((block, subflows[block.label]))
         elif block.kind != "disconnected":
             default_route = compile_block(References(block, None), problems)
             needs += default_route.needs
+            planned.append((block, default_route))
     problems += call_problems([need for need in needs if need.kind == "subflows"], subflows)
+    problems += wait_problems(planned, subflows)
     audiences = [need for need in needs if need.kind == "pipelines" and need.name != source["slug"]]
     destinations = []
     if reach:

@@ -23,6 +23,7 @@ from runtime.steps.base import StepType
 from runtime.steps.generate_jwt import GenerateJwt
 from runtime.steps.python_source import read_script
 from runtime.steps.registry import step_types
+from runtime.steps.wait import Wait
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def compile_block(references: References, problems: list[Problem]) -> BlockPlan:
     inside: dict[PlacedStep | None, dict[str, list[StepPlan]]] = defaultdict(lambda: defaultdict(list))
     found: list[Problem] = []
     needs: list[Need] = []
-    instant = True
+    instant, may_wait = True, False
     # Backwards, so that a container comes after the steps inside it.
     for step in reversed(steps):
         order = in_canvas_order(step.source, step.source["flows"]) if "flows" in step.source else ()
@@ -46,11 +47,12 @@ def compile_block(references: References, problems: list[Problem]) -> BlockPlan:
         if plan := _compile_step(step, flows, references, own, needs):
             inside[step.container][step.flow].append(plan)
             instant &= plan.type.instant and not plan.slow
+            may_wait |= plan.type.waits_for_person or isinstance(plan.type, Wait) or bool(plan.subflows)
         found += reversed([problem.under(*step.path) for problem in dict.fromkeys(own)])
     problems += reversed(found)
     flows = {flow: tuple(reversed(plans)) for flow, plans in inside[None].items()}
     depth = max((len(step.lineage) - 1 for step in steps), default=0)
-    return BlockPlan(flows, instant, tuple(reversed(needs)), depth)
+    return BlockPlan(flows, instant, tuple(reversed(needs)), depth, may_wait)
 
 
 def _compile_step(

@@ -55,7 +55,7 @@ class RunContext:
         self.arguments = arguments  # as sent
         self.environment = environment
         self.executor = executor
-        self.masks = RunMasks(environment.masker, arguments)
+        self.masks = executor.masks(environment.masker, arguments)
         self.trace = Trace(self.masks)
         self.progress_sink = progress_sink  # None once nobody is listening
         self.interruption: StepError | None = None  # the timeout or the disconnect
@@ -98,16 +98,18 @@ class RunContext:
         # Work that turns out to be large starts again on a thread, and would then skip the UUIDs that it had drawn.
         return self.compute(expressions, slow=may_loop and self.executor.is_deterministic)
 
-    def log(self, level: LogLevel, text: str, step: str | None) -> None:
+    def log(self, level: LogLevel, text: str, step: str | None, is_repeat: bool = False) -> LogLine:
+        """`is_repeat` says that an earlier process has written it to the server's log."""
         self.trace.hide_credentials()
         text = self.masked(shorten(text, _LOG_LINE_LENGTH))
-        self.trace.add_log(LogLine(level, text, step, time.time()))
-        if not self.executor.has_telemetry:
-            return
+        self.trace.add_log(line := LogLine(level, text, step, time.time()))
+        if is_repeat or not self.executor.has_telemetry:
+            return line
         # Quoted, so that a line break in a caller's text cannot forge a log line.
         quoted = (json.dumps(part, ensure_ascii=False) for part in (self.masked(shorten(self.name)), text))
         severity = logging.getLevelNamesMapping()[level.upper()]
         flow_logger.log(severity, "%s run=%s tool=%s %s", self.pipeline.slug, self.trace.id, *quoted)
+        return line
 
     async def report_progress(self, progress: float, total: float | None, text: str) -> None:
         # MCP requires each notification's progress to be greater than the last one's.

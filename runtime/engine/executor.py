@@ -1,15 +1,13 @@
 """Decides what it means to run a step: for real, or with an output that was pinned or recorded."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from runtime.document.jsontext import Json
-from runtime.engine.caller_hosts import require_known_hosts
-from runtime.steps.base import Reply
-
-if TYPE_CHECKING:
-    from runtime.engine.plan import StepPlan
-    from runtime.engine.step_run import StepRun
+from runtime.engine.masking.run_masks import RunMasks
+from runtime.engine.plan import StepPlan
+from runtime.engine.step_run import StepRun
+from runtime.steps.base import Reply, StepError
+from runtime.steps.waiting import Answer, Question
 
 Pins = Mapping[tuple[str, str], Json]  # outputs, by the block's key and the step's name
 
@@ -20,21 +18,28 @@ class Executor:
     The engine does all the rest, whatever the executor: conditions, the trace, masking and error handling.
     """
 
+    step_run: type[StepRun] = StepRun
+    masks: type[RunMasks] = RunMasks
     run_id = ""  # replaces the one that the run would be given
     # If true, the machine's speed has no effect on the order of steps or of UUIDs. The run may then hold up its loop.
     is_deterministic = False
     has_telemetry = True  # whether the run gives spans, and its Log steps reach the server's log
 
-    def runs_for_real(self, step: "StepPlan") -> bool:
+    def runs_for_real(self, step: StepPlan) -> bool:
         """Of a step that reaches outside. If not, the call needs no linked account for it."""
         return True
 
-    async def execute(self, step: "StepRun") -> Json | Reply:
+    async def execute(self, step: StepRun) -> Json | Reply:
         """Returns the output, a Reply, or ABSENT to skip the step. Raises StepError or ExpressionError."""
-        plan, settings = step.plan, await step.fill_in_settings()
-        if plan.dynamic_urls and plan.sends_secret:
-            require_known_hosts(plan, step.record.settings, step.run)
-        return await plan.type.run(settings, step)
+        return await step.plan.type.run(await step.checked_settings(), step)
+
+    async def put_question(self, step: StepRun, question: Question) -> tuple[str, float]:
+        """Returns the page where it is answered, and when it expires."""
+        raise StepError("cannot_ask", "Nobody can be asked from here.")
+
+    async def answer_to(self, step: StepRun) -> Answer:
+        """Waits for the answer to the question that the step has put."""
+        raise NotImplementedError
 
 
 LIVE = Executor()
@@ -46,10 +51,10 @@ class PinnedExecutor(Executor):
     def __init__(self, pins: Pins) -> None:
         self._pins = pins
 
-    def runs_for_real(self, step: "StepPlan") -> bool:
+    def runs_for_real(self, step: StepPlan) -> bool:
         return (step.block, step.name) not in self._pins
 
-    async def execute(self, step: "StepRun") -> Json | Reply:
+    async def execute(self, step: StepRun) -> Json | Reply:
         if (key := (step.plan.block, step.plan.name)) not in self._pins:
             return await super().execute(step)
         await step.fill_in_settings()

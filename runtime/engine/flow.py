@@ -32,8 +32,8 @@ class Branch:
     ) -> None:
         self.context = run
         self._flows = flows
-        self._owner = owner
-        self._turn = turn
+        self.owner = owner
+        self.turn = turn
         self._at = "", 0  # the flow that is running, and the index of its step
         self.sessions: sessions.Sessions | None = None
         self._has_own_sessions = False
@@ -60,28 +60,29 @@ class Branch:
         return any(not step.disabled for step in self._flows.get(flow, ()))
 
     async def run(self, flow: str, message: Json) -> Json:
-        run, container = self.context, self._owner.record if self._owner else None
+        run, container = self.context, self.owner.record if self.owner else None
         if run.sessions:
             self.sessions = sessions.current.get()
             if self.sessions and self.sessions.task is not asyncio.current_task():
                 return await self._run_concurrently(flow, message)
-        if self._owner:
-            self._owner.last_branches[flow] = self
+        if self.owner:
+            self.owner.last_branches[flow] = self
         if time.monotonic() > run.turn_ends:
             await run.give_way()
         for index, step in enumerate(self._flows.get(flow, ())):
             self._at = flow, index
             if self.sessions:
                 self.sessions.keep_only(self.may_name)
-            record = self._own_records[step.number] = StepRecord(step, container, self._turn, message, time.time())
+            record = self._own_records[step.number] = StepRecord(step, container, self.turn, message, time.time())
             run.trace.add(record)
+            step_run = run.executor.step_run(self, record)
             try:
                 # A step that the trace had no room for gets no span either, which bounds a long loop's spans.
-                if run.has_spans and record.kept:
+                if run.has_spans and record.kept and not step_run.is_replayed:
                     with step_span(run, record):
-                        output = await StepRun(self, record).perform()
+                        output = await step_run.perform()
                 else:
-                    output = await StepRun(self, record).perform()
+                    output = await step_run.perform()
             except StepError:
                 if not step.continue_on_error:
                     raise
@@ -113,7 +114,7 @@ class Branch:
         """Where this branch is, and then where each branch around it is."""
         branch: Branch | None = self
         while branch:
-            owner, (flow, index) = branch._owner, branch._at
+            owner, (flow, index) = branch.owner, branch._at
             if same_sessions and branch._has_own_sessions:
                 yield Position(None, {flow: branch._flows[flow]}, flow, index)
                 return
@@ -125,14 +126,14 @@ class Branch:
             "code": error.code,
             "message": error.message,
             "step": error.step,
-            "timestamp": time_text(time.time()),
+            "timestamp": time_text(error.failed_at or time.time()),
         }
         self.names["error"] = {**message, "details": error.details}
         return message
 
     async def holds(self, condition: Json, message: Json, **names: Json) -> bool:
-        assert self._owner
-        return await self._owner.holds_in(self, condition, {**names, "message": message})
+        assert self.owner
+        return await self.owner.holds_in(self, condition, {**names, "message": message})
 
     def absorb(self, inner: "Branch") -> None:
         """Lets later steps read the steps of a container that has finished."""

@@ -19,6 +19,9 @@ class Operation:
     """
 
     finishes_on_disconnect = False
+    is_background = False  # its caller is told at once that it has begun, and follows it from there
+    has_idempotency_key = False
+    step_seconds: float | None = None  # the time that one step may take, where that is less than the timeout
     fails_by_default = False  # whether its answer is an error unless a step says otherwise
 
     def __init__(
@@ -59,6 +62,17 @@ class Operation:
     def hidden_arguments(self) -> HiddenArguments:
         steps = self.pipeline.lookahead.steps_from(self.block.flows)
         return HiddenArguments.of(self.input_schema, [path for step in steps for path in step.sensitive])
+
+    @cached_property
+    def waiting_steps(self) -> frozenset[str]:
+        """The types of the steps in its flows that wait for a person."""
+        steps = self.pipeline.lookahead.steps_from(self.block.flows, skips_disabled=True)
+        return frozenset(step.type.type for step in steps if step.type.waits_for_person)
+
+    @cached_property
+    def is_durable(self) -> bool:
+        """Whether its runs are kept in the database, so that they can wait and outlive their process."""
+        return self.is_background or self.has_idempotency_key or bool(self.waiting_steps)
 
     @cached_property
     def may_use_database(self) -> bool:

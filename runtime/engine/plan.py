@@ -74,6 +74,7 @@ class BlockPlan:
     instant: bool
     needs: tuple[Need, ...]
     depth: int  # of its containers
+    may_wait: bool = False  # it has a step that waits, or calls a subflow
 
     @property
     def on_process(self) -> tuple[StepPlan, ...]:

@@ -15,6 +15,7 @@ from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.document.weight import is_light
 from runtime.document.wording import problem_from
 from runtime.engine import list_reads
+from runtime.engine.caller_hosts import require_known_hosts
 from runtime.engine.context import RunContext
 from runtime.engine.lookahead import ends_the_call
 from runtime.engine.masking.credentials import has_credential_key
@@ -33,6 +34,7 @@ from runtime.outbound.outside import Outside
 from runtime.outbound.sql import sessions
 from runtime.outbound.stored_values import Owner
 from runtime.steps.base import LogLevel, Outgoing, Reply, Responded, Settings, StepError
+from runtime.steps.waiting import Answer, Question, Suspended
 
 if TYPE_CHECKING:
     from runtime.engine.flow import Branch
@@ -52,6 +54,8 @@ class StepRun:
     """One run of one step. Its step type gets it as the StepContext."""
 
     __slots__ = ("last_branches", "message", "outer", "plan", "record", "run")
+
+    is_replayed = False  # an earlier process began it
 
     def __init__(self, branch: "Branch", record: StepRecord) -> None:
         self.outer = branch
@@ -80,8 +84,11 @@ class StepRun:
         except Responded:
             record.status = "completed"
             raise
+        except Suspended:
+            record.status = "waiting"
+            raise
         finally:
-            record.finished_at = time.time()
+            record.finished_at = None if record.status == "waiting" else time.time()
             if self.last_branches and not self.plan.type.keeps_steps_inside:
                 for branch in self.last_branches.values():
                     self.outer.absorb(branch)
@@ -141,8 +148,17 @@ class StepRun:
         if step.values_read:
             self.run.note_secrets(step.reads)
         names = self._names_in(self.outer, {"message": self.message})
-        work = partial(self._settings, render or step.settings, model or step.type.settings, names)
-        return self.run.evaluate(work, step.slow)
+        return self._evaluate(partial(self._settings, render or step.settings, model or step.type.settings), names)
+
+    async def checked_settings(self) -> Settings:
+        """For executors that run the step for real."""
+        settings = await self.fill_in_settings()
+        if self.plan.dynamic_urls and self.plan.sends_secret:
+            require_known_hosts(self.plan, self.record.settings, self.run)
+        return settings
+
+    def _evaluate(self, work: Callable[[JsonObject], Outcome], names: JsonObject) -> Awaitable[Outcome]:
+        return self.run.evaluate(partial(work, names), self.plan.slow)
 
     def _settings(self, render: Render, model: type[Settings], names: JsonObject) -> Settings:
         values = render(names)
@@ -155,7 +171,7 @@ class StepRun:
             raise ExpressionError(str(problem_from(invalid.errors()[0], values))) from None
 
     def _fail(self, error: StepError) -> None:
-        error.step = error.step or self.plan.name
+        error.step, error.failed_at = error.step or self.plan.name, error.failed_at or time.time()
         self.record.error, self.record.status = error, "failed"
         self.run.trace.add_failure(self.record)
 
@@ -179,7 +195,7 @@ class StepRun:
         return names
 
     async def _render(self, render: Render, branch: "Branch", added: JsonObject) -> Json:
-        return await self.run.evaluate(partial(render, self._names_in(branch, added)), self.plan.slow)
+        return await self._evaluate(render, self._names_in(branch, added))
 
     async def holds_in(self, branch: "Branch", condition: Json, added: JsonObject) -> bool:
         try:
@@ -324,6 +340,21 @@ class StepRun:
 
     async def report_progress(self, progress: float, total: float | None, text: str) -> None:
         await self.run.report_progress(progress, total, text)
+
+    def remember(self, value: Json) -> Json:
+        return value
+
+    async def before_commit(self) -> None:
+        pass
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def put_question(self, question: Question) -> tuple[str, float]:
+        return await self.run.executor.put_question(self, question)
+
+    async def answer(self) -> Answer:
+        return await self.run.executor.answer_to(self)
 
     def issue_token(
         self, subject: str, scopes: list[str], audience: list[str], claims: JsonObject, expires_at: int

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from runtime import clock
+from runtime.document import limits
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.weight import is_light, weight_of
 from runtime.engine.masking.masker import Masker
@@ -22,7 +23,6 @@ from runtime.steps.base import LogLevel, Outgoing, StepError
 # More than history has room for. Past these a trace only counts, so that a long loop holds no more memory.
 _MOST_REPEATS = 2_000
 _MOST_LATE_FAILURES = 100
-_MOST_LOG_LINES = 1_000
 _MOST_OUTGOING = 1_000
 _MEMBERS_SEARCHED = 2_000  # about as many as history keeps of one value
 _HEAVY_REPEATS_BYTES = 4 * 1024 * 1024
@@ -53,7 +53,7 @@ class StepRecord:
     turn: int | None  # which item, pass or attempt of its container, from 0
     input: Json
     started_at: float
-    status: Literal["running", "completed", "failed", "skipped", "cancelled"] = "running"
+    status: Literal["running", "waiting", "completed", "failed", "skipped", "cancelled"] = "running"
     finished_at: float | None = None
     settings: Json = None
     output: Json = ABSENT  # also of a step that ended the call
@@ -133,6 +133,16 @@ class Trace:
             self._seen.add(id(record.step))
             self._keep(record)
 
+    def take_back(self, record: StepRecord) -> None:
+        """Undoes the last `add`, for a step that does not run after all."""
+        if not record.kept:
+            self.steps_dropped -= 1
+            return
+        self.steps.pop()
+        self._room += record.repeats
+        if not record.repeats:
+            self._seen.discard(id(record.step))
+
     def add_failure(self, record: StepRecord) -> None:
         """The item that failed is the one that a reader looks for, however late it came."""
         if not record.kept and self._room_for_failures > 0:
@@ -175,7 +185,7 @@ class Trace:
         return value if self._room_for_heavy >= 0 else LET_GO
 
     def add_log(self, line: LogLine) -> None:
-        if len(self.logs) < _MOST_LOG_LINES:
+        if len(self.logs) < limits.LOG_LINES:
             self.logs.append(line)
         else:
             self.logs_dropped += 1

@@ -3,6 +3,7 @@
 import mcp_types as types
 
 from runtime.access.caller import Caller
+from runtime.document import limits
 from runtime.document.compatibility.portable import portable_schema
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.model import Tool, Trigger
@@ -22,6 +23,10 @@ class ToolOperation(DefinedOperation[Tool]):
     def __init__(self, pipeline: PipelinePlan, tool: ToolPlan) -> None:
         super().__init__(pipeline, Tools.name, tool)
         self.finishes_on_disconnect = tool.definition.finish_on_disconnect
+        self.is_background = tool.definition.background
+        self.has_idempotency_key = bool(tool.definition.idempotency_key.strip())
+        if self.is_background and not tool.definition.timeout_ms:
+            self.timeout_ms, self.step_seconds = limits.WAITING_SECONDS * 1000, limits.TIMEOUT_MS / 1000
         self.timeout_ms = tool.definition.timeout_ms or self.timeout_ms
 
     def result(self, message: Json, reply: Reply | None, is_error_by_default: bool) -> Result:

@@ -150,9 +150,8 @@ class GuardedClient:
             async with asyncio.timeout(seconds):
                 request = self._build_request(method, url, connect_seconds, **parts)
                 if is_write and request.method not in idempotency.READING_METHODS:
-                    write = idempotency.begin_write(request.method, _key_of(request))
                     body = [parts.get(name) for name in _BODY_PARTS]
-                    idempotency.require_one_body(request.method, str(request.url), _key_of(request), body)
+                    write = idempotency.begin_write(request.method, _key_of(request), str(request.url), body)
                     request.extensions["trace"] = partial(_note_sending, write)
                 final_statuses = final_statuses if follow_redirects else range(400)
                 return await self._follow(request, write, max_bytes, final_statuses, may_hold_secret)

@@ -79,24 +79,31 @@ def lane(name: str | int) -> Iterator[None]:
         _lane.reset(token)
 
 
-def begin_write(method: str, key: str) -> writes.Write:
-    """Enters a request in the run's ledger. Raises KeyChanged if it would repeat a write under a new key."""
-    write = writes.begin(is_idempotent(method, key))
-    if method not in _REPEATABLE_METHODS:
-        for keys in _attempts.get({}):
-            keys.admit(key.strip(), write)
+def begin_write(method: str, key: str, url: str = "", body: object = None) -> writes.Write:
+    """Enters a request in the run's ledger. Raises KeyChanged or KeyReused."""
+    write, key = writes.begin(is_idempotent(method, key)), key.strip()
+    digest = hashlib.sha256(repr(body).encode()).hexdigest() if key else ""
+    check_request(write, writes.Request(method, url if key else "", key, digest))
     return write
 
 
-def require_one_body(method: str, url: str, key: str, body: object) -> None:
-    """Raises KeyReused. Only a later attempt may send a key with another body, which may hold a new timestamp."""
-    key, log = key.strip(), writes.current.get()
-    if not key or not log:
+def check_request(write: writes.Write, request: writes.Request) -> None:
+    """Raises KeyChanged if it would repeat a write under a new key, and KeyReused if its key is another write's."""
+    write.request = request
+    if request.method not in _REPEATABLE_METHODS:
+        for keys in _attempts.get({}):
+            keys.admit(request.key, write)
+    _require_one_body(request)
+
+
+def _require_one_body(request: writes.Request) -> None:
+    """Only a later attempt may send a key with another body, which may hold a new timestamp."""
+    if not request.key or not (log := writes.current.get()):
         return
     while log.outer:
         log = log.outer
-    digest, attempts = hashlib.sha256(repr(body).encode()).digest(), _attempts.get({})
-    sent = log.keyed_bodies.setdefault((method, url, key), [])
+    digest, attempts = request.body, _attempts.get({})
+    sent = log.keyed_bodies.setdefault((request.method, request.url, request.key), [])
     for earlier_digest, earlier_attempts in sent:
         is_repeat = any(earlier_attempts.get(keys, number) != number for keys, number in attempts.items())
         if earlier_digest != digest and not is_repeat:

@@ -16,6 +16,16 @@ State = Literal[
 ]
 
 
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What decides whether an HTTP request repeats another."""
+
+    method: str
+    url: str
+    key: str  # its Idempotency-Key
+    body: str  # a digest, if it has a key
+
+
 @dataclass(slots=True, eq=False)
 class Write:
     """Whoever sends it keeps `state` up to date, and sets it before the first byte leaves."""
@@ -23,6 +33,7 @@ class Write:
     is_idempotent: bool = False
     state: State = "none"
     was_rejected: bool = False  # the answer was an error, which may still have come after part of the work
+    request: Request | None = None
 
 
 @dataclass(slots=True)
@@ -32,7 +43,7 @@ class WriteLog:
     outer: "WriteLog | None" = None
     writes: list[Write] = field(default_factory=list)
     # Only in a run's own log. By method, URL and Idempotency-Key: each body's digest, with the attempts it was sent in.
-    keyed_bodies: dict[tuple[str, str, str], list[tuple[bytes, dict[object, int]]]] = field(default_factory=dict)
+    keyed_bodies: dict[tuple[str, str, str], list[tuple[str, dict[object, int]]]] = field(default_factory=dict)
 
     @property
     def is_safe_to_repeat(self) -> bool:

@@ -20,6 +20,7 @@ from runtime.outbound.outside import Outside
 from runtime.outbound.sql.sessions import Sessions
 from runtime.outbound.stored_values import Owner
 from runtime.outbound.writes import OUTCOME_UNKNOWN
+from runtime.steps.waiting import Answer, Question
 
 LogLevel = Literal["debug", "info", "warning", "error"]
 Outcome = TypeVar("Outcome")
@@ -47,6 +48,7 @@ class StepError(Exception):
         self.message = message
         self.details = details or {}
         self.step: str | None = None  # the step that failed; the engine sets it
+        self.failed_at: float | None = None  # and this
 
     def with_unknown_outcome(self) -> "StepError":
         """The same failure, for a write that may or may not have taken effect."""
@@ -54,7 +56,7 @@ class StepError(Exception):
             return self
         message = f"{OUTCOME_UNKNOWN}. {self.message} Check whether the change was made before you try again."
         unknown = StepError(self.code, message, self.details | {"outcomeUnknown": True})
-        unknown.step = self.step
+        unknown.step, unknown.failed_at = self.step, self.failed_at
         return unknown
 
 
@@ -215,6 +217,21 @@ class StepContext(Protocol):
 
     async def report_progress(self, progress: float, total: float | None, text: str) -> None: ...
 
+    def remember(self, value: Json) -> Json:
+        """For what a container takes from the clock or from chance. A replay of a durable run gets the first value."""
+
+    async def before_commit(self) -> None:
+        """For a container that is about to make its steps' writes final. A crash from here on leaves them unknown."""
+
+    async def sleep(self, seconds: float) -> None:
+        """A durable run leaves memory for a long one, and does not sleep again when it is replayed."""
+
+    async def put_question(self, question: Question) -> tuple[str, float]:
+        """Returns the page where an approval is decided, and when the question expires."""
+
+    async def answer(self) -> Answer:
+        """Waits for the answer to the step's question."""
+
     def issue_token(
         self, subject: str, scopes: list[str], audience: list[str], claims: JsonObject, expires_at: int
     ) -> str:
@@ -240,6 +257,7 @@ class StepType(ABC):
     # If true, a saved test uses a recording instead of running the step and any flows inside it.
     reaches_outside: ClassVar[bool] = True
     copies_values: ClassVar[bool] = False  # it runs the user's code on copies of the flow's values
+    waits_for_person: ClassVar[bool] = False  # it puts a question, which makes its tool's runs durable
     ends_flow: ClassVar[bool] = False  # `run` never gives an output, so there is none to pin
     probe_label: ClassVar[str] = ""  # the label of the form's button that calls `probe`
     probes_filled_in: ClassVar[bool] = False  # `probe` gets the settings with their templates filled in
@@ -253,6 +271,11 @@ class StepType(ABC):
     gives_flows_output: ClassVar[bool] = False  # its output is that of the flow that ran last
     names_in_flows: ClassVar[tuple[str, ...]] = ()
     names_after_flow: ClassVar[tuple[str, ...]] = ()  # names set for conditions that are tested after a flow
+
+    @property
+    def may_hold_waits(self) -> bool:
+        """Whether a durable run can stop inside the container, and run its code again to go on."""
+        return self.waits_for_person or not self.reaches_outside
 
     @abstractmethod
     async def run(self, settings: Any, context: StepContext) -> Json | Reply:

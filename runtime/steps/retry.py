@@ -1,4 +1,3 @@
-import asyncio
 import re
 from datetime import UTC
 from email.utils import parsedate_to_datetime
@@ -20,6 +19,8 @@ _KEY_CHANGED = (
     "the Idempotency-Key differs from one attempt to the next, and so protects nothing. "
     "Make it from run.id and what tells this write from the run's others, such as {{ run.id }}-refund-{{ index }}."
 )
+# Asking again would pester whoever has just said no.
+_SETTLED_BY_A_PERSON = ("declined", "rejected", "expired", "cannot_ask")
 _WROTE_EARLIER = "An earlier attempt had already written to another system. Check what it changed before you try again."
 
 
@@ -76,10 +77,12 @@ class Retry(StepType):
                 break
             if len(failures) == settings.attempts or not await _may_retry(failures[-1], settings, log, branch, context):
                 break
-            if (asked := retry_after(failures[-1].details.get("headers"))) and asked >= context.seconds_left:
+            asked = retry_after(failures[-1].details.get("headers"))
+            asked, seconds_left = context.remember([asked, context.seconds_left])
+            if asked and asked >= seconds_left:
                 _log_not_retried(f"Retry-After asks for {asked:.0f} s, and the call has less time left.", context)
                 break
-            await asyncio.sleep(max(asked, min(settings.delay_ms * settings.backoff**turn, limits.TIMEOUT_MS) / 1000))
+            await context.sleep(max(asked, min(settings.delay_ms * settings.backoff**turn, limits.TIMEOUT_MS) / 1000))
         raise _final_error(failures, logs[: len(failures) - 1])
 
     def summary(self, settings: JsonObject) -> str:
@@ -90,6 +93,8 @@ async def _may_retry(
     error: StepError, settings: RetrySettings, log: writes.WriteLog, branch: Branch, context: StepContext
 ) -> bool:
     if settings.on is None:
+        if error.code in _SETTLED_BY_A_PERSON:
+            return False
         if not log.is_safe_to_repeat:
             _log_not_retried(_MAY_HAVE_WRITTEN, context)
         return log.is_safe_to_repeat
@@ -121,7 +126,7 @@ def _final_error(failures: list[StepError], earlier: list[writes.WriteLog]) -> S
         error = StepError(last.code, f"{last.message} {_WROTE_EARLIER}".lstrip(), last.details)
     if any(failure.details.get("outcomeUnknown") for failure in failures):
         error = error.with_unknown_outcome()
-    error.step = last.step
+    error.step, error.failed_at = last.step, last.failed_at
     return error
 
 

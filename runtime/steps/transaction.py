@@ -49,6 +49,7 @@ class Transaction(StepType):
     reaches_outside = False
     flows = (BODY,)
     gives_flows_output = True
+    may_hold_waits = False
 
     async def run(self, settings: TransactionSettings, context: StepContext) -> Json:
         attempt, keys = 0, AttemptKeys()
@@ -79,6 +80,8 @@ async def _attempt(settings: TransactionSettings, context: StepContext, attempt:
         # error.
         if keys.has_changed:
             raise _key_changed()
+        if is_outermost and outermost.writes:
+            await context.before_commit()
         await session.commit()
 
     async with context.sql_sessions.transaction(settings.connection, settings.isolation) as session:

@@ -1,5 +1,3 @@
-import asyncio
-
 from pydantic import Field
 
 from runtime.document import limits
@@ -8,7 +6,12 @@ from runtime.steps.base import Settings, StepContext, StepType
 
 
 class WaitSettings(Settings):
-    ms: float = Field(ge=0, le=limits.TIMEOUT_MS, title="Milliseconds", description="A number or an {{ expression }}.")
+    ms: float = Field(
+        ge=0,
+        le=limits.WAITING_SECONDS * 1000,
+        title="Milliseconds",
+        description="A number or an {{ expression }}. In a tool that runs in the background, up to 30 days.",
+    )
 
 
 class Wait(StepType):
@@ -25,7 +28,7 @@ class Wait(StepType):
     reaches_outside = False
 
     async def run(self, settings: WaitSettings, context: StepContext) -> Json:
-        await asyncio.sleep(settings.ms / 1000)
+        await context.sleep(settings.ms / 1000)
         return context.message
 
     def summary(self, settings: JsonObject) -> str:

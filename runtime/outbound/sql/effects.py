@@ -30,6 +30,9 @@ _HARMLESS = frozenset(
     """.split()  # noqa: SIM905
 )
 _CHANGING_ROWS = ("SELECT", "WITH", "VALUES", "TABLE", "INSERT", "UPDATE", "DELETE", "REPLACE", "MERGE")
+# What these make stays in the database, and not in the session.
+_LASTING = ("CREATE", "ALTER", "DROP", "TRUNCATE", "GRANT", "REVOKE", "SHOW", "EXPLAIN")
+_TEMPORARY = re.compile(r"\b((PG_)?TEMP(ORARY)?|QUOTED ?\.)(?!\w)")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,9 @@ class Effects:
     def may_prepare_session(self) -> bool:
         """Whether it may create session state that cannot be replayed, as CREATE TEMP TABLE or set_tenant() do."""
         only_calls = self.verb == "SELECT" and not self.is_plain_read and " FROM " not in self.code
-        return not self.is_setting and (only_calls or not self.is_about_rows or " INTO TEMP" in self.code)
+        is_lasting = self.verb in _LASTING and not _TEMPORARY.search(self.code)
+        is_other = not self.is_about_rows and not is_lasting
+        return not self.is_setting and (only_calls or is_other or " INTO TEMP" in self.code)
 
 
 @lru_cache(maxsize=limits.STEPS)

@@ -21,8 +21,8 @@ USE_TRANSACTION = (
     "A SQL step cannot begin or end a transaction. Put the steps that belong together inside a Transaction step."
 )
 _LOST = (
-    "An earlier step was stopped, or its connection broke, and what the steps before it had set up in the database "
-    "session was lost. This statement was not run without it."
+    "What earlier steps had set up in the database session was lost, because the run waited, a step was stopped or a "
+    "connection broke. This statement was not run without it. After a wait, run those statements again first."
 )
 _READS_LAST_INSERT = re.compile(r"\bLAST_INSERT_(ROW)?ID\b")
 
@@ -52,8 +52,10 @@ class Session:
         self._spare_in = spare_in
         self._lease: _Lease | None = None
         self._has_state = False
-        self._is_prepared = False  # a statement has set up state that `settings` cannot replay
-        self._has_lost_setup = self._has_lost_last_insert = False  # lost when a connection had to be closed
+        self._setup: set[str] = set()  # the statements that may have set up state that `settings` cannot replay
+        # What was lost when a connection had to be closed.
+        self._lost_setup: set[str] = set()
+        self._has_lost_last_insert = False
 
     @property
     def is_connected(self) -> bool:
@@ -66,7 +68,8 @@ class Session:
             raise SqlFailed(USE_TRANSACTION, "25001")
         if self.transactions and effects.code.startswith("SET TRANSACTION"):
             raise SqlFailed("Choose the Isolation in the Transaction step, and Read-only in each SQL step.", "25001")
-        if self._has_lost_setup or (self._has_lost_last_insert and _READS_LAST_INSERT.search(effects.code)):
+        lacks_setup = self._lost_setup and query.text not in self._lost_setup
+        if lacks_setup or (self._has_lost_last_insert and _READS_LAST_INSERT.search(effects.code)):
             raise SqlFailed(_LOST, "08003")
         pool.kind.require_allowed(query, effects, bool(self.transactions))
         is_write = not (query.read_only or effects.is_plain_read)
@@ -85,10 +88,21 @@ class Session:
         finally:
             if not self.transactions and (is_last or not self._has_state):
                 self.release()
-        self._is_prepared |= effects.may_prepare_session
+        if effects.may_prepare_session:
+            self._setup.add(query.text)
+            self._lost_setup.discard(query.text)
         self._has_lost_last_insert &= effects.verb not in ("INSERT", "REPLACE")
         fetched_bytes.count(rows.size)
         return rows.as_json()
+
+    def saved(self) -> JsonObject:
+        """For a durable run, which may go on in another process."""
+        settings = [[key, query.text, query.parameters] for key, query in self.settings.items()]
+        return {"settings": settings, "setup": sorted(self._setup)}
+
+    def restore(self, saved: JsonObject) -> None:
+        self.settings = {key: Query(text, parameters) for key, text, parameters in saved["settings"]}
+        self._setup, self._lost_setup, self._has_lost_last_insert = set(saved["setup"]), set(saved["setup"]), True
 
     async def commit(self) -> None:
         """Commits the innermost transaction."""
@@ -235,7 +249,7 @@ class Session:
         if self._lease:
             (pool, slot, connection), self._lease, self._has_state = self._lease, None, False
             pool.discard(connection, slot)
-            self._has_lost_setup, self._has_lost_last_insert = self._is_prepared, True
+            self._lost_setup, self._has_lost_last_insert = set(self._setup), True
             if self.transactions and connection.depth:
                 self.transactions[0].failure = self.transactions[0].failure or failure
 

@@ -53,6 +53,17 @@ class Sessions:
             session.end_transaction()
             self._in_transaction.pop()
 
+    def is_in_transaction(self, name: str) -> bool:
+        return name in self._in_transaction or (self._parent is not None and self._parent.is_in_transaction(name))
+
+    def saved(self) -> JsonObject:
+        """What a durable run needs to go on after a wait with the same role and settings."""
+        return {name: session.saved() for name, session in self._sessions.items()}
+
+    def restore(self, saved: JsonObject) -> None:
+        for name, state in saved.items():
+            self._sessions.setdefault(name, Session(self._pipeline, {}, self._spare_in)).restore(state)
+
     def keep_only(self, is_needed: Callable[[str], bool]) -> None:
         """Gives back the sessions that no later step can need."""
         for name in list(self._sessions):

@@ -1,0 +1,291 @@
+"""Runs one step of a durable run: for the first time, or again from its entry in the journal."""
+
+import asyncio
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from runtime import clock
+from runtime.document import limits
+from runtime.document.jsontext import Json, JsonObject
+from runtime.durable import effects, outcomes
+from runtime.durable.effects import Replay
+from runtime.durable.journal import Journal
+from runtime.engine.flow import Branch
+from runtime.engine.questions import open_question
+from runtime.engine.step_run import StepRun
+from runtime.engine.trace import LogLine, StepRecord
+from runtime.expressions.values import ABSENT
+from runtime.steps.base import LogLevel, Reply, Responded, Settings, StepError
+from runtime.steps.waiting import Answer, Question, Suspended, only_replays
+
+if TYPE_CHECKING:
+    from runtime.durable.executor import JournalExecutor
+
+Outcome = TypeVar("Outcome")
+
+# A shorter pause is cheaper in memory than a suspension and a replay.
+LONGEST_SLEEP_SECONDS = 5.0
+_SHORTEST_SUSPENSION_SECONDS = 0.05
+_CANNOT_ASK = (
+    "This tool must ask the user a question, and this client cannot show one. "
+    "Use a client that supports elicitation, or sign in to this server as a person."
+)
+_JOURNAL_FULL = (
+    f"The run has kept more than {limits.JOURNAL_BYTES // limits.MEGABYTE} MB of its steps' outputs, which is the "
+    "limit for a tool that can wait. Fetch less, or split the work between calls."
+)
+
+
+class JournaledStep(StepRun):
+    def __init__(self, branch: Branch, record: StepRecord) -> None:
+        super().__init__(branch, record)
+        self.executor = executor = cast("JournalExecutor", self.run.executor)
+        self.journal: Journal = executor.journal
+        self.container = container = cast("JournaledStep | None", branch.owner)
+        self._is_container = bool(self.plan.type.flows or self.plan.subflows or self.flows)
+        self.replay = effects.replay_of(self.plan.type, self._is_container)
+        self.atomic: JournaledStep | None = container and container._atomic_inside()
+        self.address = self._find_address()
+        self.earlier: JsonObject | None = self.journal.earlier.get(self.address)
+        self.entry: JsonObject = dict(self.earlier or {"at": record.started_at})
+        self.had_finished = "status" in self.entry
+        self.is_replayed = self.earlier is not None or only_replays.get()
+        self.logs: list[LogLine] = []
+        self._inner_addresses = Counter[str]()
+        self._values_kept = 0
+        self._question_id = ""
+
+    def _atomic_inside(self) -> "JournaledStep | None":
+        """The outermost atomic container around this one's steps."""
+        return self.atomic or (self if self.replay is Replay.ATOMIC else None)
+
+    def _find_address(self) -> str:
+        container, turn = self.container, self.record.turn
+        own = self.plan.name if turn is None else f"{turn}:{self.plan.name}"
+        # A container from another package may run a flow twice without counting its turns.
+        if turn is None or (container and not container.plan.type.keeps_steps_inside):
+            seen = container._inner_addresses if container else self.executor.top_addresses
+            seen[own] += 1
+            own = own if seen[own] == 1 else f"{own}~{seen[own]}"
+        if container is None:
+            return own
+        tries = container.entry.get("tries")
+        return f"{container.address}!{tries}/{own}" if tries else f"{container.address}/{own}"
+
+    async def perform(self) -> Json:
+        record, is_closed, has_finished = self.record, only_replays.get(), True
+        if self.earlier is None and is_closed:
+            record.status = "skipped"
+            self.run.trace.take_back(record)
+            raise Suspended
+        record.started_at = self.entry["at"]
+        if self.earlier is None:
+            self._start_entry(tries=0)
+        token = only_replays.set(is_closed or self.had_finished)
+        try:
+            return await super().perform()
+        except asyncio.CancelledError:
+            has_finished = False
+            raise
+        except Responded:
+            # A replay raises it again, with the very message, whose masks go by identity.
+            has_finished, self.entry["responds"] = self.replay is not Replay.COMPUTED, True
+            raise
+        finally:
+            only_replays.reset(token)
+            if self.had_finished or is_closed:
+                self.journal.has_replayed(self.address)
+                record.finished_at = self.entry.get("end", record.started_at)
+                record.status = "cancelled" if record.status == "waiting" else record.status
+            elif record.status != "waiting":
+                outcomes.record(self, has_finished)
+
+    def _start_entry(self, tries: int) -> None:
+        self.entry = {"at": self.entry["at"]} | ({"tries": tries} if self.replay is Replay.ATOMIC else {})
+        self.journal.put_step(self.address, self.entry)
+
+    async def _attempt(self) -> Json:
+        if self.had_finished:
+            return await self._replay_finished()
+        if self.earlier is None:
+            await self._begin()
+        elif only_replays.get():
+            if self.replay is Replay.COMPUTED and not self._is_container and "responds" not in self.entry:
+                raise Suspended
+        elif self.replay is Replay.COMPUTED:
+            self.journal.has_replayed(self.address)
+        elif "mayWrite" not in self.entry:
+            # It changed nothing, so it starts afresh, with today's secrets.
+            self.journal.has_replayed(self.address)
+            self._start_entry(self.entry.get("tries", 0) + 1)
+            self.earlier = None
+            await self._begin()
+        return await super()._attempt()
+
+    async def _begin(self) -> None:
+        await self.executor.go_live()
+        if self.journal.is_full:
+            raise StepError("loop_limit", _JOURNAL_FULL)
+        if self.executor.is_handing_over and self._may_suspend:
+            raise Suspended(wake_at=time.time())
+
+    async def _replay_finished(self) -> Json:
+        has_failed = self.entry["status"] == "failed"
+        try:
+            output = await super()._attempt()
+        except Responded:
+            if not has_failed:
+                raise
+        except (StepError, Suspended):
+            if not has_failed:
+                await self.executor.abandon(has_diverged=True)
+        else:
+            if not has_failed and (output is ABSENT) == (self.entry["status"] == "skipped"):
+                return output
+            if not has_failed:
+                await self.executor.abandon(has_diverged=True)
+        # Which of several branches failed first is not left to the replay.
+        raise outcomes.error_of(self)
+
+    async def execute(self) -> Json | Reply:
+        if self.replay is Replay.COMPUTED:
+            return await self.plan.type.run(await self.checked_settings(), self)
+        return await (outcomes.run_once(self) if self.earlier is None else outcomes.restore(self))
+
+    async def fresh_settings(self) -> Settings:
+        """Of a finished step, as they would be now."""
+        shown, earlier, self.earlier = self.record.settings, self.earlier, None
+        try:
+            return await self.checked_settings()
+        finally:
+            self.record.settings, self.earlier = shown, earlier
+
+    async def _evaluate(self, work: Callable[[JsonObject], Outcome], names: JsonObject) -> Outcome:
+        """A replayed expression sees the time, UUIDs, variables, secrets and token that it saw the first time."""
+        key = self._next_key()
+        inputs = self.journal.earlier.get(key) if self.earlier else None
+        if inputs:
+            names = names | {kind: inputs[kind] for kind in ("vars", "secrets") if kind in inputs}
+            for secret in inputs.get("secrets", {}).values():
+                self.run.masks.read(secret)
+            if token := inputs.get("token"):
+                names["caller"] = names["caller"] | {"scopedToken": token}
+                self.run.masks.hide_minted(token)
+        source = _StepClock(self.journal, key, inputs and inputs.get("now"))
+        try:
+            return await self.run.evaluate(partial(source.around, partial(work, names)), self.plan.slow)
+        finally:
+            if inputs is None and not only_replays.get() and (seen := self._inputs_in(names, source.time)):
+                self.journal.put(key, seen)
+
+    def _inputs_in(self, names: JsonObject, now: float | None) -> JsonObject:
+        inputs: JsonObject = {} if now is None else {"now": now}
+        for kind, *name in self.plan.values_read:
+            values = names[str(kind)]
+            inputs.setdefault(str(kind), {}).update({each: values[each] for each in name or values if each in values})
+        if self.plan.reads_scoped_token:
+            inputs["token"] = names["caller"]["scopedToken"]
+        return inputs
+
+    def _next_key(self) -> str:
+        self._values_kept += 1
+        return f"{self.address}#{self._values_kept}"
+
+    @property
+    def _may_suspend(self) -> bool:
+        return not self.atomic and not self.run.interruption
+
+    async def _recalled(self) -> tuple[str, Json]:
+        """The next key, and what an earlier process kept under it. If nothing, the step is live from here on."""
+        if (value := self.journal.earlier.get(key := self._next_key())) is None:
+            if only_replays.get():
+                raise Suspended
+            await self.executor.go_live()
+        return key, value
+
+    # The rest replaces members of StepContext.
+
+    @property
+    def seconds_left(self) -> float:
+        return super().seconds_left if self.run.interruption else self.executor.stopwatch.seconds_left
+
+    def log(self, level: LogLevel, text: str) -> None:
+        line = self.run.log(level, text, self.plan.name, is_repeat=self.had_finished)
+        if len(self.logs) < limits.LOG_LINES:
+            self.logs.append(line)
+
+    def remember(self, value: Json) -> Json:
+        if (kept := self.journal.earlier.get(key := self._next_key())) is not None and self.earlier:
+            return kept["value"]
+        self.journal.put(key, {"value": value})
+        return value
+
+    async def before_commit(self) -> None:
+        await outcomes.announce_write(self, effects.UNKNOWN_WRITE)
+
+    async def sleep(self, seconds: float) -> None:
+        until = self.remember(time.time() + seconds)
+        key, has_slept = await self._recalled()
+        if has_slept:
+            return
+        pause = min(until - time.time(), self.seconds_left)
+        # A branch that waits for a person is not shown its answer until the others have stopped.
+        is_holding_up = self.executor.has_suspended_branch or self.executor.is_handing_over
+        if self._may_suspend and pause > (_SHORTEST_SUSPENSION_SECONDS if is_holding_up else LONGEST_SLEEP_SECONDS):
+            raise Suspended(wake_at=time.time() + pause)
+        await asyncio.sleep(until - time.time())
+        self.journal.put(key, True)
+
+    async def put_question(self, question: Question) -> tuple[str, float]:
+        key, asked = await self._recalled()
+        self._question_id = str(self.journal.uuid_for(key))
+        if asked is None:
+            if self.atomic:
+                raise StepError("cannot_ask", f"A step cannot wait for a person inside {self.atomic.plan.name}.")
+            if question.kind == "ask" and not self.executor.state.can_ask:
+                raise StepError("cannot_ask", _CANNOT_ASK)
+            opened = open_question(self, question, self._question_id, self.address, time.time())
+            asked = {"url": self.executor.state.url_of(opened.id), "expiresAt": opened.expires_at}
+            self.journal.put(key, asked)
+            self.journal.add_question(opened)
+            if self.flows:
+                await self.executor.save()  # Its link must work by the time that anyone is sent it.
+        return asked["url"], asked["expiresAt"]
+
+    async def answer(self) -> Answer:
+        key, kept = await self._recalled()
+        if kept is not None:
+            return Answer(**kept)
+        if (answer := self.executor.state.answers.get(self._question_id)) is None:
+            self.executor.has_suspended_branch = True
+            raise Suspended([self._question_id])
+        self.journal.put(key, asdict(answer))
+        return answer
+
+
+class _StepClock:
+    """The clock of one evaluation, which may start again on a thread."""
+
+    def __init__(self, journal: Journal, key: str, seconds: float | None) -> None:
+        self.time = seconds
+        self._journal, self._key, self._count = journal, key, 0
+
+    def around(self, work: Callable[[], Outcome]) -> Outcome:
+        self._count, token = 0, clock.fixed.set(self)
+        try:
+            return work()
+        finally:
+            clock.fixed.reset(token)
+
+    def now(self) -> float:
+        self.time = self.time or time.time()
+        return self.time
+
+    def new_uuid(self) -> uuid.UUID:
+        self._count += 1
+        return self._journal.uuid_for(f"{self._key}.{self._count}")
