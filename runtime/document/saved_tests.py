@@ -64,6 +64,15 @@ class RecordedError(Part):
     details: JsonObject = {}
 
 
+class RecordedAnswer(Part):
+    outcome: Literal["accepted", "declined", "expired", "unanswered"] = Field(
+        description="For an Approval, accepted means approved, and declined means rejected."
+    )
+    fields: JsonObject = Field({}, description="Of an Ask's form.")
+    by: str = Field("approver", description="Who decided an Approval.")
+    comment: str = ""
+
+
 class Recording(Part):
     step: str = Field(description="Its name. In a subflow, the Call Subflow step's name, a slash and its own.")
     turns: dict[str, Annotated[int, Field(ge=0)]] = Field(
@@ -73,7 +82,12 @@ class Recording(Part):
         None, description="What the step sent. The test fails if it sends anything else. *** stands for any text."
     )
     pinned: bool = Field(False, description="The output came from a pin, so the step itself is not tested.")
-    after_ms: float = Field(0, ge=0, le=limits.TIMEOUT_MS, description="How long it takes on the test's clock.")
+    after_ms: float = Field(
+        0, ge=0, le=limits.WAITING_SECONDS * 1000, description="How long it takes on the test's clock."
+    )
+    answer: RecordedAnswer | None = Field(
+        None, description="What the person answers an Ask or an Approval. The test fails if the step does not ask."
+    )
     output: Json = None
     decimals: list[str] | None = Field(
         None, description="Which texts of the output are decimals, as JSON Pointers in which * is every item of a list."
@@ -84,8 +98,9 @@ class Recording(Part):
 
     @model_validator(mode="after")
     def _has_one_outcome(self) -> Self:
-        if sum(map(bool, ("output" in self.model_fields_set, self.error, self.reply, self.unfinished))) != 1:
-            raise ValueError("Give exactly one of output, error, reply and unfinished.")
+        outcomes = ("output" in self.model_fields_set, self.error, self.reply, self.unfinished, self.answer)
+        if sum(map(bool, outcomes)) != 1:
+            raise ValueError("Give exactly one of output, error, reply, unfinished and answer.")
         return self
 
 

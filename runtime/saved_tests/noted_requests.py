@@ -105,10 +105,20 @@ def unsent_requests(test: SavedTest, replayed: Replayed) -> list[int]:
     noted = {
         position: (recording.step, sorted_json(recording.request))
         for position, recording in enumerate(test.recorded)
-        if recording.request is not None and not recording.unfinished
+        if recording.request is not None and not recording.unfinished and not recording.answer
     }
     sent = {request for position, request in noted.items() if position in used}
     return [position for position, request in noted.items() if request not in sent]
+
+
+def unasked_questions(test: SavedTest, replayed: Replayed) -> list[int]:
+    """The positions of the answers that were not asked for. A question that got none may never have been reached."""
+    used = {played.position for played in replayed.played.values()}
+    return [
+        position
+        for position, each in enumerate(test.recorded)
+        if each.answer and position not in used and (each.request or each.answer.outcome != "unanswered")
+    ]
 
 
 def request_in(replayed: Replayed, asked: Asked) -> JsonObject:

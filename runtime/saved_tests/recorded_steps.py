@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 
+from runtime.document import limits
 from runtime.document.decimal_paths import decimal_paths, stand_in_output
 from runtime.document.jsontext import Json, JsonObject
+from runtime.saved_tests.answers import recorded_answer
 from runtime.saved_tests.recordings import place_of
 from runtime.saved_tests.results import written
 from runtime.steps.registry import step_types
@@ -31,11 +33,14 @@ def steps_to_record(detail: JsonObject) -> list[JsonObject]:
         lineage, error = _lineage_of(step, steps), step.get("error", {})
         if any(each["turn"] != last_turns.get(each["parent"], each["turn"]) for each in lineage):
             continue
-        if any(map(_is_replayed, lineage[:-1])):
+        if any(_is_replayed(each) and not _answer_of(each) for each in lineage[:-1]):
             continue  # A container's recording stands for its flows too.
         if error.get("code") == "expression_error" and error.get("step", step["name"]) == step["name"]:
             continue  # Its settings failed, so it never ran.
-        found.append(step | ({"afterMs": step["durationMs"]} if is_timed and not _was_stopped(step) else {}))
+        # The time that a person took may decide which of two answers came first, or what the clock said afterwards.
+        if (is_timed or _answer_of(step)) and not _was_stopped(step):
+            step = step | {"afterMs": min(step["durationMs"], limits.WAITING_SECONDS * 1000)}
+        found.append(step)
     return found
 
 
@@ -45,7 +50,11 @@ def recording_of(step: JsonObject, detail: JsonObject, hidden: Hide) -> JsonObje
         raise NoTest(f"What the step {place} gave {WAS_CUT}")
     recording = {"step": place.step, **({"turns": place.turns} if place.turns else {})}
     recording |= {key: step[key] for key in ("pinned", "afterMs") if key in step}
-    return recording | {key: hidden(value) for key, value in _outcome_of(step, detail).items()}
+    outcome = _outcome_of(step, detail)
+    recording |= {key: hidden(value) for key, value in outcome.items()}
+    if "answer" in outcome:  # A sensitive value may be the same word.
+        recording["answer"] = recording["answer"] | {"outcome": outcome["answer"]["outcome"]}
+    return recording
 
 
 def _is_in_transaction(step: JsonObject, steps: list[JsonObject]) -> bool:
@@ -57,12 +66,20 @@ def _is_replayed(step: JsonObject) -> bool:
     return bool(step.get("pinned") or (step_type and step_type.reaches_outside))
 
 
+def _answer_of(step: JsonObject) -> JsonObject | None:
+    """A step with an answer still runs in a test, and so does its notify flow."""
+    step_type = step_types().get(step["type"])
+    return recorded_answer(step) if step_type and step_type.waits_for_person and not step.get("pinned") else None
+
+
 def _was_stopped(step: JsonObject) -> bool:
     message = step.get("error", {}).get("message", "")
     return step["status"] in ("cancelled", "running") or bool(_TIMED_OUT.search(message))
 
 
 def _outcome_of(step: JsonObject, detail: JsonObject) -> JsonObject:
+    if answer := _answer_of(step):
+        return {"answer": answer}
     if _was_stopped(step):
         return {"unfinished": True}
     if "error" in step:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from runtime.document.saved_tests import INTO, Recording
+from runtime.engine.trace import StepRecord
 
 Turns = frozenset[tuple[str, int]]
 
@@ -29,6 +30,13 @@ def place_of(lineage: Iterable[tuple[str, str, int | None]]) -> Place:
             turns[path] = turn
         path, last_block = prefix + name, block
     return Place(path, turns)
+
+
+def place_of_record(record: StepRecord) -> Place:
+    lineage = [record]
+    while container := lineage[-1].container:
+        lineage.append(container)
+    return place_of((each.step.block, each.step.name, each.turn) for each in reversed(lineage))
 
 
 class Recordings:

@@ -18,29 +18,31 @@ from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import Path
 from runtime.document.saved_tests import Recording, SavedTest, moment_in
 from runtime.document.wording import suggestion
-from runtime.engine.call import Call
 from runtime.engine.executor import Executor
 from runtime.engine.masking.masker import MASK, Masker
 from runtime.engine.masking.run_masks import RunMasks
 from runtime.engine.plan import StepPlan
+from runtime.engine.questions import open_question
 from runtime.engine.results import Result
 from runtime.engine.run_environment import RunEnvironment
 from runtime.engine.step_run import StepRun
 from runtime.engine.trace import LET_GO, StepRecord, Trace, run_id_at
 from runtime.expressions.values import ABSENT, ExpressionError
 from runtime.outbound.sandbox import Sandbox
+from runtime.saved_tests.answers import PausableCall, Waits, answer_in
 from runtime.saved_tests.partial_settings import settings_with_stand_ins
 from runtime.saved_tests.recorded_writes import http_write, infer_write
-from runtime.saved_tests.recordings import Place, Recordings, place_of
+from runtime.saved_tests.recordings import Place, Recordings, place_of_record
 from runtime.saved_tests.requests import Asked
 from runtime.saved_tests.results import content_of
-from runtime.saved_tests.stand_ins import FixedSandbox, Sealed, signer
+from runtime.saved_tests.stand_ins import ISSUER, FixedSandbox, Sealed, signer
 from runtime.saved_tests.subject import Subject
 from runtime.saved_tests.timeline import BlockingWorkers, FixedClock, FrozenClock, Timeline
 from runtime.steps.base import Reply, Settings, StepError, StepType
 from runtime.steps.connect_mcp_server import ConnectMcpServer
 from runtime.steps.http import Http
 from runtime.steps.retry import Retry
+from runtime.steps.waiting import Answer, Question
 
 MOST_SECONDS = 30
 UNKNOWN_VARIABLE = "test-var-"  # and its name
@@ -106,7 +108,8 @@ async def _replay(
     environment = _environment(subject, test, seed, is_frozen, Sealed(sandbox, executor.stop))
     operation = subject.excerpt.operation(BlockingWorkers(timeline))
     name = test.called_as or operation.name_for(test.arguments)
-    call = Call(operation, name, test.arguments, environment, executor=executor)
+    call = PausableCall(operation, name, test.arguments, environment, executor=executor)
+    executor.waits = Waits(call)
     await call.task
     replayed.result, replayed.trace = await call.result(), call.trace
     call.trace.hide_credentials()
@@ -115,7 +118,7 @@ async def _replay(
     )
     for record in call.trace.steps:
         if record.output is not ABSENT and record.output is not LET_GO:
-            replayed.outputs[_place_of(record).step] = record.output
+            replayed.outputs[place_of_record(record).step] = record.output
     return replayed
 
 
@@ -135,6 +138,7 @@ class RecordedExecutor(Executor):
 
     is_deterministic = True
     has_telemetry = False
+    waits: Waits
 
     def __init__(self, test: SavedTest, run_id: str, replayed: Replayed) -> None:
         self.run_id = run_id
@@ -143,6 +147,8 @@ class RecordedExecutor(Executor):
         self._positions = {id(recording): position for position, recording in enumerate(test.recorded)}
         self._plays = Counter[int]()
         self._servers: dict[str, str] = {}
+        self._answers: dict[StepRun, Recording] = {}
+        self._questions: dict[StepRun, Question] = {}
         self._deadline = time.monotonic() + MOST_SECONDS
 
     def runs_for_real(self, step: StepPlan) -> bool:
@@ -150,7 +156,8 @@ class RecordedExecutor(Executor):
 
     async def execute(self, step: StepRun) -> Json | Reply:
         step_type = step.plan.type
-        if step_type.reaches_outside and any(map(self._is_a_stand_in, step.plan.values_read)):
+        is_only_recorded = step_type.reaches_outside and not step_type.waits_for_person
+        if is_only_recorded and any(map(self._is_a_stand_in, step.plan.values_read)):
             render = partial(settings_with_stand_ins, step.plan, self._stand_in_for)
             settings = await step.fill_in_settings(render, _Unchecked)
         else:
@@ -158,19 +165,43 @@ class RecordedExecutor(Executor):
         if time.monotonic() > self._deadline:
             self.stop(TOO_SLOW)
         if not self._replayed.obstacle:
-            place = _place_of(step.record)
-            if recording := self._recordings.take(place):
+            place = place_of_record(step.record)
+            recording = self._recordings.take(place)
+            if recording and not recording.answer:
                 self._note(recording, place, step)
                 return await self._play(recording, step_type, place, step.record)
+            if recording and step_type.waits_for_person:
+                self._note(recording, place, step)
+                self._answers[step] = recording
+                return await step_type.run(settings, step)
             if not step_type.reaches_outside:
                 return await step_type.run(settings, step)
             hint = "" if place.step in self._recordings.steps else suggestion(place.step, self._recordings.steps)
             hint = hint.replace("Did you mean", "Is it the one recorded as")
-            hint = _IF_ONLY_A_CONTAINER if step.flows else hint
             self._replayed.lacks_recording = True
+            if step_type.waits_for_person:
+                self.stop(f"The step {place} asks a person, and the test has no answer to it.{hint}")
+            hint = _IF_ONLY_A_CONTAINER if step.flows else hint
             self.stop(f"The step {place} reaches outside, and the test has no recording of it.{hint}")
         # A reply ends the call at once. OnException, Retry or continueOnError could catch a failure.
         return Reply(is_error=True)
+
+    async def put_question(self, step: StepRun, question: Question) -> tuple[str, float]:
+        open_question(step, question, self.run_id, step.plan.name, clock.now())  # It fails where a real one would.
+        self._questions[step] = question
+        return f"{ISSUER}/auth/approvals/{self.run_id}", clock.now() + question.seconds
+
+    async def answer_to(self, step: StepRun) -> Answer:
+        recording, question = self._answers.pop(step), self._questions.pop(step)
+        assert recording.answer
+        with self.waits.on("person"):
+            is_answered = recording.answer.outcome != "unanswered"
+            await asyncio.sleep(recording.after_ms / 1000 if is_answered else question.seconds)
+        try:
+            return answer_in(recording.answer, question)
+        except ValueError as fault:
+            self.stop(f"The step {place_of_record(step.record)} cannot take the test's answer. {fault}")
+            return Answer("expired")
 
     def stop(self, obstacle: str) -> None:
         self._replayed.obstacle = self._replayed.obstacle or obstacle
@@ -201,7 +232,8 @@ class RecordedExecutor(Executor):
         is_http = isinstance(step_type, Http)
         if step_type.reaches_outside and not is_http:
             infer_write(place, _plain_retries_around(record), self._test.recorded)
-        with http_write(record.settings or record.step.written, recording) if is_http else nullcontext():
+        write = http_write(record.settings or record.step.written, recording) if is_http else nullcontext()
+        with write, self.waits.on("system"):
             await asyncio.sleep(math.inf if recording.unfinished else recording.after_ms / 1000)
         return _outcome_in(recording, step_type)
 
@@ -210,18 +242,11 @@ class _Unchecked(Settings, extra="ignore"):
     """A stand-in need not have the form of the real value, such as that of a number."""
 
 
-def _place_of(record: StepRecord) -> Place:
-    lineage = [record]
-    while container := lineage[-1].container:
-        lineage.append(container)
-    return place_of((each.step.block, each.step.name, each.turn) for each in reversed(lineage))
-
-
 def _plain_retries_around(record: StepRecord) -> list[str]:
     if (container := record.container) is None:
         return []
     is_plain = container.step.type.type == Retry.type and container.step.written.get("on") is None
-    return _plain_retries_around(container) + ([_place_of(container).step] if is_plain else [])
+    return _plain_retries_around(container) + ([place_of_record(container).step] if is_plain else [])
 
 
 def _outcome_in(recording: Recording, step_type: StepType) -> Json | Reply:

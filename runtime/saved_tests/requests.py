@@ -54,6 +54,8 @@ class Asked:
             return _connection_request(_object(self.settings), written)
         if isinstance(step_type, Agent) and "prompt" not in self.step.written:
             settings = settings | {"prompt": as_text(self.message)}
+        if step_type.waits_for_person:
+            settings = {key: value for key, value in settings.items() if key != "expiresInSeconds"}
         return self._apart_from_defaults(settings)
 
     def _apart_from_defaults(self, settings: JsonObject) -> JsonObject:

@@ -18,6 +18,8 @@ from runtime.outbound.sandbox import Sandbox
 from runtime.saved_tests.timeline import Timeline
 from runtime.steps.base import StepError
 
+ISSUER = "https://toolrail.invalid"
+
 
 class _Unsigned(Signer):
     """Its tokens have a real one's claims, are the same each time, and open nothing."""
@@ -31,7 +33,7 @@ class _Unsigned(Signer):
 
 @cache
 def signer() -> Signer:
-    return _Unsigned(ec.generate_private_key(ec.SECP256R1()), "https://toolrail.invalid", {})
+    return _Unsigned(ec.generate_private_key(ec.SECP256R1()), ISSUER, {})
 
 
 class FixedSandbox(Sandbox):

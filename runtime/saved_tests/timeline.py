@@ -28,6 +28,8 @@ class Timeline(asyncio.SelectorEventLoop):
     def __init__(self, thread: ThreadPoolExecutor) -> None:
         self._skipping, self._thread = _SkippingSelector(), thread
         super().__init__(self._skipping)
+        # After months of waiting, a nanosecond is lost in the rounding of the time, and no timer would come due.
+        self._clock_resolution = 1e-6
 
     def time(self) -> float:
         return self._skipping.elapsed

@@ -13,7 +13,7 @@ from runtime.document.kinds import operations_of, split_name
 from runtime.document.problems import errors_in, first_few, shorten
 from runtime.document.saved_tests import SavedTest
 from runtime.saved_tests.assertions import failed_assertions
-from runtime.saved_tests.noted_requests import ChangedRequest, changed_requests, unsent_requests
+from runtime.saved_tests.noted_requests import ChangedRequest, changed_requests, unasked_questions, unsent_requests
 from runtime.saved_tests.replay import Replayed, Replayer
 from runtime.saved_tests.results import Difference, result_differences, written
 from runtime.saved_tests.subject import Subject
@@ -41,6 +41,7 @@ class Verdict:
     changed_requests: tuple[ChangedRequest, ...] = ()
     lacks_variables: tuple[str, ...] = ()  # that the tool reads, which may be all that is wrong with those requests
     unsent: tuple[tuple[int, str], ...] = ()  # the position and step of each recording whose request is no longer made
+    unasked: tuple[int, ...] = ()  # the positions of the answers that are no longer asked for, which is also a fault
     untested: tuple[str, ...] = ()  # the steps whose outputs were made up
 
     @property
@@ -57,7 +58,7 @@ class Verdict:
 
     @property
     def can_be_accepted(self) -> bool:
-        return bool(self.differences or self.unsent)
+        return bool(self.differences or self.unsent or self.unasked)
 
     @property
     def turns_into_error(self) -> bool:
@@ -149,7 +150,7 @@ def judge_with_result(replayer: Replayer, subject: Subject, source: JsonObject) 
 
 def accepted(test: JsonObject, verdict: Verdict) -> JsonObject:
     """The test, expecting the verdict's result, and without the recordings that are no longer asked for."""
-    unsent = {position for position, _ in verdict.unsent}
+    unsent = {position for position, _ in verdict.unsent}.union(verdict.unasked)
     if unsent:
         test = test | {"recorded": [each for at, each in enumerate(test["recorded"]) if at not in unsent]}
     return test if unsent and not verdict.differences else test | {"expect": verdict.actual}
@@ -158,9 +159,11 @@ def accepted(test: JsonObject, verdict: Verdict) -> JsonObject:
 def _with_result(verdict: Verdict, test: SavedTest, replayed: Replayed, source: JsonObject) -> Verdict:
     actual = written(replayed.result.as_json())
     found = result_differences(test.expect, actual) if test.expect else iter(())
+    unasked = tuple(unasked_questions(test, replayed))
     judged = replace(
         verdict,
-        faults=tuple(_faults(test, replayed, actual)),
+        faults=(*_unasked_faults(test, unasked), *_faults(test, replayed, actual)),
+        unasked=unasked,
         differences=tuple(islice(found, _MOST_DIFFERENCES)),
         has_more_differences=any(found),
         unsent=tuple((position, test.recorded[position].step) for position in unsent_requests(test, replayed)),
@@ -175,6 +178,11 @@ def _with_result(verdict: Verdict, test: SavedTest, replayed: Replayed, source: 
     faults = "; ".join(line.removeprefix("- ") for line in lines) or headline
     fault = f"The {verdict.kind} no longer takes this test's arguments. {faults}"
     return replace(verdict, faults=(fault,), needs_arguments=True)
+
+
+def _unasked_faults(test: SavedTest, positions: Sequence[int]) -> Iterator[str]:
+    if steps := list(dict.fromkeys(test.recorded[position].step for position in positions)):
+        yield f"The test expects a person to be asked by {_named(steps)}, and the flow now goes on without that."
 
 
 def _faults(test: SavedTest, replayed: Replayed, actual: JsonObject) -> Iterator[str]:

@@ -191,7 +191,7 @@ def test_another_packages_step_is_replayed_unless_it_says_that_it_stays_inside(m
 
 def test_the_built_in_steps_that_reach_outside():
     replayed = {name for name, step_type in step_types().items() if step_type.reaches_outside}
-    assert replayed == {"http", "sql", "email", "store", "agent", "connectMcpServer", "callMcpTool"}
+    assert replayed == {"http", "sql", "email", "store", "agent", "connectMcpServer", "callMcpTool", "ask", "approval"}
 
 
 @pytest.mark.parametrize(
