@@ -77,6 +77,7 @@ class Authenticator:
             scopes=frozenset.intersection(*held) if held else None,
             expires_at=min(expiries, default=None),
             known_id=caller_id(tokens, key.name, key.id) if key else caller_id(tokens),
+            key_id=key.id if key else None,
         )
         return caller, key
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from runtime.access.identity import ANONYMOUS, PERSON_PREFIX, Token, caller_id, subject_in
@@ -6,6 +6,8 @@ from runtime.document.jsontext import Json, JsonObject
 from runtime.outbound.connections.accounts import Owner
 
 SCOPE_CLAIMS = ("scope", "scp", "scopes", "permissions")
+KEY_IDENTITY, NAME_IDENTITY = "key:", "name:"
+_NAMING_CLAIMS = ("sub", "email", "preferred_username", "username", "upn", "unique_name", "cognito:username")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class Caller:
     known_id: str = ""  # from the credentials; a saved test may leave it to `consumer` and `claims`
     tester: str | None = None  # the subject of the person who runs the test
     outer_person: Owner | None = None  # of the run that made this call, if that is of the same project
+    key_id: int | None = None
+    outer_identities: Sequence[str] = ()  # those of the run that made this call, in any project
 
     @property
     def person(self) -> Owner | None:
@@ -29,6 +33,17 @@ class Caller:
         if self.known_id.startswith(PERSON_PREFIX):
             return Owner(self.known_id.removeprefix(PERSON_PREFIX), self.gateway)
         return self.outer_person
+
+    @property
+    def identities(self) -> tuple[str, ...]:
+        """What may point to a person behind the call. It grants nothing, and keeps that person from approving it."""
+        names = (self.consumer, *map(self.claims.get, _NAMING_CLAIMS))
+        found = [f"{NAME_IDENTITY}{name}" for name in names if name and isinstance(name, str | int)]
+        if person := self.person:
+            found.append(f"{PERSON_PREFIX}{person.subject}")
+        if self.key_id is not None:
+            found.append(f"{KEY_IDENTITY}{self.key_id}")
+        return tuple(dict.fromkeys([*found, *self.outer_identities]))
 
     @property
     def id(self) -> str:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from runtime.access.keys import KnownKey
 from runtime.access.sign_in import SignIns
@@ -12,6 +13,7 @@ from runtime.document import limits
 from runtime.document.model import Trigger
 from runtime.engine.run_environment import RunEnvironment
 from runtime.gateway.mcp_server import McpServer
+from runtime.steps.approval import Approval
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,17 @@ class LiveRelease:
 
     @property
     def needs_portal(self) -> bool:
-        """Whether its callers have a use for the pages under /auth/."""
-        return self.server is not None and self.trigger.sign_in
+        """Whether anyone has a use for the pages under /auth/. An Ask is shown there only with Sign-in."""
+        return self.server is not None and (self.trigger.sign_in or self.has_approvals)
+
+    @cached_property
+    def has_approvals(self) -> bool:
+        if self.server is None:
+            return False
+        plan = self.server.plan
+        blocks = (plan.default_route, *(tool.block for tool in plan.tools))
+        reached = (plan.lookahead.steps_from(block.flows, skips_disabled=True) for block in blocks if block.may_wait)
+        return any(isinstance(step.type, Approval) for steps in reached for step in steps)
 
     def is_on(self, gateway: str) -> bool:
         return self.trigger.external_api if gateway == "external" else self.trigger.internal_api
@@ -44,6 +55,8 @@ class Snapshot:
     blank: RunEnvironment  # has the signing key, and no project's values or pipelines
     paused: frozenset[str] = frozenset()  # slugs
     sign_ins: SignIns = field(default_factory=SignIns.of_nobody)
+    # Whether a run of an earlier release may have a question for the portal. Only then does that ask the database.
+    may_have_questions: bool = False
 
     def environment_of(self, project_id: int) -> RunEnvironment:
         """A project that is newer than the snapshot has nothing yet."""

@@ -13,6 +13,7 @@ from runtime.gateway.oauth import GUESSED_PATHS
 
 PORTAL_BODY_BYTES = 64 * 1024
 SERVER_METADATA_PATH = "/.well-known/oauth-authorization-server"
+_OAUTH_PATHS = ("/auth/authorize", "/auth/register", "/auth/token", "/auth/revoke")
 
 Portal = Callable[[AdmissionPolicy, str, Request, Send], Awaitable[None]]  # the text is the client's address
 
@@ -24,10 +25,13 @@ def is_portal_path(path: str) -> bool:
 def portal_path_for(path: str, headers: Mapping[str, str], gateway: AdmissionPolicy) -> str | None:
     """The portal's own path for this request, or None if the request is not the portal's or nothing needs it."""
     releases = gateway.catalog.portal_releases(gateway.name)
-    if is_portal_path(path):
-        return path if releases else None
+    if is_portal_path(path) and path not in _OAUTH_PATHS:
+        snapshot = gateway.catalog.snapshot
+        return path if releases or (snapshot and snapshot.may_have_questions) else None
     if not any(release.trigger.sign_in for release in releases.values()):
         return None
+    if path in _OAUTH_PATHS:
+        return path
     # RFC 8414 puts the path of the issuer's URL after the well-known part.
     if path.rstrip("/") in (SERVER_METADATA_PATH, SERVER_METADATA_PATH + urlsplit(gateway.public_url).path):
         return None if _has_refused_key(headers, gateway) else SERVER_METADATA_PATH
