@@ -10,7 +10,7 @@ from runtime.document.jsontext import Json, JsonObject, compact_json, encodable
 from runtime.document.problems import shorten
 from runtime.engine.masking.masker import Masker
 
-Status = Literal["running", "ok", "error", "refused", "cancelled", "interrupted"]
+Status = Literal["running", "waiting", "ok", "error", "refused", "cancelled", "interrupted"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 LABEL_LENGTH = 128
 _SEARCHED_LENGTH = 300

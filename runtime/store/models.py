@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from runtime.document.jsontext import JsonObject, load_json
 from runtime.outbound.addresses import HostAndPort, format_address
+from runtime.store.durable import models as durable_models  # noqa: F401  # Django looks for models only here.
 
 DEFAULT_PROJECT = "default"
 DEFAULT_PROJECT_ID = 1

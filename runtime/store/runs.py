@@ -47,14 +47,16 @@ def write(batch: Batch) -> int:
 
     A batch that is there already, as after a commit that went unanswered, is skipped.
     """
-    rows = [_row(entry) for entry in batch.entries]
     with transaction.atomic(), connection.cursor() as cursor:
         cursor.execute(_CLAIM_BATCH, [batch.writer, batch.number, _moment(time.time())])
-        if not cursor.rowcount:
-            return 0
-        _insert(_PUT_RUNS, rows)
-        _insert(_PUT_DETAILS, [(_key(entry), entry.detail) for entry in batch.entries])
-        _insert(_ADD_TO_TALLIES, _tally_rows(batch))
+        return put(batch) if cursor.rowcount else 0
+
+
+def put(batch: Batch) -> int:
+    """Call it in a transaction that is sure not to count the batch twice."""
+    _insert(_PUT_RUNS, rows := [_row(entry) for entry in batch.entries])
+    _insert(_PUT_DETAILS, [(_key(entry), entry.detail) for entry in batch.entries])
+    _insert(_ADD_TO_TALLIES, _tally_rows(batch))
     return sum(row[-1] for row in rows)
 
 

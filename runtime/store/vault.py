@@ -1,8 +1,9 @@
-"""Encrypts secrets, connections, accounts, stored values and the signing key with a key from TOOLRAIL_SECRET_KEY."""
+"""Encrypts secrets, connections, accounts, stored values, runs' keys and the signing key, by TOOLRAIL_SECRET_KEY."""
 
 import base64
 import hashlib
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import cast
@@ -15,8 +16,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import connection, transaction
 from django.utils import timezone
 
+from runtime.store.durable.models import DurableRun
 from runtime.store.models import Connection, Keyring, LinkedAccount, Secret, StoredValue, ValueSpace
 from runtime.store.notices import announce_change
+
+_ROTATION_LOCK = int.from_bytes(b"rotation") >> 1
 
 
 class WrongSecretKey(ImproperlyConfigured):
@@ -64,8 +68,20 @@ def open_vault(lock: bool = False) -> Vault:
     return Vault(cipher, cast(ec.EllipticCurvePrivateKey, signing_key))
 
 
+def hold_off_rotation() -> None:
+    """Until the transaction ends. Unlike the keyring's lock, many can hold this at once."""
+    _take_rotation_lock("pg_advisory_xact_lock_shared")
+
+
+def _take_rotation_lock(function: str) -> None:
+    if connection.vendor == "postgresql":  # On SQLite, every transaction has the database to itself.
+        with connection.cursor() as cursor:
+            cursor.execute(f"SELECT {function}(%s)", [_ROTATION_LOCK])
+
+
 @transaction.atomic
 def rotate(new_secret_key: str, new_signing_key: bool) -> None:
+    _take_rotation_lock("pg_advisory_xact_lock")
     old = open_vault(lock=True)
     if LinkedAccount.objects.filter(lease_ends_at__gt=timezone.now()).exists():
         raise RefreshUnderWay
@@ -76,6 +92,10 @@ def rotate(new_secret_key: str, new_signing_key: bool) -> None:
     for model in (Secret, Connection, LinkedAccount, StoredValue):
         for pk, ciphertext in model.objects.values_list("pk", "ciphertext"):
             model.objects.filter(pk=str(pk)).update(ciphertext=new.encrypt(old.decrypt(ciphertext)))
+    for run_id, ciphertext in DurableRun.objects.order_by("pk").values_list("pk", "ciphertext"):
+        # A run whose key is lost already must not keep everything else from being rotated.
+        with suppress(WrongSecretKey):
+            DurableRun.objects.filter(pk=run_id).update(ciphertext=new.encrypt(old.decrypt(ciphertext)))
     Keyring.objects.filter(pk=1).update(**sealed)
     announce_change()
 

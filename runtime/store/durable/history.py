@@ -1,0 +1,88 @@
+"""A durable run's entry in history.
+
+It is written in the transaction that changes the run, and not behind the reply as other calls' are. So a crash cannot
+leave the two apart, a process that has lost the run cannot record anything, and the run is counted exactly once.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from functools import partial
+from uuid import UUID
+
+from django.db import transaction
+from django.utils import timezone
+
+from runtime.document.jsontext import load_json
+from runtime.document.kinds import qualified_name
+from runtime.durable.runs import NewRun
+from runtime.history.backlog import Batch
+from runtime.history.details import credentials_of, milliseconds
+from runtime.history.entry import LABEL_LENGTH, Entry, Status, detail_text, label, labels_of, words_of
+from runtime.history.reporting import report
+from runtime.history.tallies import in_every_span, minute_of
+from runtime.steps.base import StepError
+from runtime.store import runs
+from runtime.store.models import Run, RunDetail
+
+_LABELS = ("project_id", "slug", "release", "gateway", "address", "client", "protocol", "caller", "tool", "words")
+
+
+def first_entry(run_id: str, run: NewRun, started_at: float) -> Entry:
+    """It shows nothing that the caller sent, since the run has yet to learn what must be hidden."""
+    masker, caller = run.environment.masker, run.environment.caller
+    tool, who = qualified_name(run.operation.kind, run.operation.name)[:LABEL_LENGTH], label(caller.subject, masker)
+    credentials = masker.value(credentials_of(caller, with_claims=False))
+    return Entry(
+        id=run_id,
+        **labels_of(run.origin, masker),
+        caller=who,
+        tool=tool,
+        is_tool=bool(run.operation.name),
+        status="running",
+        code="",
+        started_at=started_at,
+        duration_ms=None,
+        detail=detail_text(
+            {"payloads": False, "notes": [], "credentials": credentials, "steps": [], "stepsDropped": 0}
+        ),
+        words=words_of((tool, who), None),
+        tally=0,
+    )
+
+
+def record(*entries: Entry) -> None:
+    counted = [entry for entry in entries if entry.tally]
+    runs.put(Batch(list(entries), in_every_span(Counter(map(minute_of, counted)))))
+    for entry in counted:
+        transaction.on_commit(partial(report, entry), robust=True)
+
+
+def set_status(run_id: UUID, status: Status) -> None:
+    Run.objects.filter(pk=run_id).update(status=status)
+
+
+def end(ids: Collection[UUID], status: Status, error: StepError) -> set[str]:
+    """Ends these entries as they stand. Returns their pipelines' slugs."""
+    details = dict(RunDetail.objects.filter(pk__in=ids).values_list("pk", "text"))
+    now = timezone.now().timestamp()
+    entries = [_ended(row, details[row.pk], status, error, now) for row in Run.objects.filter(pk__in=list(details))]
+    record(*entries)
+    return {entry.slug for entry in entries}
+
+
+def _ended(row: Run, text: str, status: Status, error: StepError, now: float) -> Entry:
+    detail, started_at = load_json(text), row.started_at.timestamp()
+    detail["error"] = {"code": error.code, "step": None, "message": error.message}
+    for step in detail["steps"]:
+        if step["status"] in ("running", "waiting"):
+            step["status"] = "cancelled"
+    return Entry(
+        id=str(row.pk),
+        **{name: getattr(row, name) for name in _LABELS},
+        is_tool=bool(row.tool),
+        status=status,
+        code=error.code,
+        started_at=started_at,
+        duration_ms=milliseconds(started_at, now),
+        detail=detail_text(detail),
+    )
