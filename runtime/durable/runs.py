@@ -60,9 +60,12 @@ class RunView:
     version: int  # grows whenever its status or its questions change
     created_at: float
     updated_at: float
-    questions: tuple[OpenQuestion, ...] = ()  # those that are open, once it is waiting
+    questions: tuple[OpenQuestion, ...] = ()  # those that are open; more may come while it is running
     result: Result | None = None  # once it has finished or been cancelled; not yet fitted to a client
     code: str = ""  # of its failure
+    scopes: tuple[str, ...] = ()  # that its operation asked for, in the release that it runs on
+    answered: frozenset[str] = frozenset()  # the ids of the Asks that were accepted or declined
+    is_joined: bool = False  # a second call has come with its idempotency key
 
 
 class DurableRuns(ABC):
