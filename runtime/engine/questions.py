@@ -29,7 +29,8 @@ class OpenQuestion:
         return self.asked_at + self.question.seconds
 
 
-def open_question(step: "StepRun", question: Question, question_id: str, key: str, now: float) -> OpenQuestion:
+def as_shown(step: "StepRun", question: Question) -> Question:
+    """Masked. Raises StepError if it cannot be put."""
     run = step.run
     if run.interruption:
         raise StepError("cannot_ask", "The call has ended, so it cannot wait for a person.")
@@ -39,10 +40,14 @@ def open_question(step: "StepRun", question: Question, question_id: str, key: st
     run.trace.hide_credentials()
     details = run.masks.headers.left_out_of(question.details)
     text, schema, details = run.masks.reply.value([question.text, question.schema, details])
+    return replace(question, text=text, schema=schema, details=details)
+
+
+def open_question(step: "StepRun", question: Question, question_id: str, key: str, now: float) -> OpenQuestion:
+    run, shown = step.run, as_shown(step, question)
     ran = [each for each in run.trace.steps if each.status in ("completed", "failed") and not each.repeats]
     steps = [
         {"name": each.step.name, "type": each.step.type.type, "label": each.step.type.label, "status": each.status}
         for each in ran[-_STEPS_SHOWN:]
     ]
-    shown = replace(question, text=text, schema=schema, details=details)
     return OpenQuestion(question_id, key, shown, now, run.trace.masker.value(run.arguments), steps)

@@ -8,6 +8,7 @@ from runtime.access.tokens import Signer
 from runtime.engine.masking.masker import Masker
 from runtime.outbound.connections.named import Connections
 from runtime.outbound.outside import Outside
+from runtime.steps.waiting import Attendant
 
 ProgressSink = Callable[[float, float | None, str | None], Awaitable[None]]
 
@@ -25,6 +26,7 @@ class RunEnvironment:
     stand_ins: Mapping[str, Caller] = field(default_factory=dict)
     connections: Connections = field(default_factory=dict)
     project_mark: str = ""  # for relaying.PROJECT_HEADER; empty while the installation has one project
+    attendant: Attendant | None = None  # in Chat and the Test tab
 
     def for_caller(self, caller: Caller) -> "RunEnvironment":
         """What `dataclasses.replace` gives, at a fifth of the cost."""

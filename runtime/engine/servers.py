@@ -30,7 +30,9 @@ class Servers:
                 raise OutboundError(f"The run has connected {limits.SERVERS} servers, which is the limit.")
             run = self._environment
             depth = {DEPTH_HEADER: str(depth_in(run.caller.headers) + 1)}
-            self._connections[target] = target.connection(run.outside, depth, run.stand_ins, run.caller.person)
+            self._connections[target] = target.connection(
+                run.outside, depth, run.stand_ins, run.caller.person, can_ask=run.attendant is not None
+            )
         return self._connections[target]
 
     def register(self, record: StepRecord, connection: Connection) -> None:

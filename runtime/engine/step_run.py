@@ -20,6 +20,7 @@ from runtime.engine.context import RunContext
 from runtime.engine.lookahead import ends_the_call
 from runtime.engine.masking.credentials import has_credential_key
 from runtime.engine.masking.sensitive import OutputPath, leaves_of, paths_inside
+from runtime.engine.questions import as_shown
 from runtime.engine.trace import NOT_RUN, StepRecord
 from runtime.expressions.event_loop import leave_event_loop
 from runtime.expressions.templates import Render, Unevaluated, require_bounded
@@ -30,6 +31,7 @@ from runtime.outbound.connections.named import Kind, NamedConnection
 from runtime.outbound.mcp.connection import Connection
 from runtime.outbound.mcp.own import depth_in
 from runtime.outbound.mcp.targets import Target
+from runtime.outbound.mcp.tasks import RemoteTask
 from runtime.outbound.outside import Outside
 from runtime.outbound.sql import sessions
 from runtime.outbound.stored_values import Owner
@@ -355,6 +357,30 @@ class StepRun:
 
     async def answer(self) -> Answer:
         return await self.run.executor.answer_to(self)
+
+    @property
+    def has_attendant(self) -> bool:
+        return self.run.environment.attendant is not None
+
+    async def ask_attendant(self, question: Question, asker: str) -> Answer:
+        assert self.run.environment.attendant
+        return await self.run.environment.attendant.answer(as_shown(self, question), asker)
+
+    @property
+    def kept_task(self) -> JsonObject | None:
+        return None
+
+    def keep_task(self, kept: JsonObject) -> None:
+        pass
+
+    async def wait_for_task(self, task: RemoteTask, seconds: float, most: float) -> bool:
+        if attendant := self.run.environment.attendant:
+            return await attendant.wait_for_task(task, min(seconds, most))
+        await asyncio.sleep(min(seconds, most))
+        return False
+
+    def cancel_task(self, connection: Connection, task: RemoteTask) -> "asyncio.Task[bool] | None":
+        return connection.cancel(task)
 
     def issue_token(
         self, subject: str, scopes: list[str], audience: list[str], claims: JsonObject, expires_at: int

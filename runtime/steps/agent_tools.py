@@ -20,6 +20,7 @@ from runtime.outbound.writes import OUTCOME_UNKNOWN
 from runtime.steps.base import StepContext, StepError
 from runtime.steps.call_mcp_tool import step_error_of
 from runtime.steps.connect_mcp_server import seconds_to_connect
+from runtime.steps.remote_calls import RemoteCall
 
 ANSWER_TOOL = "final_answer"
 
@@ -121,7 +122,9 @@ class Toolbox:
         # A tool that hangs must leave the model time to answer without it.
         seconds = self._timeout_ms / 1000 if self._timeout_ms else self._context.seconds_left * 2 / 3
         name = remote.listed["name"]
-        return await remote.connection.call(name, request.arguments, seconds_to_connect(self._context), seconds)
+        call = RemoteCall(self._context, remote.connection, f"{remote.server}.{name}", seconds)
+        answer = await call.start(name, request.arguments)
+        return answer if isinstance(answer, ToolResult) else await call.follow(answer)
 
     async def _usable(self, remotes: list[_RemoteTool]) -> list[_RemoteTool]:
         schemas = [remote.listed["inputSchema"] for remote in remotes]

@@ -1,3 +1,4 @@
+import asyncio
 import builtins
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
@@ -16,6 +17,7 @@ from runtime.outbound.connections.client import ConnectionClient
 from runtime.outbound.connections.named import Kind, NamedConnection
 from runtime.outbound.mcp.connection import Connection
 from runtime.outbound.mcp.targets import Target
+from runtime.outbound.mcp.tasks import RemoteTask
 from runtime.outbound.outside import Outside
 from runtime.outbound.sql.sessions import Sessions
 from runtime.outbound.stored_values import Owner
@@ -231,6 +233,25 @@ class StepContext(Protocol):
 
     async def answer(self) -> Answer:
         """Waits for the answer to the step's question."""
+
+    @property
+    def has_attendant(self) -> bool:
+        """Whether a person is watching the run, as in Chat and the Test tab."""
+
+    async def ask_attendant(self, question: Question, asker: str) -> Answer: ...
+
+    @property
+    def kept_task(self) -> JsonObject | None:
+        """What the step gave to `keep_task` before its run last left memory."""
+
+    def keep_task(self, kept: JsonObject) -> None:
+        """In a durable run, lets the step leave memory in `wait_for_task`. It is then run again, also after a crash."""
+
+    async def wait_for_task(self, task: RemoteTask, seconds: float, most: float) -> bool:
+        """Pauses until the next poll, and for no longer than `most`. True if the time was a person's."""
+
+    def cancel_task(self, connection: Connection, task: RemoteTask) -> "asyncio.Task[bool] | None":
+        """Does nothing if another process has taken over the run, and the task with it."""
 
     def issue_token(
         self, subject: str, scopes: list[str], audience: list[str], claims: JsonObject, expires_at: int

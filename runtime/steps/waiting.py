@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Protocol
 
 from runtime.document.jsontext import Json, JsonObject
+from runtime.outbound.mcp.tasks import RemoteTask
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,16 @@ class Answer:
     by: str = ""  # the approver's username
     at: float = 0
     comment: str = ""
+
+
+class Attendant(Protocol):
+    """A person who is watching the run, and so can answer what remote tools ask."""
+
+    async def answer(self, question: Question, asker: str) -> Answer:
+        """`asker` is `server.tool`. The remote call is open meanwhile, so the run stays in memory."""
+
+    async def wait_for_task(self, task: RemoteTask, seconds: float) -> bool:
+        """Passes the time between two polls. True if the task was waiting for this person, whose time is free."""
 
 
 class Suspended(BaseException):

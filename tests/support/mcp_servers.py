@@ -77,10 +77,10 @@ def _text(value):
 
 
 @contextmanager
-def mcp_server(era, instructions=None):
+def mcp_server(era, instructions=None, make=_sdk_server):
     """Of one era only. The older one keeps sessions. Both list their tools in two pages."""
     remote = SimpleNamespace(era=era, instructions=instructions, calls=[], requests=[], answering=0)
-    manager = StreamableHTTPSessionManager(_sdk_server(remote))
+    manager = StreamableHTTPSessionManager(make(remote))
 
     async def application(scope, receive, send):
         if scope["type"] == "lifespan":

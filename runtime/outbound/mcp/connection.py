@@ -4,37 +4,35 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from contextvars import ContextVar
-from dataclasses import dataclass
-from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, TypeVar
-
-import anyio
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
 
 from runtime.document import limits
-from runtime.document.jsontext import JsonObject, nested_deeper_than
+from runtime.document.jsontext import JsonObject, load_json, nested_deeper_than
+from runtime.document.problems import shorten
 from runtime.document.quoted_numbers import QuotedNumbers
 from runtime.outbound import writes
-from runtime.outbound.mcp.failures import McpFailure, NotConnected, OutcomeUnknown, described
+from runtime.outbound.mcp.exchange import AskPerson, Exchange, current_exchange
+from runtime.outbound.mcp.failures import McpFailure, NotConnected, TaskEnded, described
 from runtime.outbound.mcp.listing import MalformedToolFilter, list_tools
 from runtime.outbound.mcp.own import RUN_ID
-from runtime.outbound.mcp.wire import InProcess, Wire
-from runtime.outbound.sdk_transport import Send, sdk_client
+from runtime.outbound.mcp.tasks import GET_RUN_RESULT, RemoteTask
+from runtime.outbound.mcp.wire import InProcess
+from runtime.outbound.sdk_transport import Send
 
 # The SDK is imported where it is used: that is a third of a command's time, and a server has it loaded anyway.
 if TYPE_CHECKING:
-    from mcp import Client, ClientSession
-    from mcp.client import MCPMessage, SendNext
+    from mcp import Client
     from mcp_types import CallToolResult
+
+    from runtime.outbound.mcp.session import Session, TaskState
 
 # It logs URLs and parts of answers, unmasked. The run has each failure, masked.
 logging.getLogger("mcp.client.streamable_http").setLevel(logging.CRITICAL)
 
-_VERSION = version("toolrail")
 _CANCELLING_SECONDS = 1
-
-# Set once the server has answered a round of the current call, if only to ask for input.
-_tool_has_run = ContextVar[asyncio.Event]("tool_has_run")
+_TASK_CANCELLING_SECONDS = 5
+_LONGEST_WAITING_ANSWER = 100_000  # which spares parsing every large result
 
 Answer = TypeVar("Answer")
 
@@ -64,15 +62,18 @@ class ToolResult:
 class Connection:
     """Opens at its first use, and again if that failed or the session is lost. Every failure is an McpFailure."""
 
-    def __init__(self, url: str, headers: dict[str, bytes], send: Send) -> None:
+    def __init__(self, url: str, headers: dict[str, bytes], send: Send, can_ask: bool = False) -> None:
+        """`can_ask` tells the server that a person is at hand to fill in forms."""
         self.url = url
         self.instructions = ""
         self.server_name = ""
         self._headers = headers
         self._send = send
         self._numbers = QuotedNumbers()
-        self._session: _Session | None = None
-        self._sessions: list[_Session] = []
+        self._can_ask = can_ask
+        self._session: Session | None = None
+        self._sessions: list[Session] = []
+        self._cancelling: list[asyncio.Task[bool]] = []
         self._filter = MalformedToolFilter()
         self._listing = asyncio.Lock()
         self._tools: list[JsonObject] | None = None
@@ -99,16 +100,14 @@ class Connection:
             raise described(error, seconds) from None
 
     async def call(
-        self, name: str, arguments: JsonObject, seconds_to_connect: float, seconds: float | None = None
-    ) -> ToolResult:
-        """Records the call as a write, unless the server marks the tool read-only. `seconds` is for its answer."""
-        hints = await self._annotations_of(name, seconds_to_connect)
-        is_write = not hints.get("readOnlyHint")
-        write = writes.begin(hints.get("idempotentHint", False)) if is_write else writes.Write()
+        self, name: str, arguments: JsonObject, seconds_to_connect: float, write: writes.Write, ask: AskPerson | None
+    ) -> ToolResult | RemoteTask:
+        """Keeps the state of `write` up to date until the server has answered."""
+        exchange = Exchange(ask)
 
         async def send(client: "Client") -> "CallToolResult":
             write.state = "unknown"
-            token = _tool_has_run.set(has_run := asyncio.Event())
+            token = current_exchange.set(exchange)
             try:
                 return await client.call_tool(name, self._numbers.quoted(arguments))
             except asyncio.CancelledError:
@@ -116,25 +115,97 @@ class Connection:
                     session.abandoned_calls += session.client is client
                 raise
             except Exception as error:
-                effect = described(error, seconds).effect
-                write.state = "done" if effect == "none" and has_run.is_set() else effect
+                # In the newer era, a request for input that is not answered leaves no round under way.
+                effect = "done" if exchange.refusal and exchange.has_run else described(error, None).effect
+                write.state = "done" if effect == "none" and (exchange.has_run or exchange.refusal) else effect
                 raise
             finally:
-                _tool_has_run.reset(token)
+                current_exchange.reset(token)
+                exchange.withdraw_questions()
 
         try:
-            async with asyncio.timeout(seconds):
-                result = self._read(await self._in_session(send, seconds_to_connect))
+            result = self._read(await self._in_session(send, seconds_to_connect))
         except Exception as error:
-            failure = described(error, seconds)
-            if is_write and write.state == "unknown":
-                raise OutcomeUnknown(str(failure), details=failure.details) from None
-            raise failure from None
-        write.state = "unknown" if result.unknown_outcome else "done"
-        return result
+            raise exchange.refusal or described(error, None) from None
+        if exchange.refusal and result.is_error and not result.unknown_outcome:
+            write.state = "done"
+            raise exchange.refusal
+        if task := exchange.task or self._waiting_run_in(result):
+            task.run_id = task.id if isinstance(self._send, InProcess) else None
+        return task or result
+
+    async def poll(self, task: RemoteTask, seconds_to_connect: float, ask: AskPerson | None) -> ToolResult | None:
+        """None while the task goes on."""
+        if task.is_run:
+            await self.annotations_of(GET_RUN_RESULT, seconds_to_connect)
+            answer = await self.call(GET_RUN_RESULT, {"runId": task.id}, seconds_to_connect, writes.Write(), ask)
+            return answer if isinstance(answer, ToolResult) else None
+        try:
+            return await self._poll(await self._client(seconds_to_connect), task, Exchange(ask))
+        except Exception as error:
+            raise described(error, None) from None
+
+    async def _poll(self, client: "Client", task: RemoteTask, exchange: Exchange) -> ToolResult | None:
+        from runtime.outbound.mcp.session import GET_TASK, UPDATE_TASK, TaskParams
+
+        state = await client.request(GET_TASK, TaskParams(task_id=task.id))
+        task.update(state.status_message, state.poll_interval_ms)
+        task.has_ended = state.status not in ("working", "input_required")
+        if task.has_ended:
+            return self._result_of(state, task)
+        for key, request in (state.input_requests or {}).items():
+            if key not in task.answered:
+                # Kept until it has been delivered, so that a failure to send it does not ask the person again.
+                answer = task.unsent[key] = task.unsent.get(key) or await exchange.answer(request)
+                await client.request(UPDATE_TASK, TaskParams(task_id=task.id, input_responses={key: answer}))
+                task.answered.add(key)
+        return None
+
+    def _result_of(self, state: "TaskState", task: RemoteTask) -> ToolResult:
+        said = shorten(state.error.message if state.error else task.message, 500)
+        if state.status == "failed":
+            effect: writes.State = "unknown" if writes.OUTCOME_UNKNOWN in said else "done"
+            raise TaskEnded(f"The tool's task failed. {said}".strip(), effect)
+        if state.status == "cancelled":
+            raise TaskEnded(f"The tool's task was cancelled on its server. {said}".strip())
+        if state.result is None:
+            raise TaskEnded("The server says that the tool's task is complete, and gives no result.")
+        try:
+            return replace(self._read(state.result), run_id=task.run_id)
+        except McpFailure as failure:
+            raise TaskEnded(str(failure)) from None
+
+    def _waiting_run_in(self, result: ToolResult) -> RemoteTask | None:
+        """A Toolrail's answer that the call goes on, which is no error, and must not pass for the tool's result."""
+        if result.is_error or not result.content or (self._tools and not self._listed(GET_RUN_RESULT)):
+            return None
+        text = result.content[0].get("text", "")
+        with suppress(ValueError):
+            said = load_json(text) if len(text) < _LONGEST_WAITING_ANSWER and '"waiting"' in text else None
+            if isinstance(said, dict) and said.get("status") == "waiting" and isinstance(said.get("runId"), str):
+                return RemoteTask(said["runId"], is_run=True)
+        return None
+
+    def cancel(self, task: RemoteTask) -> "asyncio.Task[bool] | None":
+        """Goes on after its step has stopped, and gives whether the server took the request."""
+        if not (task.cancelling or task.has_ended or task.is_run):
+            task.cancelling = asyncio.create_task(self._cancel(task.id))
+            self._cancelling.append(task.cancelling)
+        return task.cancelling
+
+    async def _cancel(self, task_id: str) -> bool:
+        from runtime.outbound.mcp.session import CANCEL_TASK, TaskParams
+
+        with suppress(Exception):
+            async with asyncio.timeout(_TASK_CANCELLING_SECONDS):
+                client = await self._client(_TASK_CANCELLING_SECONDS)
+                await client.request(CANCEL_TASK, TaskParams(task_id=task_id))
+                return True
+        return False
 
     async def aclose(self) -> None:
         try:
+            await asyncio.gather(*self._cancelling)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_CANCELLING_SECONDS):
                     for session in self._sessions:
@@ -145,14 +216,17 @@ class Connection:
         if self._sessions:
             await asyncio.wait([session.task for session in self._sessions])
 
-    async def _annotations_of(self, name: str, seconds: float) -> JsonObject:
+    async def annotations_of(self, name: str, seconds: float) -> JsonObject:
         """A server that cannot list its tools may still run them, and is not asked again before every call."""
         if self._tools is None and not self._has_tried_listing:
             await self._client(seconds)
             with suppress(McpFailure):
                 await self.tools(seconds)
             self._has_tried_listing = True
-        return next((tool.get("annotations", {}) for tool in self._tools or () if tool["name"] == name), {})
+        return dict(self._listed(name).get("annotations", {}))
+
+    def _listed(self, name: str) -> JsonObject:
+        return next((tool for tool in self._tools or () if tool["name"] == name), {})
 
     def _read(self, result: "CallToolResult") -> ToolResult:
         content = [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in result.content]
@@ -183,8 +257,10 @@ class Connection:
         return await attempt()
 
     async def _client(self, seconds: float) -> "Client":
+        from runtime.outbound.mcp.session import Session
+
         if self._session is None or self._session.task.done():
-            self._session = _Session(self.url, self._headers, self._send, self._numbers, self._filter)
+            self._session = Session(self.url, self._headers, self._send, self._numbers, self._filter, self._can_ask)
             self._sessions = [*(each for each in self._sessions if not each.task.done()), self._session]
         session = self._session
         try:
@@ -198,68 +274,3 @@ class Connection:
         self.instructions = session.client.instructions or ""
         self.server_name = (info.title or info.name) if (info := session.client.server_info) else ""
         return session.client
-
-
-async def _note_answered_round(message: "MCPMessage[ClientSession]", call_next: "SendNext") -> dict[str, Any]:
-    """A middleware for the SDK, which sends a call's later rounds by itself and reports only the last."""
-    answer = await call_next(message)
-    if message.method == "tools/call":
-        _tool_has_run.get().set()
-    return answer
-
-
-class _Session:
-    """The SDK's client must be left in the task that entered it, and any branch of a run may be the first to call."""
-
-    def __init__(
-        self, url: str, headers: dict[str, bytes], send: Send, numbers: QuotedNumbers, tool_filter: MalformedToolFilter
-    ) -> None:
-        self._filter = tool_filter
-        self.client: Client | None = None
-        self.failure: Exception = McpFailure("The connection was closed.")
-        self.settled = asyncio.Event()
-        self.scope = anyio.CancelScope()
-        self.abandoned_calls = 0
-        self._revision = ""
-        self._cancels_sent = asyncio.Semaphore(0)
-        self.task = asyncio.create_task(self._hold(url, headers, send, numbers))
-
-    async def finish_cancelling(self) -> None:
-        """The SDK only queues the notice that stops an older server's call. A newer server needs none."""
-        from mcp_types.version import MODERN_PROTOCOL_VERSIONS
-
-        if not self.task.done() and self._revision not in MODERN_PROTOCOL_VERSIONS:
-            while self.abandoned_calls:
-                self.abandoned_calls -= 1
-                await self._cancels_sent.acquire()
-
-    async def _hold(self, url: str, headers: dict[str, bytes], send: Send, numbers: QuotedNumbers) -> None:
-        from mcp import Client
-        from mcp.client.streamable_http import streamable_http_client
-        from mcp_types import Implementation
-
-        toolrail = Implementation(name="Toolrail", version=_VERSION)
-        try:
-            # Cancelled through anyio, the SDK still ends the server's session, and gives that 5 seconds.
-            with self.scope:
-                transport = streamable_http_client(
-                    url,
-                    http_client=sdk_client(Wire(send, numbers, self._cancels_sent), headers),
-                    max_sse_event_size=None,
-                    keep_open_on_network_error=True,
-                )
-                # Its own check of results would fetch remote $refs, and run the server's patterns on the event loop.
-                async with Client(
-                    transport,
-                    client_info=toolrail,
-                    cache=None,
-                    validate_tool_results=False,
-                    middleware=[self._filter, _note_answered_round],
-                ) as client:
-                    self.client, self._revision = client, client.protocol_version
-                    self.settled.set()
-                    await anyio.sleep_forever()
-        except Exception as error:
-            self.failure = error
-        finally:
-            self.settled.set()

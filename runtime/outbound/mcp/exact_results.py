@@ -60,8 +60,10 @@ class _Body(httpx2.AsyncByteStream):
         """None if there is nothing to quote. The SDK judges whatever is not a tool's result."""
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             message = load_json(text)
-            structured = message["result"]["structuredContent"]
+            result = message["result"]
+            result = result["result"] if "taskId" in result else result
+            structured = result["structuredContent"]
             if (quoted := self._numbers.quoted(structured)) is not structured:
-                message["result"]["structuredContent"] = quoted
+                result["structuredContent"] = quoted
                 return compact_json(message).encode()
         return None

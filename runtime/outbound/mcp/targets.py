@@ -41,17 +41,20 @@ class Target:
         added: Mapping[str, str] = {},
         stand_ins: Mapping[str, object] = {},
         person: Owner | None = None,
+        can_ask: bool = False,
     ) -> Connection:
         headers = {name: value.encode() for name, value in (dict(self.headers) | dict(added)).items()}
         if self.own is None:
             http = self.client.http if self.client else outside.http
-            return Connection(self.url, headers, partial(http.open, literal_url=self.url if self.is_literal else ""))
+            opening = partial(http.open, literal_url=self.url if self.is_literal else "")
+            return Connection(self.url, headers, opening, can_ask)
         assert outside.own_gateways
         # Only for the URL that the pipeline's own author wrote out.
         stand_in = stand_ins.get(self.own.slug) if self.own.may_be_internal else None
         own = replace(self.own, stand_in=stand_in, person=person if self.own.is_literal else None)
         send = InProcess(outside.own_gateways, own, self.client.send if self.client else None)
-        return Connection(f"http://localhost{self.url}" if self.own.may_be_internal else self.url, headers, send)
+        url = f"http://localhost{self.url}" if self.own.may_be_internal else self.url
+        return Connection(url, headers, send, can_ask)
 
 
 async def target_of(url: str, is_literal: bool, headers: Mapping[str, str], outside: Outside, seconds: float) -> Target:

@@ -100,16 +100,16 @@ class Wire:
             raise McpFailure(NOT_MCP)
 
     async def _require_negotiation(self, request: httpx2.Request, response: httpx2.Response) -> None:
-        """Lets through the refusals that the SDK acts on, which ask for a new session, headers or revision."""
-        from mcp_types import HEADER_MISMATCH, UNSUPPORTED_PROTOCOL_VERSION
+        """Lets through the refusals that the SDK acts on, and the one that names a missing capability."""
+        from mcp_types import HEADER_MISMATCH, MISSING_REQUIRED_CLIENT_CAPABILITY, UNSUPPORTED_PROTOCOL_VERSION
 
         status, (code, said) = response.status_code, _error_in(await response.aread())
         if status == 404 and "mcp-session-id" in request.headers:
             return
         if said and status in (400, 404):
-            if code in (HEADER_MISMATCH, UNSUPPORTED_PROTOCOL_VERSION):
+            if code in (HEADER_MISMATCH, MISSING_REQUIRED_CLIENT_CAPABILITY, UNSUPPORTED_PROTOCOL_VERSION):
                 return
-            raise refused(said, "none" if comes_before_any_tool(code) else "done")
+            raise refused(said, "none" if comes_before_any_tool(code) else "done", code)
         is_handshake = "mcp-protocol-version" not in request.headers
         if is_handshake and status in (400, 404, 405) and await self._speaks_old_sse(request):
             raise McpFailure(_ONLY_SSE, "none")
