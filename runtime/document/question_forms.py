@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runtime.document.faults import describe_faults
-from runtime.document.jsontext import Json, JsonObject
+from runtime.document.jsontext import Json, JsonObject, compact_json
 from runtime.document.problems import Problem
 from runtime.document.schemas import check_any_schema
 
@@ -43,6 +43,23 @@ def answered_fields(schema: JsonObject | None, sent: Json) -> JsonObject:
     if faults := describe_faults(validator, fields, "answer"):
         raise ValueError(f"The answer does not fit the form.\n{faults}")
     return fields
+
+
+def answer_schema(form: Json) -> JsonObject | None:
+    """What later steps can read of an Ask whose `schema` is written so. None if only a run can tell."""
+    form = form or CONFIRMATION
+    fields = form.get("properties", {}) if isinstance(form, dict) else None
+    if not isinstance(fields, dict) or not isinstance(required := form.get("required", []), list):
+        return None
+    properties = {name: _known_of(field) for name, field in fields.items()}
+    return {"properties": properties, "required": required, "additionalProperties": False}
+
+
+def _known_of(field: Json) -> JsonObject:
+    """Without what a placeholder fills in, such as choices from a query."""
+    members = field.items() if isinstance(field, dict) else ()
+    known = {key: value for key, value in members if key == "default" or "{{" not in compact_json(value)}
+    return known if check_any_schema(known).validator else {}
 
 
 def _is_list_of_choices(field: JsonObject) -> bool:

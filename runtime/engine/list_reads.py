@@ -74,6 +74,9 @@ class _Walk:
                 self._calls += 1
                 [name], given = step.subflows, settings.get("input", names.get("message"))
                 return self.flow(self._subflows[name].on_process, {"steps": {}, "args": given, "message": given})
+            case "approval":
+                self.flow(step.flows.get("notify", ()), names | {"message": {"details": settings.get("details")}})
+                return None
             case kind if kind in PASS_THE_MESSAGE_ON:
                 return names.get("message")
         outputs = [self.flow(flow, names) for flow in step.flows.values()]

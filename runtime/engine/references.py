@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from runtime.document.blocks import ON_EXCEPTION, Block, PlacedStep
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.problems import Path, Problem, format_path
+from runtime.document.question_forms import answer_schema
 from runtime.document.wording import suggestion
+from runtime.engine.plan import PASS_THE_MESSAGE_ON
 from runtime.expressions.reads import Read
 from runtime.expressions.templates import Reader, TemplateCompiler
+from runtime.steps.approval import Approval
+from runtime.steps.ask import Ask
 from runtime.steps.base import StepType
 from runtime.steps.registry import step_types
 
@@ -82,6 +86,21 @@ def handles_errors(step: PlacedStep) -> bool:
     return step.flow == ON_EXCEPTION and (step.container is None or ON_EXCEPTION in type_of(step.container).flows)
 
 
+def message_giver(block: Block, step: PlacedStep) -> PlacedStep | None:
+    """The step whose output is `message` here, or the Approval whose notice it is. None if no one step is certain."""
+    for each in reversed(step.lineage):
+        for position in reversed(range(each.position)):
+            before = block.steps_by_path[(*each.path[:-1], position)]
+            if not before.source.get("disabled") and before.source["type"] not in PASS_THE_MESSAGE_ON:
+                # A step that is skipped, or whose failure is ignored, passes on the message that it was given.
+                return None if before.source.get("when") or before.source.get("continueOnError") else before
+        if each.container is None or handles_errors(each) or type_of(each.container).names_in_flows:
+            break
+        if type_of(each.container) is Approval:
+            return each.container
+    return None
+
+
 @dataclass(frozen=True)
 class References:
     block: Block
@@ -123,6 +142,8 @@ class References:
             source = self.block.steps_by_name[str(read.path[1])]
             if source.source.get("disabled"):
                 return f"The step {source.name} is disabled, so it has no output to read."
+            if type_of(source) is Ask:
+                return _answer_warning(source, read, guards)
         return None
 
 
@@ -141,6 +162,18 @@ def _guards_around(step: PlacedStep) -> set[Path]:
         if condition and isinstance(condition, str):
             compiler.bare(condition, ())
     return {guard for _, expression in compiler.expressions for guard in _guards(expression)}
+
+
+def _answer_warning(ask: PlacedStep, read: Read, guards: set[Path]) -> str | None:
+    if len(read.path) < 3 or (schema := answer_schema(ask.source.get("with", {}).get("schema"))) is None:
+        return None
+    path, key, fields = read.path[:3], read.path[2], schema["properties"]
+    if key not in fields:
+        return f"The form of {ask.name} has no field {key}.{suggestion(str(key), fields)}"
+    if read.certain < 3 or path in guards or key in schema["required"] or "default" in fields[key]:
+        return None
+    guarded = f"steps.{ask.name}.?{key}" if str(key).isidentifier() else f"steps.{ask.name}[?'{key}']"
+    return f"This fails if the person leaves {key} empty. Make it required in {ask.name}, or write {guarded}."
 
 
 def _argument_warning(schema: Json, read: Read, guards: set[Path]) -> str | None:

@@ -7,6 +7,7 @@ from runtime.document import limits
 from runtime.document.blocks import Block
 from runtime.document.problems import Path, Problem
 from runtime.engine.plan import BlockPlan, FlowPlans, StepPlan
+from runtime.engine.wait_warnings import wait_warnings
 from runtime.steps.approval import Approval
 from runtime.steps.transaction import Transaction
 from runtime.steps.wait import Wait
@@ -33,6 +34,7 @@ def wait_problems(blocks: Sequence[tuple[Block, BlockPlan]], subflows: Mapping[s
                     where = "" if reached is step else f"Its subflow has the step {reached.name}. "
                     yield Problem(paths[step.name], where + fault)
                     break
+    yield from wait_warnings(blocks)
     if has_durable_tool:
         message = f"Toolrail adds {GET_RUN_RESULT} to a server whose tools can wait. Give this tool another name."
         yield from (Problem(path, message) for block, _ in blocks for path in _places_named(block, GET_RUN_RESULT))

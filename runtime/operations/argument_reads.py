@@ -79,6 +79,9 @@ class _Search:
                 frozenset(_places_in(step, "input", in_view, self._deepest)) if "input" in step.written else message
             )
             return self.block(subflow, handed)
+        if kind == "approval":
+            self._flows(step.flows, _under(_places_in(step, "details", in_view, self._deepest), "details"), variables)
+            return Places()
         if step.type.flows:
             return self._flows(step.flows, Places() if kind == "forEach" else message, variables)
         return message if kind in PASS_THE_MESSAGE_ON else Places()

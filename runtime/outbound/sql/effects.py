@@ -32,6 +32,7 @@ _HARMLESS = frozenset(
 _CHANGING_ROWS = ("SELECT", "WITH", "VALUES", "TABLE", "INSERT", "UPDATE", "DELETE", "REPLACE", "MERGE")
 # What these make stays in the database, and not in the session.
 _LASTING = ("CREATE", "ALTER", "DROP", "TRUNCATE", "GRANT", "REVOKE", "SHOW", "EXPLAIN")
+_LAST_INSERT = re.compile(r"\bLAST_INSERT_(ROW)?ID\b")
 _TEMPORARY = re.compile(r"\b((PG_)?TEMP(ORARY)?|QUOTED ?\.)(?!\w)")
 
 
@@ -47,6 +48,10 @@ class Effects:
     @property
     def is_about_rows(self) -> bool:
         return self.verb in _CHANGING_ROWS
+
+    @property
+    def reads_last_insert(self) -> bool:
+        return bool(_LAST_INSERT.search(self.code))
 
     @property
     def may_prepare_session(self) -> bool:

@@ -24,7 +24,6 @@ _LOST = (
     "What earlier steps had set up in the database session was lost, because the run waited, a step was stopped or a "
     "connection broke. This statement was not run without it. After a wait, run those statements again first."
 )
-_READS_LAST_INSERT = re.compile(r"\bLAST_INSERT_(ROW)?ID\b")
 
 
 class _Lease(NamedTuple):
@@ -69,7 +68,7 @@ class Session:
         if self.transactions and effects.code.startswith("SET TRANSACTION"):
             raise SqlFailed("Choose the Isolation in the Transaction step, and Read-only in each SQL step.", "25001")
         lacks_setup = self._lost_setup and query.text not in self._lost_setup
-        if lacks_setup or (self._has_lost_last_insert and _READS_LAST_INSERT.search(effects.code)):
+        if lacks_setup or (self._has_lost_last_insert and effects.reads_last_insert):
             raise SqlFailed(_LOST, "08003")
         pool.kind.require_allowed(query, effects, bool(self.transactions))
         is_write = not (query.read_only or effects.is_plain_read)
