@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from builder.differences.contracts.uris import covers, uri_of
+from builder.differences.safeguards import loosened_safeguards
 from builder.ids.documents import DocumentWithIds
 from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.kinds import KINDS, has_only_tools
@@ -19,7 +20,7 @@ _WHO = {
 
 
 def loosenings(before: DocumentWithIds, after: DocumentWithIds) -> list[str]:
-    """Reads the trigger and the operations' definitions. What a flow's steps check themselves is not judged."""
+    """Reads the trigger and the operations' definitions. Of a flow's own checks, only Ask and Approval are judged."""
     if before.document.get("trigger") is None or after.document.get("trigger") is None:
         return []
     old, new = (Trigger.model_validate(side.document["trigger"]) for side in (before, after))
@@ -27,7 +28,7 @@ def loosenings(before: DocumentWithIds, after: DocumentWithIds) -> list[str]:
         return []
     everything = "call every tool" if has_only_tools(after.document) else "use every tool, resource and prompt"
     of_trigger = [*_switches(old, new, everything), *_tokens(old, new), *_grants(old, new), *_limits(old, new)]
-    return [*of_trigger, *_operations(before, after)]
+    return [*of_trigger, *_operations(before, after), *loosened_safeguards(before, after)]
 
 
 def _switches(old: Trigger, new: Trigger, everything: str) -> Iterator[str]:

@@ -19,6 +19,8 @@ Kind = Literal[
     "prompt_renamed",
     "scope_added",
     "credential_added",
+    "starts_asking",
+    "starts_waiting",
     "argument_required",
     "argument_removed",
     "argument_narrowed",

@@ -10,6 +10,7 @@ from builder.differences.contracts.outputs import withdrawn_outputs
 from builder.differences.contracts.shapes import TooIntricate
 from builder.differences.contracts.uris import covers, uri_of
 from builder.ids.documents import DocumentWithIds
+from runtime.document.call_tree import types_reached
 from runtime.document.described_types import with_types_declared
 from runtime.document.jsontext import JsonObject, is_same
 from runtime.document.kinds import KINDS, input_schema_of, qualified_name, split_name
@@ -73,11 +74,11 @@ def _called_by_name(
             breaks += [
                 Break("alias_removed", f"The alias {each} is removed.") for each in aliases if each not in answering
             ]
-            breaks += [*of_access, *_contract(kind, old, new)]
+            breaks += [*of_access, *_contract(kind, old, new), *_waits_added(before, old, after, new)]
         for alias in aliases:
             if (owner := answering.get(alias)) and owner is not new:
                 moved = f"The alias {alias} now calls {owner['name']}."
-                changes = _contract(kind, old, owner)
+                changes = (*_contract(kind, old, owner), *_waits_added(before, old, after, owner))
                 breaks += [Break(each.kind, f"{moved} {each.message}", each.path) for each in changes]
         yield BrokenOperation(qualified_name(kind, name), aliases, breaks, new_name and qualified_name(kind, new_name))
 
@@ -95,6 +96,7 @@ def _resources(before: DocumentWithIds, after: DocumentWithIds, of_access: list[
             breaks.append(Break("uri_changed", f"{moved}, so reads of the old one can fail."))
         if new:
             breaks += [*of_access, *_scopes_added(old, new), *_media_type(old, new)]
+            breaks += _waits_added(before, old, after, new)
         else:
             breaks.append(Break("resource_removed", f"The resource at {shorten(uri)} is removed."))
         yield BrokenOperation(qualified_name("resource", old["name"]), [], breaks)
@@ -119,6 +121,15 @@ def _credentials_added(before: JsonObject, after: JsonObject) -> list[Break]:
     short = [switches_in_words(way) for way in old.ways_in if set(way) < set(needed)]
     message = f"Callers must now pass {switches_in_words(needed)} together, and not {' or '.join(short)} alone."
     return [Break("credential_added", message)] if short else []
+
+
+def _waits_added(before: DocumentWithIds, old: JsonObject, after: DocumentWithIds, new: JsonObject) -> Iterator[Break]:
+    was, now = (types_reached(each, side.document.get("subflows", {})) for side, each in ((before, old), (after, new)))
+    if "ask" in now - was:
+        yield Break("starts_asking", "It now asks the user, so a caller that cannot show a question can get an error.")
+    if not ("approval" in was or old.get("background")) and ("approval" in now or new.get("background")):
+        cause = "runs in the background" if new.get("background") else "waits for an approval"
+        yield Break("starts_waiting", f"It now {cause}, so a caller can get a task or a runId in place of the result.")
 
 
 def _scopes_added(old: JsonObject, new: JsonObject) -> Iterator[Break]:
