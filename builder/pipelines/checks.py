@@ -4,6 +4,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from builder.host.environment import environment
+from builder.pipelines.approvers import approver_problems
 from builder.pipelines.destinations import reach, with_connections
 from builder.pipelines.permissions import pipelines_in
 from builder.pipelines.sign_in_checks import grant_problems
@@ -34,7 +35,7 @@ def installation(project: Project) -> Installation:
 def check(project: Project, document: JsonObject) -> Compiled:
     compiled = compile_document(document, installation(project), reach())
     compiled = with_connections(project, compiled, has_sign_in=bool((document.get("trigger") or {}).get("signIn")))
-    problems = [*compiled.problems, *as_warnings(findings_in(document))]
+    problems = [*compiled.problems, *as_warnings(findings_in(document)), *approver_problems(document)]
     if (document.get("trigger") or {}).get("signInGrants"):
         scopes = scopes_of(document)
         problems += (

@@ -288,7 +288,7 @@ class Tool(Route):
         ge=1,
         le=limits.WAITING_SECONDS * 1000,
         title="Timeout (ms)",
-        description="Replaces the trigger's timeout for this tool. At most 900000, or 30 days in the background.",
+        description="Replaces the trigger's timeout for this tool. At most 15 minutes, or 30 days in the background.",
     )
     background: bool = Field(
         False,

@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 from runtime.document.jsontext import Json
 from runtime.document.problems import Path, Problem
 
+TIME_UNITS = {"milliseconds": 1, "seconds": 1_000, "minutes": 60_000, "hours": 3_600_000, "days": 86_400_000}
 _MESSAGES = {
     "missing": "This is required.",
     "string_type": "Must be text.",
@@ -62,3 +63,15 @@ def _path_within(value: Json, error: ErrorDetails) -> Path:
         elif position == len(error["loc"]) and error["type"] == "missing":
             path.append(part)
     return tuple(path)
+
+
+def duration_in_words(milliseconds: float) -> str:
+    """In the largest unit that gives a whole number, such as `90 minutes`."""
+    unit = whole_unit_of(milliseconds)
+    amount = milliseconds / TIME_UNITS[unit]
+    return f"{amount:,.10g} {unit.removesuffix('s') if amount == 1 else unit}"
+
+
+def whole_unit_of(milliseconds: float) -> str:
+    whole = (unit for unit, size in reversed(TIME_UNITS.items()) if milliseconds and milliseconds % size == 0)
+    return next(whole, "milliseconds")

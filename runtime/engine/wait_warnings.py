@@ -101,9 +101,7 @@ def _notify_problems(approval: Node, plans: _Plans) -> Iterator[Problem]:
         elif node.type == "respond":
             message = f"This ends the call before anyone can decide on {name}. The agent is told to wait without it."
         elif node.writes and node.type != "email" and not uses_notice:
-            message = (
-                f"The notify flow runs before anyone has approved. To wait for that, put this step after {name}."
-            )
+            message = f"The notify flow runs before anyone has approved. To wait for that, put this step after {name}."
         elif (
             node.block is approval.block
             and (giver := message_giver(node.block, node.step))

@@ -11,6 +11,17 @@ from runtime.steps.waiting import Question
 
 NOTIFY = "notify"
 GROUP_PREFIX = "group:"
+# The first message of the notify flow.
+NOTICE_SCHEMA: JsonObject = {
+    "properties": {
+        "url": {"type": "string"},
+        "title": {"type": "string"},
+        "details": {},
+        "approvers": {"type": "array", "items": {"type": "string"}},
+        "expiresAt": {"type": "string"},
+    },
+    "required": ["url", "title", "details", "approvers", "expiresAt"],
+}
 
 
 class ApprovalSettings(Settings):

@@ -2,6 +2,7 @@ from pydantic import Field
 
 from runtime.document import limits
 from runtime.document.jsontext import Json, JsonObject, as_text
+from runtime.document.wording import duration_in_words
 from runtime.steps.base import Settings, StepContext, StepType
 
 
@@ -9,7 +10,7 @@ class WaitSettings(Settings):
     ms: float = Field(
         ge=0,
         le=limits.WAITING_SECONDS * 1000,
-        title="Milliseconds",
+        title="Duration (ms)",
         description="A number or an {{ expression }}. In a tool that runs in the background, up to 30 days.",
     )
 
@@ -32,4 +33,6 @@ class Wait(StepType):
         return context.message
 
     def summary(self, settings: JsonObject) -> str:
+        if isinstance(ms := settings.get("ms"), int | float) and 1000 <= ms <= limits.WAITING_SECONDS * 1000:
+            return duration_in_words(ms)
         return f"{as_text(settings['ms'])} ms" if "ms" in settings else ""

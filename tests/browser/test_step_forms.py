@@ -56,6 +56,8 @@ EVERY_SETTING = [
     step("agent", history="{{ args.history }}", tools=["a.*", "a.b,c"]),
     container("transaction", None, {"connection": "UNSET", "isolation": "serializable"}, body=[]),
     step("store", action="increment", key="a:{{ args.a }}", value=0.5, ttlSeconds=60, scope="pipeline"),
+    step("ask", message=" a\n", schema=schema("a", a={"type": "string", "enum": ["x, y"]}), expiresInSeconds=90),
+    container("approval", None, {"title": 1, "details": AWKWARD, "approvers": ["group:a b"], "expiresInSeconds": "x"}),
     container("block", onException=[transform(1)]),
     container("choice", None, {"cases": [{"flow": "a b", "when": False}, {"when": "1", "flow": "a b"}]}, stray=[]),
     container("forEach", None, {"items": [1, 2], "concurrency": 2}, each=[transform(AWKWARD)]),
@@ -193,7 +195,7 @@ def test_the_http_form_writes_maps_one_body_and_one_kind_of_authentication(edit,
 
 def test_the_plain_forms_write_what_is_typed_with_its_type(edit, toolrail):
     forms = [
-        ("Wait", {"Milliseconds": "{{ 2 * 5 }}"}, {"ms": "{{ 2 * 5 }}"}),
+        ("Wait", {"Duration": "{{ 2 * 5 }}", "Unit of Duration": "milliseconds"}, {"ms": "{{ 2 * 5 }}"}),
         ("Retry", {"Attempts": "2"}, {"attempts": 2}),
         ("Log", {"Text": "Olá", "Level": "warning"}, {"text": "Olá", "level": "warning"}),
         ("Progress", {"Progress": "0.5", "Total": "", "Text": "Half"}, {"progress": 0.5, "text": "Half"}),

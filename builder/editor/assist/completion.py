@@ -8,7 +8,7 @@ from itertools import islice
 
 from builder.editor.assist.caret import Caret, caret_in, open_placeholder
 from builder.editor.assist.functions import FUNCTIONS, METHODS
-from builder.editor.assist.scope import Scope
+from builder.editor.assist.scope import ArgumentsScope, Scope
 from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
 from runtime.document.problems import Path, shorten
 from runtime.expressions.values import ABSENT
@@ -79,9 +79,9 @@ class _Known:
         return _Known(sample, schema, self.root, not is_certain)
 
 
-def complete(language: str, before: str, scope: Scope) -> Completions:
+def complete(language: str, before: str, scope: Scope | ArgumentsScope) -> Completions:
     """`before` is the field's text up to the word that is being typed."""
-    if language == "sql":
+    if language == "sql" and isinstance(scope, Scope):
         return _parameters(before, scope)
     code = before if language in ("cel", "python") else open_placeholder(before.replace('\\"', '"'))
     is_python = language == "python"
@@ -103,7 +103,7 @@ def _parameters(before: str, scope: Scope) -> Completions:
     return Completions([Option(name, shorten(as_text(value), 60), name) for name, value in parameters.items()], True)
 
 
-def _names(scope: Scope, caret: Caret, is_python: bool) -> Iterator[Option]:
+def _names(scope: Scope | ArgumentsScope, caret: Caret, is_python: bool) -> Iterator[Option]:
     for name in caret.loop_variables:
         yield Option(name, _resolve(scope, caret, (name,)).detail, name)
     for name in scope.schema["properties"]:
@@ -113,7 +113,7 @@ def _names(scope: Scope, caret: Caret, is_python: bool) -> Iterator[Option]:
         yield _call(signature, meaning)
 
 
-def _members(scope: Scope, caret: Caret, is_python: bool, escaped: bool) -> Iterator[Option]:
+def _members(scope: Scope | ArgumentsScope, caret: Caret, is_python: bool, escaped: bool) -> Iterator[Option]:
     if caret.path == ("workflow",):
         yield from (Option(f"step({step.number})", step.name, f"step({step.number})") for step in scope.steps)
         return
@@ -141,7 +141,7 @@ def _members(scope: Scope, caret: Caret, is_python: bool, escaped: bool) -> Iter
         yield _call(signature, meaning)
 
 
-def _resolve(scope: Scope, caret: Caret, path: Path) -> _Known:
+def _resolve(scope: Scope | ArgumentsScope, caret: Caret, path: Path) -> _Known:
     for name, items in reversed(caret.loop_variables.items()):
         if path[0] == name:
             path = (*items, 0, *path[1:])

@@ -12,6 +12,7 @@ from runtime.document.jsontext import Json, JsonObject
 from runtime.engine.references import Viewpoint, handles_errors, type_of
 from runtime.engine.trace import time_text
 from runtime.expressions.values import ABSENT
+from runtime.steps.approval import Approval
 from runtime.steps.for_each import ForEach
 
 
@@ -101,6 +102,8 @@ class Replay:
             error = _error_among(inside, self.began)
             names["error"] = error
             names["message"] = error if error is ABSENT else {k: v for k, v in error.items() if k != "details"}
+        elif container and type_of(container) is Approval:
+            names["message"] = inside[0].get("input") if inside else ABSENT
         elif container and "item" in type_of(container).names_in_flows:
             turn = (self._turns.setdefault(holder, 0) or 0) if holder else 0
             outputs = [ran.get("output") for ran in inside if ran.facts["turn"] == turn - 1 and "output" in ran.facts]

@@ -11,12 +11,15 @@ from runtime.document.hints import Hint, hints_at
 from runtime.document.jsontext import Json, JsonObject
 from runtime.document.kinds import input_schema_of, split_name
 from runtime.document.problems import Path
+from runtime.document.question_forms import answer_schema
 from runtime.document.schema_references import with_pointers
 from runtime.document.schemas import check_schema
 from runtime.engine.masking.masker import MASK
-from runtime.engine.references import FIELDS, WHERE_SET, Viewpoint, type_of
+from runtime.engine.references import FIELDS, WHERE_SET, Viewpoint, message_giver, type_of
 from runtime.engine.trace import NOT_RUN, time_text
 from runtime.expressions.values import ABSENT
+from runtime.steps.approval import NOTICE_SCHEMA
+from runtime.steps.ask import Ask
 
 _MEANINGS = {
     "args": "the arguments",
@@ -110,14 +113,11 @@ class Scope:
         outputs = {step.name: _output_of(step) for step in self.steps}
         shapes["steps"] = {"properties": outputs, "required": list(outputs)}
         shapes["workflow"] = {"properties": {str(step.number): outputs[step.name] for step in self.steps}}
-        shapes["args"] = with_pointers(arguments) if arguments and check_schema(arguments).validator else {}
+        shapes["args"] = _shape_of(arguments)
         shapes["run"]["properties"]["sentArgs"] = {"type": "object"}
         shapes["message"] = shapes["args"] if is_first and not self.viewpoint.inside else {}
-        before = next((step for step in self.steps if step.lane == self.viewpoint.step.lane), None)
-        # A step that is skipped, or whose failure is ignored, passes on the message that it was given.
-        may_pass_on = before and any(before.source.get(key) for key in ("disabled", "continueOnError"))
-        if before and not self.viewpoint.inside and not (may_pass_on or "when" in before.source):
-            shapes["message"] = outputs[before.name]
+        if not self.viewpoint.inside and (giver := message_giver(self.block, self.viewpoint.step)):
+            shapes["message"] = NOTICE_SCHEMA if giver in self.viewpoint.step.lineage else _output_of(giver)
         names = [name for name in _MEANINGS if name not in WHERE_SET or name in self.viewpoint.names]
         return {"properties": {name: shapes.get(name, {}) for name in names}}
 
@@ -152,6 +152,29 @@ class Scope:
         return bool((ran := self.replay.of(step)) and key in ran.facts.get("cut", ()))
 
 
+@dataclass(frozen=True)
+class ArgumentsScope:
+    """What a tool's idempotency key can read."""
+
+    input_schema: Json
+    steps = ()
+
+    @property
+    def values(self) -> JsonObject:
+        return {}
+
+    @property
+    def schema(self) -> JsonObject:
+        return {"properties": {"args": _shape_of(self.input_schema)}}
+
+    def meaning(self, name: str) -> str:
+        return _MEANINGS[name]
+
+
+def _shape_of(arguments: Json) -> JsonObject:
+    return with_pointers(arguments) if arguments and check_schema(arguments).validator else {}
+
+
 def _object_of(titles: Mapping[str, str]) -> JsonObject:
     return {"properties": {name: {"title": title} for name, title in titles.items()}, "required": list(titles)}
 
@@ -159,6 +182,8 @@ def _object_of(titles: Mapping[str, str]) -> JsonObject:
 def _output_of(step: PlacedStep) -> JsonObject:
     if (step_type := type_of(step)) is None:
         return {}
+    if step_type is Ask:
+        return {"title": step_type.label} | (answer_schema(step.source.get("with", {}).get("schema")) or {})
     properties = {key: {"type": kind} if kind else {} for key, kind in step_type.output_keys.items()}
     for key, value in step.source.get("with", {}).items():
         if isinstance(value, dict) and Hint.OUTPUT in hints_at(step_type.settings, (key,)):

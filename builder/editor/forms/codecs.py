@@ -148,6 +148,12 @@ class Tags:
         return list(dict.fromkeys(" ".join(typed).replace(",", " ").split())) or ABSENT
 
 
+class WholeTags(Tags):
+    def read(self, typed: Typed) -> Json:
+        """A value such as "Paris, France" is one tag."""
+        return list(dict.fromkeys(filter(None, map(str.strip, typed)))) or ABSENT
+
+
 class NumberTags(Tags):
     def fits(self, value: Json) -> bool:
         return isinstance(value, list) and all(type(member) in (int, str) for member in value)

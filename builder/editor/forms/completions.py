@@ -1,7 +1,6 @@
 """The values that clients offer for a resource's variables or a prompt's arguments."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydantic.fields import FieldInfo
@@ -22,13 +21,6 @@ class Slot(NamedTuple):
     name: str
 
 
-@dataclass(frozen=True)
-class _WholeTags(codecs.Tags):
-    def read(self, typed: codecs.Typed) -> Json:
-        """A value such as "Paris, France" is one tag."""
-        return list(dict.fromkeys(filter(None, map(str.strip, typed)))) or ABSENT
-
-
 class Completions(FormField):
     """A list of values for each variable or argument."""
 
@@ -44,7 +36,7 @@ class Completions(FormField):
         values = ABSENT if self._original is ABSENT else self._original.get(slot.former, ABSENT)
         info = FieldInfo(title=f"Completions for {slot.name}" if slot.name else "Completions", description=_HELP)
         self.slots[slot_id] = slot
-        self.inputs[slot_id] = Input(f"{self.name}.{slot_id}", info, values, posted, _WholeTags())
+        self.inputs[slot_id] = Input(f"{self.name}.{slot_id}", info, values, posted, codecs.WholeTags())
 
     def remove(self, slot_id: str) -> None:
         del self.slots[slot_id], self.inputs[slot_id]

@@ -97,6 +97,7 @@ class Rows(FormField):
     """
 
     kind = "rows"
+    overrides: Mapping[str, Derive] | None = None
 
     def __init__(
         self, name: str, info: FieldInfo, models: dict[str, type[BaseModel]], value: Json, posted: Posted | None
@@ -108,7 +109,7 @@ class Rows(FormField):
         self.rows: dict[str, Group] = {}
         for row_id in map(str, range(len(items))) if posted is None else posted.get(name, []):
             item = items[int(row_id)] if row_id.isdecimal() else _blank(row_id.partition("-")[2])
-            self.rows[row_id] = Group(f"{name}.{row_id}", models[_tag_of(item, models)], item, posted)
+            self.rows[row_id] = self._row(row_id, item, posted)
 
     @property
     def addable(self) -> list[tuple[str, str]]:
@@ -122,8 +123,12 @@ class Rows(FormField):
 
     def add(self, tag: str) -> Group:
         row_id = f"{1 + max((int(row_id.partition('-')[0]) for row_id in self.rows), default=0)}-{tag}"
-        self.rows[row_id] = Group(f"{self.name}.{row_id}", self._models[tag], _blank(tag), None)
+        self.rows[row_id] = self._row(row_id, _blank(tag), None)
         return self.rows[row_id]
+
+    def _row(self, row_id: str, item: JsonObject, posted: Posted | None) -> Group:
+        model = self._models[_tag_of(item, self._models)]
+        return Group(f"{self.name}.{row_id}", model, item, posted, overrides=self.overrides)
 
     def move_up(self, row_id: str) -> None:
         order = list(self.rows)

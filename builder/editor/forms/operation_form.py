@@ -1,9 +1,9 @@
 """What the forms of a tool, a resource and a prompt share."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import ClassVar
 
-from builder.editor.forms.fields import Group
+from builder.editor.forms.fields import Derive, Group
 from builder.editor.forms.inputs import FormField, Posted
 from builder.editor.forms.schema_editor import SchemaEditor
 from builder.editor.forms.snapshot import Snapshot
@@ -21,11 +21,14 @@ CONTENT = "Content"
 class OperationForm:
     kind: ClassVar[OperationKind]
     keys: ClassVar[Collection[str]]  # those whose inputs are derived from the model
+    overrides: ClassVar[Mapping[str, Derive]] = {}
 
     def __init__(self, definition: JsonObject, posted: Posted | None, block: Block | None) -> None:
         """`block` is the operation's in the draft, or None for a new one."""
         self.original, self.block = definition, block
-        self.group = Group(self.kind.name, self.kind.model, definition, posted, only=self.keys)
+        self.group = Group(
+            self.kind.name, self.kind.model, definition, posted, only=self.keys, overrides=self.overrides
+        )
         self.schemas: dict[str, SchemaEditor] = {}
 
     def _add_field(self, key: str, field: FormField) -> None:

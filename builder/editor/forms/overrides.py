@@ -3,15 +3,18 @@
 from pydantic.fields import FieldInfo
 
 from builder.editor.forms.arguments import Arguments
-from builder.editor.forms.codecs import Line
+from builder.editor.forms.codecs import Line, Typed, WholeTags
+from builder.editor.forms.duration import in_milliseconds, in_seconds
 from builder.editor.forms.fields import Derive, derive
 from builder.editor.forms.headers import HeaderRows
 from builder.editor.forms.inputs import FormField, Input, Posted
 from builder.editor.forms.pairs import Pairs
+from builder.editor.forms.question_fields import question_form
 from builder.editor.forms.switchable import Switchable
 from builder.edits.contents import StoredFile, stored_file
 from runtime.document.jsontext import Json
 from runtime.expressions.values import ABSENT
+from runtime.steps.approval import GROUP_PREFIX
 
 _LONGEST_DATA_SHOWN = 2_000
 
@@ -50,6 +53,22 @@ def _addresses(name: str, info: FieldInfo, value: Json, posted: Posted | None) -
     return Input(name, info, value, posted, Line() if value is ABSENT or Line().fits(value) else None)
 
 
+class _Approvers(WholeTags):
+    def read(self, typed: Typed) -> Json:
+        """A group's name or a template may hold spaces and commas. A username holds neither."""
+        names = (
+            [tag] if "{{" in tag or tag.strip().startswith(GROUP_PREFIX) else tag.replace(",", " ").split()
+            for tag in typed
+        )
+        return super().read([name for each in names for name in each])
+
+
+def _approvers(name: str, info: FieldInfo, value: Json, posted: Posted | None) -> FormField:
+    field = Input(name, info, value, posted, _Approvers() if value is ABSENT or _Approvers().fits(value) else None)
+    field.picked_from = "approvers"
+    return field
+
+
 class KeptFile(FormField):
     """A value that is a whole file. Nobody edits base64, so it is only named."""
 
@@ -72,4 +91,8 @@ FIELD_OVERRIDES: dict[str, dict[str, Derive]] = {
     "callMcpTool": {"tool": _tool, "arguments": _arguments},
     "email": dict.fromkeys(("to", "cc", "bcc", "replyTo"), _addresses),
     "agent": {"history": _history},
+    "ask": {"schema": question_form, "expiresInSeconds": in_seconds},
+    "approval": {"approvers": _approvers, "expiresInSeconds": in_seconds},
+    "store": {"ttlSeconds": in_seconds},
+    "wait": {"ms": in_milliseconds},
 }

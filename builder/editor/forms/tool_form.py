@@ -1,5 +1,6 @@
 """One tool in the trigger's form."""
 
+from builder.editor.forms.duration import in_milliseconds
 from builder.editor.forms.inputs import Posted
 from builder.editor.forms.operation_form import OperationForm
 from builder.editor.forms.schema_editor import SchemaEditor
@@ -8,12 +9,13 @@ from runtime.document.jsontext import JsonObject
 from runtime.document.kinds import KINDS
 from runtime.expressions.values import ABSENT
 
-_OPTIONS = ("title", "annotations", "aliases", "timeoutMs", "finishOnDisconnect")
+_OPTIONS = ("title", "annotations", "aliases", "timeoutMs", "background", "idempotencyKey", "finishOnDisconnect")
 
 
 class ToolForm(OperationForm):
     kind = KINDS["tool"]
     keys = ("name", "description", "scopes", *_OPTIONS)
+    overrides = {"timeoutMs": in_milliseconds}
 
     def __init__(self, definition: JsonObject, posted: Posted | None, block: Block | None) -> None:
         super().__init__(definition, posted, block)
@@ -29,4 +31,7 @@ class ToolForm(OperationForm):
 
     @property
     def shows_options(self) -> bool:
-        return any(self.definition.get(key) or self.group.fields[key].problems for key in _OPTIONS)
+        return any(
+            self.definition.get(key) or any(part.problems for part in self.group.fields[key].parts())
+            for key in _OPTIONS
+        )

@@ -12,6 +12,7 @@ from builder.edits.lookup import flows_of
 from builder.ids.documents import BlockIds, DocumentWithIds, Ids
 from builder.runs.traffic import Traffic
 from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS, Block, PlacedStep, blocks_of, lane_key
+from runtime.document.call_tree import types_reached
 from runtime.document.jsontext import JsonObject, as_text, compact_json
 from runtime.document.kinds import KINDS, qualified_name
 from runtime.document.model import Trigger
@@ -108,6 +109,7 @@ class DrawnBlock(Flagged):
     mark: Mark | None
     today: Traffic | None
     on_screen: Collection[str]
+    waits: list[str]  # how its calls can wait, in words
 
     @property
     def id(self) -> str:
@@ -123,6 +125,7 @@ class DrawnBlock(Flagged):
         block, today = self.block, self.today
         shown: list[object] = [self.id, block.key, block.label, block.source.get("scopes"), block.step_count]
         shown += [block.source.get("uri"), self.errors, self.warnings, self.mark, today and (today.calls, today.p95_ms)]
+        shown += self.waits
         if self.is_open:
             shown += [self.ids, self.problems, compact_json([block.flow(lane) for lane in block.lanes])]
         return hashlib.blake2b(repr(shown).encode(), digest_size=8).hexdigest()
@@ -222,6 +225,7 @@ class Canvas:
                 self._mark if self._mark and self._mark.block_key == block.key else None,
                 self._traffic.get(qualified_name(block.kind, block.label)) if block.is_operation else None,
                 self._on_screen,
+                self._waits_of(block),
             )
             for block in self._blocks.values()
         ]
@@ -244,6 +248,17 @@ class Canvas:
             return Location(block, step, rest=path[len(step.path) :])
         lane = next((lane for lane in block.lanes if block.lane_path(lane) == path), None)
         return Location(block, lane=lane, rest=() if lane else path[len(block.path) :])
+
+    def _waits_of(self, block: Block) -> list[str]:
+        if not block.is_operation:
+            return []
+        types = types_reached(block.source, self._document.get("subflows", {}))
+        found = {
+            "Asks": "ask" in types,
+            "Needs approval": "approval" in types,
+            "Background": block.source.get("background"),
+        }
+        return [words for words, so in found.items() if so]
 
     def _block_at(self, path: Path) -> Block | None:
         return self._blocks.get(path[:2]) or self._blocks.get(path[:1])

@@ -1,5 +1,7 @@
 """The MCP Server Trigger's form, which opens over the canvas."""
 
+from dataclasses import asdict
+
 from django.core.exceptions import BadRequest, ValidationError
 from django.core.signing import BadSignature
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -9,6 +11,8 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from builder.accounts import keys
+from builder.editor.assist.completion import complete
+from builder.editor.assist.scope import ArgumentsScope
 from builder.editor.assist.token_check import TokenVerdict, check_token
 from builder.editor.forms.form_history import FormHistory
 from builder.editor.forms.provider_presets import PresetForm
@@ -61,6 +65,8 @@ def act(request: HttpRequest, slug: str) -> HttpResponse:
     try:
         if verb == "check":
             return _check(workspace)
+        if verb == "complete":
+            return _complete_key(workspace)
         if verb == "check-token":
             return _check_token(workspace)
         if verb != "discard":
@@ -87,6 +93,13 @@ def _check(workspace: Workspace) -> HttpResponse:
     if isinstance(form.opened, ResourceForm):
         messages["variables"] = render_to_string("trigger/variables.html", {"variables": form.opened.variables})
     return JsonResponse({"messages": messages})
+
+
+def _complete_key(workspace: Workspace) -> HttpResponse:
+    """For the open tool's idempotency key, over its input schema as it is now, saved or not."""
+    opened = TriggerForm.from_post(draft_of(workspace.pipeline), workspace.posted).opened
+    scope = ArgumentsScope(opened.definition.get("inputSchema") if opened else None)
+    return JsonResponse(asdict(complete("cel", text_of(workspace.posted, "before"), scope)))
 
 
 def _check_token(workspace: Workspace) -> HttpResponse:

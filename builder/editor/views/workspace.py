@@ -17,6 +17,7 @@ from builder.edits.contents import StoredFile, content_of
 from builder.edits.subflows import callers_of
 from builder.ids.documents import DocumentWithIds
 from builder.pipelines import changes, drafts
+from builder.pipelines.approvers import approver_names
 from builder.pipelines.checks import check
 from builder.pipelines.parsed import draft_of
 from builder.pipelines.permissions import Permission, may, require
@@ -156,6 +157,10 @@ class Workspace:
     def pickable(self) -> dict[str, object]:
         secrets = self.project.secrets.values_list("name", flat=True)
         return {"secrets": secrets, "subflows": list(self.document.get("subflows", {}))}
+
+    @property
+    def approver_names(self) -> list[str]:
+        return approver_names(user_of(self.request), self.project)
 
     @property
     def curl_box(self) -> CurlForm | None:

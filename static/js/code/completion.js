@@ -1,6 +1,7 @@
 // The list of what can be typed next. The server says what that is, and this narrows it by the word at the caret.
 // The editor's own popup lives inside its scrolling box, which would clip it in a field of one line.
 
+import { askAboutForm } from "../trigger/checking.js";
 import { ask } from "./asking.js";
 
 const MOST_SHOWN = 100;
@@ -59,7 +60,8 @@ async function suggest(editor, language, accept, wasAskedFor) {
 
   if (answer.before !== before) {
     close();
-    answer = { before, reply: ask("complete", { field: textarea.name, before }) };
+    const isInTrigger = textarea.closest("[data-check-url]");
+    answer = { before, reply: isInTrigger ? askAboutForm(textarea.form, { action: "complete", before }) : ask("complete", { field: textarea.name, before }) };
   }
   const mine = ++turn;
   const reply = await answer.reply;
@@ -84,7 +86,7 @@ function show(state) {
     return row;
   });
   list.replaceChildren(...rows);
-  state.editor.textarea.closest(".inspector").append(list);
+  state.editor.textarea.closest(".inspector, .dialog").append(list);
   state.editor.textarea.setAttribute("aria-controls", list.id);
   place();
   choose(0);
