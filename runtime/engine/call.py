@@ -19,7 +19,6 @@ from runtime.engine.linked_accounts import require_linked_accounts
 from runtime.engine.operation import Operation
 from runtime.engine.results import Result, error_result, text_block
 from runtime.engine.run_environment import ProgressSink, RunEnvironment
-from runtime.engine.sent_arguments import without_defaults
 from runtime.expressions.templates import require_bounded
 from runtime.expressions.values import ExpressionError
 from runtime.outbound import fetched_bytes, relaying, writes
@@ -193,7 +192,9 @@ class Call:
             preparing = partial(self.operation.prepare_arguments, arguments)
             arguments, notes = await context.compute(preparing, context.environment.has_large_input)
             self.trace.notes += notes
-            context.names["run"]["sentArgs"] = without_defaults(arguments, self.arguments)
+            if self.operation.reads_sent_arguments:
+                passing = partial(self.operation.sent_arguments, arguments, self.arguments)
+                context.names["run"]["sentArgs"] = await context.compute(passing, context.environment.has_large_input)
             if self.operation.steps_with_connections:
                 await self._require_accounts()
             if not context.interruption:

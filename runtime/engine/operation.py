@@ -42,6 +42,10 @@ class Operation:
         """Returns the arguments for the flow, and notes for history. Raises StepError if the flow must not run."""
         return sent, []
 
+    def sent_arguments(self, prepared: JsonObject, sent: JsonObject) -> JsonObject:
+        """The value of `run.sentArgs`. Raises StepError if the flow must not run."""
+        return prepared
+
     def name_for(self, arguments: JsonObject) -> str:
         """What a client would ask for to run it with these arguments: its name, or a resource's URI."""
         return self.name
@@ -73,6 +77,11 @@ class Operation:
     def is_durable(self) -> bool:
         """Whether its runs are kept in the database, so that they can wait and outlive their process."""
         return self.is_background or self.has_idempotency_key or bool(self.waiting_steps)
+
+    @cached_property
+    def reads_sent_arguments(self) -> bool:
+        steps = self.pipeline.lookahead.steps_from(self.block.flows, skips_disabled=True)
+        return any(read.path[:2] == ("run", "sentArgs") for step in steps for read in step.reads)
 
     @cached_property
     def may_use_database(self) -> bool:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import ClassVar, Generic, TypeVar, final
 
 from mcp_types import INTERNAL_ERROR, INVALID_PARAMS, ErrorData, RequestParams
@@ -13,6 +14,7 @@ from runtime.engine.operation import Operation
 from runtime.engine.plan import Defined, OperationPlan, PipelinePlan
 from runtime.engine.results import Result
 from runtime.operations.arguments import prepare_arguments
+from runtime.operations.sent_arguments import SentArguments
 from runtime.steps.base import StepError
 
 Listed = TypeVar("Listed")
@@ -32,6 +34,13 @@ class DefinedOperation(Operation, Generic[Defined]):
         if not self.block.on_process:
             raise StepError("no_flow", f"The {self.kind} {self.name} has no flow yet.")
         return prepared
+
+    def sent_arguments(self, prepared: JsonObject, sent: JsonObject) -> JsonObject:
+        return self._sent_arguments.of(prepared, sent)
+
+    @cached_property
+    def _sent_arguments(self) -> SentArguments:
+        return SentArguments(self.pipeline, self.plan)
 
 
 class Kind(ABC, Generic[Listed]):

@@ -21,6 +21,10 @@ _MOST_NAMED = 10
 _MOST_TRACED = 20  # objects in one call, since each is a search through the tool's flows
 
 
+def added_by_client(arguments: JsonObject) -> set[str]:
+    return _ADDED_BY_N8N if "toolCallId" in arguments else set()
+
+
 class KnownArguments:
     """What some schemas say of the names in one object: that of the arguments, or one inside it."""
 
@@ -38,6 +42,8 @@ class KnownArguments:
         }
         # Then the schema alone decides on the names that it does not list.
         self.allows_for_others = any(part.keys() & _DECIDE_ON_OTHERS for part in parts)
+        # An object that lists no names is free-form, also as one alternative among others.
+        self.takes_any = self.allows_for_others or not (self.names or self.patterns) or _has_free_form(schemas, root)
         self._tuple_length = max((len(_first_items(part)) for part in parts), default=0)
         self._by_key: dict[str | int, KnownArguments] = {}
         self._by_schemas: dict[tuple[int, ...], KnownArguments] = {}
@@ -47,7 +53,7 @@ class KnownArguments:
 
     def faults(self, pipeline: PipelinePlan, tool: OperationPlan[Any], arguments: JsonObject, kind: str) -> list[str]:
         """One line for each unknown argument that is refused."""
-        added = _ADDED_BY_N8N if "toolCallId" in arguments else set()
+        added = added_by_client(arguments)
         read_at: dict[Path | None, set[str]] = {}
 
         def is_read(path: Path, name: str) -> bool:
@@ -72,10 +78,10 @@ class KnownArguments:
             unsent = self.names.difference(value)
             yield from ((path, name, unsent) for name in unknown)
         for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(member, dict | list) and (inner := self._under(key))._parts:
+            if isinstance(member, dict | list) and (inner := self.under(key))._parts:
                 yield from inner._unknown_in(member, (*path, key))
 
-    def _under(self, key: str | int) -> "KnownArguments":
+    def under(self, key: str | int) -> "KnownArguments":
         key = min(key, self._tuple_length) if isinstance(key, int) else key
         if known := self._by_key.get(key):
             return known
@@ -121,6 +127,17 @@ def _parts_of(schemas: list[Json], root: JsonObject, with_alternatives: bool) ->
                 waiting += [part.get(keyword) for keyword in ("if", "then", "else")]
                 waiting += (member_of(part, "dependencies", dict) | member_of(part, "dependentSchemas", dict)).values()
     return list(parts.values())
+
+
+def _has_free_form(schemas: list[Json], root: JsonObject) -> bool:
+    parts = _parts_of(schemas, root, with_alternatives=False)
+    if any(part.get("properties") for part in parts):
+        return False
+    alternatives = [each for part in parts for key in ("anyOf", "oneOf") for each in member_of(part, key, list)]
+    return any(
+        any(part.get("type") == "object" for part in own) and not any(part.get("properties") for part in own)
+        for own in (_parts_of([each], root, with_alternatives=True) for each in alternatives)
+    )
 
 
 def _required_by(parts: list[JsonObject]) -> frozenset[str]:

@@ -114,12 +114,49 @@ def test_arguments_arrive_without_defaults_and_as_a_condition_saw_them(engine, u
     document["tools"][0]["flows"]["onProcess"].insert(
         1, step("assert", that="args.speed == 'slow'", message="Too fast.")
     )
-    exact = '{"width":3,"code":null,"note":"{{ 1 }}","lines":[{"n":0.12345678901234567890123}]}'
+    exact = '{"width":3,"code":null,"note":"{{ 1 }}","lines":[{"n":0.12345678901234567890123}],"speed":"slow"}'
     for sent in (parse_json(exact), {"width": "3", "speed": None, "lines": '[{"n": 1}]'}):
         assert text_of(reply_of(engine, document, "t", sent)) == "Done."
     assert text_of(reply_of(engine, document, "t", {"width": 3, "speed": "fast"})) == "assertion_failed: Too fast."
     assert any(exact.encode() in request.body for request in upstream.requests)
-    assert [each["arguments"] for each in received(upstream)][1:] == [{"width": 3, "lines": [{"n": 1}]}]
+    assert [each["arguments"] for each in received(upstream)][1:] == [
+        {"width": 3, "lines": [{"n": 1}], "speed": "slow"}
+    ]
+
+
+AMOUNT = schema(amount="number")
+OPEN = AMOUNT | {"additionalProperties": True}
+DRY = schema(dry={"default": True}, note={"default": None}, unread={"default": 1})
+
+
+@pytest.mark.parametrize(
+    ("input_schema", "rule", "sent", "outcome"),
+    [
+        (AMOUNT, "true", {"amount": 1, "force": True}, "force: is not an argument"),
+        (AMOUNT, "args.?force.orValue(true)", {"amount": 1, "force": True}, "force: is not an argument"),
+        (schema(all={"items": AMOUNT}), "true", {"all": [{"amount": 1, "type": 2}]}, "all[0].type: is not an argument"),
+        (OPEN, "message.amount < 9", {"amount": 1, "AMOUNT": 99}, "AMOUNT: may be taken for amount"),
+        (schema(all={"items": OPEN}), "args.all.all(e, e.amount < 9)", {"all": [{"amount": 1, "Amount": 99}]}, "taken"),
+        (OPEN, "true", {"amount": 1, "toolCallId": "1", "chatInput": "Private"}, {"amount": 1}),
+        ({"properties": {}}, "true", {"force": True}, {}),
+        (OPEN, "args.amount < 9", {"amount": 1, "other": 2}, None),
+        ({}, "true", {"any": {"a": 1}}, None),
+        (schema(fields={"type": "object", "properties": {}}), "true", {"fields": {"a": 1}}, None),
+        (schema(to={"anyOf": [AMOUNT, {"type": "object"}]}), "true", {"to": {"amount": 1, "b": 2}}, None),
+        (DRY, "args.dry && args.note == null", {}, {"dry": True}),
+        (schema(body=DRY), "args.body.dry", {"body": {}}, {"body": {"dry": True}}),
+    ],
+)
+def test_no_argument_slips_past_a_rule(engine, upstream, input_schema, rule, sent, outcome):
+    """`outcome` is the refusal, or what the server receives if that is not what was sent."""
+    serving(upstream, listed("t", input_schema))
+    document = imported(engine)
+    document["tools"][0]["flows"]["onProcess"].insert(0, step("assert", that=rule, message="No."))
+    text, arrived = text_of(reply_of(engine, document, "t", sent)), [each["arguments"] for each in received(upstream)]
+    if isinstance(outcome, str):
+        assert (outcome in text, arrived) == (True, []), text
+    else:
+        assert arrived == [sent if outcome is None else outcome], text
 
 
 def test_a_write_that_gets_no_answer_says_that_its_outcome_is_unknown(engine, upstream):
