@@ -1,7 +1,8 @@
 """What resources and prompts share in turning a flow's last message into content."""
 
 from runtime.document import limits
-from runtime.document.jsontext import Json, JsonObject, compact_json
+from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
+from runtime.document.media_types import is_text, media_type_of
 from runtime.engine.results import Result
 from runtime.steps.base import Reply, StepError
 from runtime.steps.content import as_resource
@@ -21,6 +22,15 @@ def is_file(value: Json, expects_bytes: bool = False) -> bool:
     if not isinstance(value, dict) or len(bodies := value.keys() - _LABELS) != 1 or not bodies <= _BODIES:
         return False
     return isinstance(value[bodies.pop()], str) and (len(value) > 1 or expects_bytes)
+
+
+def fetched_text(value: Json) -> JsonObject | None:
+    """An HTTP Request's output as a file, if its body is text. A client wants that text, and not the headers."""
+    if (body := without_envelope(value)) is value or not isinstance(body, str):
+        return None
+    content_type = value["headers"].get("content-type") if isinstance(value["headers"], dict) else None
+    media_type = media_type_of(as_text(content_type))
+    return {"mimeType": media_type if is_text(media_type) else "text/plain", "text": body}
 
 
 def embedded_file(value: Json, media_type: str = "") -> JsonObject:

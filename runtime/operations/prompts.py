@@ -19,7 +19,7 @@ from runtime.document.wording import problem_from
 from runtime.engine.operation import Operation
 from runtime.engine.plan import OperationPlan, PipelinePlan
 from runtime.engine.results import Result
-from runtime.operations.contents import embedded_file, is_error, is_file, require_room
+from runtime.operations.contents import embedded_file, fetched_text, is_error, is_file, require_room
 from runtime.operations.kind import DefinedOperation, Kind
 from runtime.steps.base import Reply, StepError
 from runtime.steps.content import Content, FileContent
@@ -82,6 +82,8 @@ def _block_of(content: Json, number: int) -> JsonObject:
         if (kind := file["mimeType"].partition("/")[0]) in ("image", "audio") and "blob" in file:
             return {"type": kind, "data": file["blob"], "mimeType": file["mimeType"]}
         return block
+    if fetched := fetched_text(content):
+        return {"type": "text", "text": fetched["text"]}
     if not _is_block(content):
         return {"type": "text", "text": content}
     try:

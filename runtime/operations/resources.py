@@ -4,6 +4,7 @@ A read's Result holds content blocks as a tool's does, so that history and saved
 """
 
 import hashlib
+import re
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -21,7 +22,7 @@ from runtime.document.uri_templates import parse_uri, variables_in
 from runtime.engine.operation import Operation
 from runtime.engine.plan import OperationPlan, PipelinePlan
 from runtime.engine.results import Result
-from runtime.operations.contents import embedded_file, is_error, is_file, require_room
+from runtime.operations.contents import embedded_file, fetched_text, is_error, is_file, require_room
 from runtime.operations.kind import DefinedOperation, Kind
 from runtime.steps.base import Reply, StepError
 
@@ -38,9 +39,15 @@ class ResourceOperation(DefinedOperation[Resource]):
         return self.template.expand({name: as_text(value) for name, value in arguments.items() if value is not None})
 
     def prepare_arguments(self, sent: JsonObject) -> tuple[JsonObject, list[str]]:
-        """A test names the variables itself, and must not run with values that no client's URI could give."""
-        if empty := next((name for name in self.input_schema.get("required", ()) if sent.get(name) == ""), None):
-            raise StepError("invalid_arguments", f"The variable {empty} cannot be empty.")
+        for name in self.input_schema.get("required", ()):
+            # No client's URI gives an empty one, but a test names the variables itself.
+            if sent.get(name) == "":
+                raise StepError("invalid_arguments", f"The variable {name} cannot be empty.")
+            # public/../hr would pass a flow's check that the path starts with public/.
+            if ".." in re.split(r"[/\\]", as_text(sent.get(name))):
+                raise StepError(
+                    "invalid_arguments", f"The variable {name} cannot lead to another folder with two dots."
+                )
         return super().prepare_arguments(sent)
 
     def reply_for(self, message: Json, reply: Reply | None, is_error_by_default: bool) -> Reply | None:
@@ -52,6 +59,8 @@ class ResourceOperation(DefinedOperation[Resource]):
             return reply
         value = message if reply is None or reply.structured is None else reply.structured
         declared = self.plan.definition.mime_type
+        if fetched := fetched_text(value):
+            value = fetched | {"mimeType": media_type_of(declared) or fetched["mimeType"]}
         if is_file(value, expects_bytes=bool(declared) and not is_text(media_type_of(declared))):
             return Reply([embedded_file(value, declared)], is_error=False)
         return Reply(structured=value, is_error=False) if isinstance(value, list) else reply

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import sqlite3
 import uuid
@@ -13,6 +14,9 @@ from runtime.document import limits
 from runtime.document.blocks import blocks_of
 from runtime.engine.call import Call
 from runtime.gateway.changes import View
+from runtime.gateway.notifications import Listener
+from runtime.gateway.request import GatewayRequest
+from runtime.gateway.subscriptions import SubscriptionFailed
 from runtime.operations.excerpts import compile_excerpt
 from runtime.operations.matching import Operations
 from tests.support.clients import ERAS, LEGACY, MODERN, message_of, official_client, request_for, rpc
@@ -20,11 +24,13 @@ from tests.support.documents import ECHO, pipeline, prompt, resource, step, thro
 from tests.support.engine import Engine, plan_of
 from tests.support.history import wait_for_runs
 from tests.support.installation import plain_client
+from tests.support.memory_gateway import gateway_for
 from tests.support.topology import metric
 
 NOT_FOUND = {LEGACY: -32002, MODERN: -32602}
 SECRET = "s3cret-value-123"
 PNG = {"mimeType": "image/png", "data": "iVBORw0KGgo="}
+FETCHED = {"status": 200, "headers": {"content-type": "text/html; charset=iso-8859-1"}, "body": "# Café"}
 TONES = ["Warm", "wärmer", "formal", *(f"n{number}" for number in range(150))]
 LIBRARY = pipeline(ECHO, apiKey=True) | {
     "resources": [
@@ -111,6 +117,15 @@ def test_a_prompt_refuses_wrong_arguments(library, era):
         error = error_of(library, "prompts/get", params, era)
         assert error["code"] == -32602
         assert cause in error["message"]
+
+
+def test_a_variable_cannot_lead_out_of_its_folder(library):
+    for value in ("..", "public%2F%2E%2E%2Fhr", "a%5C..%5Cb"):
+        error = error_of(library, "resources/read", {"uri": f"orders://{value}"}, LEGACY)
+        assert (error["code"], "another folder" in error["message"]) == (-32602, True)
+    assert "result" in message_of(
+        rpc(library[0], "resources/read", {"uri": "orders://1..9?view=.."}, LEGACY, library[1])
+    )
 
 
 @pytest.mark.parametrize("era", ERAS)
@@ -208,6 +223,45 @@ def test_stored_subscriptions_have_limits_and_expire(toolrail, library):
         assert stored("uri IN ('orders://first', 'orders://second')") == 2
 
 
+def test_a_change_made_while_subscriptions_cannot_be_read_is_told_afterwards(monkeypatch):
+    def gateway_with(content):
+        return gateway_for(empty | {"resources": [resource("r", "a://r", transform(content))]}, engine.environment)
+
+    class Subscriptions:
+        reads = renewals = 0
+
+        async def uris(self):
+            self.reads += 1
+            if self.reads < 3:
+                raise SubscriptionFailed("Away.")
+            return ["a://r"]
+
+        async def renew(self):
+            self.renewals += 1
+            if self.renewals < 2:
+                raise SubscriptionFailed("Away.")
+
+    async def first_event():
+        policy, bodies = gateway_with("Old").policy, asyncio.Queue()
+        scope = {"type": "http", "method": "GET", "headers": [(b"host", b"127.0.0.1")], "client": ("127.0.0.1", 1)}
+        request = GatewayRequest(scope, asyncio.Future)
+        listener = Listener(policy, empty["slug"], request, await policy.admit(empty["slug"], request), "")
+        policy.catalog.replace(gateway_with("New").policy.catalog.snapshot)
+        stream = asyncio.create_task(listener.serve_get(subscriptions, bodies.put))
+        async with asyncio.timeout(10):
+            while b"data:" not in (body := (await bodies.get()).get("body", b"")):
+                pass
+        policy.catalog.may_be_watched = False
+        await stream
+        return json.loads(body.partition(b"data:")[2])
+
+    monkeypatch.setattr("runtime.gateway.notifications.KEEP_ALIVE_SECONDS", 0.001)
+    empty, subscriptions = pipeline(), Subscriptions()
+    with Engine() as engine:
+        assert engine.wait_for(first_event())["params"] == {"uri": "a://r"}
+    assert (subscriptions.reads, subscriptions.renewals) == (3, 2)
+
+
 def test_subscribers_hear_only_of_what_can_change_the_content_that_they_may_read():
     def view(value="{{ vars.A }}", variables=None, options=None, **keys):
         document = pipeline() | {"resources": [resource("r", "a://{id}", transform(value, **options or {}), **keys)]}
@@ -270,6 +324,8 @@ def text(content, media_type="text/plain"):
             [{"uri": "a://r", "mimeType": "text/csv", "blob": "6Q=="}],
         ),
         (transform("Key: {{ secrets.KEY }}"), "", [text("Key: ***")]),
+        (transform(FETCHED), "", [text("# Café", "text/html")]),
+        (transform(FETCHED), "text/markdown", [text("# Café", "text/markdown")]),
         (
             transform({"filename": "a.txt", "data": "{{ toBase64('Key: ' + secrets.KEY) }}"}),
             "",
@@ -293,6 +349,7 @@ def said(role, content):
 @pytest.mark.parametrize(
     ("last", "messages"),
     [
+        (transform(FETCHED), [said("user", "# Café")]),
         (transform({"total": 1}), [said("user", '{"total":1}')]),
         (transform({"role": "assistant", "content": "Hi"}), [said("assistant", "Hi")]),
         (
