@@ -36,7 +36,10 @@ _KEYS = {
 # JSON strings cannot contain raw line breaks, so these separators match only the document's own structure.
 _TOOLS_OPEN, _TOOL_LINE, _TOOLS_CLOSE = '\n  "tools": [', "\n    ", "\n  ]"
 _BETWEEN_TOOLS = re.compile(r",\n    (?=\{)")
-TOO_LARGE = "The document is larger than 5 MB, which is the limit."
+TOO_LARGE = (
+    "The document is larger than 5 MB, which is the limit. It holds the whole pipeline, with its uploaded files and "
+    "saved tests. Remove some, or move some to another pipeline."
+)
 
 
 def read_document(text: str | bytes) -> JsonObject:
@@ -157,10 +160,6 @@ def _clashes(document: JsonObject) -> Iterator[Problem]:
                 yield Problem(step.container.path, message)
     if step_count > limits.STEPS:
         yield Problem((), f"There are {step_count} steps; the limit is {limits.STEPS}.")
-
-
-def tool_name_clashes(tools: list[JsonObject]) -> Iterator[Problem]:
-    return name_clashes(KINDS["tool"], tools)
 
 
 def name_clashes(kind: OperationKind, sources: list[JsonObject]) -> Iterator[Problem]:

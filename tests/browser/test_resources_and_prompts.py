@@ -7,6 +7,11 @@ from tests.support.documents import ECHO, pipeline
 
 POLICY = "# Refunds\nWrite {{ name }} on the café's form.\n"
 PDF = b"%PDF-1.4\n" + bytes(range(256)) * 20
+DROP = """(target, text) => {
+  const dataTransfer = new DataTransfer();
+  dataTransfer.items.add(new File([text], "policy.md"));
+  target.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+}"""
 
 
 def test_a_resource_and_a_prompt_are_made_without_code_and_read_by_a_client(edit, toolrail):
@@ -22,7 +27,8 @@ def test_a_resource_and_a_prompt_are_made_without_code_and_read_by_a_client(edit
     resource.get_by_label("URI").fill("docs://refund policy")
     expect(resource.get_by_role("alert")).to_contain_text("Write %20 in its place")
     resource.get_by_label("URI").fill("docs://refunds")
-    resource.get_by_label("Content").fill(POLICY)
+    resource.evaluate(DROP, POLICY)
+    expect(resource.get_by_label("Content")).to_have_value(POLICY)
 
     editor.press("Prompts")
     editor.press("Add Prompt")
@@ -46,7 +52,7 @@ def test_a_resource_and_a_prompt_are_made_without_code_and_read_by_a_client(edit
             editor.press("Upload a file…")
         chooser.value.set_files({"name": "policy.pdf", "mimeType": "application/pdf", "buffer": PDF})
         expect(resource).to_contain_text("policy.pdf")
-        editor.save()
+        editor.save(despite="application/pdf")
         # The step's own form names the file, and applying it keeps the file.
         editor.select("policy (resource)", "content")
         expect(editor.inspector).to_contain_text("5.0 KB")
