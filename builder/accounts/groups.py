@@ -6,12 +6,14 @@
 
 import unicodedata
 from collections.abc import Collection, Iterable
+from contextlib import nullcontext
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Count, QuerySet
 
 from builder.accounts import changes
+from builder.approvals.approvers import watching_departure_of
 from builder.models import Group, User
 
 LONGEST_NAME = 200
@@ -85,6 +87,7 @@ def _store(user: User, names: set[str], provided: set[str], actor: str) -> None:
         changes.record(actor, "removed from groups", user.username, ", ".join(sorted(removed)))
     if names != held:
         Group.objects.bulk_create([Group(name=name) for name in names - held], ignore_conflicts=True)
-        user.groups.set(Group.objects.filter(name__in=names))
+        with watching_departure_of(user, actor) if removed else nullcontext():
+            user.groups.set(Group.objects.filter(name__in=names))
     if provided != was_provided:
         user.provider_account.groups.set(Group.objects.filter(name__in=provided))

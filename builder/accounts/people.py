@@ -9,6 +9,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Prefetch, Q, QuerySet
 
 from builder.accounts import changes, groups, projects
+from builder.approvals.approvers import watching_departure_of
 from builder.models import MEMBER, Membership, Role, User
 from builder.portal.oauth import consents
 from runtime.store.models import DEFAULT_PROJECT, Project
@@ -138,8 +139,9 @@ def set_password(user: User, password: str, actor: str) -> None:
 def remove(user: User, actor: str) -> None:
     _require_another_admin(user, _locked_admins())
     changes.lock(user)
+    with watching_departure_of(user, actor):
+        user.delete()
     changes.record(actor, REMOVED, user.username)
-    user.delete()
 
 
 def _default_project() -> Project:

@@ -88,7 +88,7 @@ def _field_for(described: JsonObject, is_required: bool) -> forms.Field:
 
 
 def _text_field(described: JsonObject, shared: dict[str, Any]) -> forms.Field:
-    lengths = {"min_length": described.get("minLength"), "max_length": described.get("maxLength")}
+    lengths: dict[str, Any] = {"min_length": described.get("minLength"), "max_length": described.get("maxLength")}
     match described.get("format"):
         case "date":
             return forms.DateField(input_formats=["%Y-%m-%d"], widget=forms.DateInput({"type": "date"}), **shared)
@@ -109,9 +109,9 @@ def _choices_of(described: JsonObject) -> list[tuple[Json, str]]:
     if titled := [each for each in described.get("oneOf") or described.get("anyOf") or () if _is_choice(each)]:
         return [(each["const"], each.get("title") or as_text(each["const"])) for each in titled]
     if values := described.get("enum"):
-        titles = described.get("enumNames")
-        has_titles = isinstance(titles, list) and len(titles) == len(values)
-        return list(zip(values, map(as_text, titles if has_titles else values), strict=True))
+        names = described.get("enumNames")
+        titles = names if isinstance(names, list) and len(names) == len(values) else values
+        return list(zip(values, map(as_text, titles), strict=True))
     return [(True, "Yes"), (False, "No")] if described.get("type") == "boolean" else []
 
 

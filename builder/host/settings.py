@@ -19,6 +19,7 @@ SECRET_KEY = lazy(secret_key, str)()
 
 INSTALLED_APPS = [
     "builder",
+    "builder.approvals",
     "builder.portal",
     "runtime.store",
     "django.contrib.auth",
@@ -143,6 +144,7 @@ SPECTACULAR_SETTINGS = {
     "OAS_VERSION": "3.1.0",
     "SERVE_INCLUDE_SCHEMA": False,
     "ENUM_NAME_OVERRIDES": {
+        "ApprovalStatusEnum": "builder.approvals.inbox.STATUSES",
         "RunStatusEnum": "runtime.history.entry.STATUSES",
         "ProjectRoleEnum": "builder.models.Role.values",
         "RoleEnum": "builder.accounts.people.ROLES",

@@ -18,6 +18,7 @@ from runtime.gateway.admission import AdmissionPolicy
 
 MIDDLEWARE: list[Any] = [
     middleware.security_headers,
+    middleware.only_while_needed,
     middleware.own_cookies,
     middleware.Sessions,
     middleware.Csrf,

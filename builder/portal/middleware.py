@@ -1,19 +1,24 @@
 """Keeps the portal's login apart from the builder's. Both may be on one host, and cookies ignore ports."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from http.cookies import SimpleCookie
 from typing import Any
 
 from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 from django.contrib.sessions.middleware import SessionMiddleware
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.middleware.csrf import CsrfViewMiddleware
+from django.utils import timezone
 
 from builder.portal.problems import problem
 from builder.portal.request import PortalRequest
+from runtime.store.durable.models import StoredQuestion
 
 _SESSION_SECONDS = 12 * 3600
+_OUTCOME_SHOWN = timedelta(hours=1)
 # There is no form-action, because browsers apply it to every redirect after a form, and consent leads to the client.
 # There is no Cross-Origin-Opener-Policy, which would cut a client off from the window that it opened for signing in.
 _HEADERS = {
@@ -37,6 +42,28 @@ def security_headers(get_response: Handler) -> Handler:
         return response
 
     return middleware
+
+
+def only_while_needed(get_response: Handler) -> Handler:
+    """With no live release that needs it, the portal stays for the questions of earlier ones."""
+
+    def middleware(request: PortalRequest) -> HttpResponse:
+        if request.releases or _questions_on(request.gateway.name).exists():
+            return get_response(request)
+        advice = "If you followed a link to an approval, it is over. Otherwise, check the address."
+        return HttpResponse(f"There is no such page. {advice}", status=404, content_type="text/plain")
+
+    return middleware
+
+
+def _questions_on(gateway: str) -> QuerySet[StoredQuestion]:
+    """Those that are open, and those whose page should still say what became of them."""
+    now = timezone.now()
+    rows = StoredQuestion.objects.filter(Q(status="open", expires_at__gt=now) | Q(closed_at__gt=now - _OUTCOME_SHOWN))
+    persons_ask = Q(kind="ask") & ~Q(caller_subject="")
+    if gateway == "internal":  # An Ask's link names the gateway that its caller used, which may be either.
+        return rows.filter(persons_ask | Q(kind="approval", run__gateway=gateway))
+    return rows.filter(persons_ask | Q(kind="approval"), run__gateway=gateway)
 
 
 def own_cookies(get_response: Handler) -> Handler:

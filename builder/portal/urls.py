@@ -3,7 +3,7 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from builder.portal import problems
-from builder.portal.views import account, consent, linking, oauth
+from builder.portal.views import account, approvals, consent, linking, oauth
 
 handler400 = problems.bad_request
 handler403 = problems.forbidden
@@ -28,6 +28,8 @@ urlpatterns = [
     path("auth/password", account.password, name="portal_password"),
     path("auth/logout", login_not_required(account.log_out), name="logout"),
     path("auth/consents/<uuid:consent_id>/revoke", account.revoke, name="end_consent"),
+    path("auth/approvals", approvals.index, name="approvals"),
+    path("auth/approvals/<str:question_id>", approvals.page, name="approval"),
     path("auth/link/callback", linking.callback, name="link_callback"),
     path("auth/link/<str:token>", linking.link, name="link_own_account"),
     path("auth/accounts/<uuid:account_id>/unlink", linking.unlink, name="unlink_own_account"),

@@ -31,7 +31,7 @@ class Servers:
             run = self._environment
             depth = {DEPTH_HEADER: str(depth_in(run.caller.headers) + 1)}
             self._connections[target] = target.connection(
-                run.outside, depth, run.stand_ins, run.caller.person, can_ask=run.attendant is not None
+                run.outside, depth, run.stand_ins, run.caller.person, run.attendant is not None, run.caller.identities
             )
         return self._connections[target]
 

@@ -11,7 +11,7 @@ from starlette.types import Message, Scope
 from runtime.access.caller import Caller
 from runtime.gateway.app import Gateway
 from runtime.gateway.peers import BY_LITERAL_URL
-from runtime.gateway.request import FROM_INSIDE, FROM_OTHER_PROJECT, OUTER_PERSON
+from runtime.gateway.request import FROM_INSIDE, FROM_OTHER_PROJECT, OUTER_IDENTITIES, OUTER_PERSON
 from runtime.outbound.client import Answer
 from runtime.outbound.mcp.own import OwnPipeline
 from runtime.outbound.outside import Outside
@@ -54,6 +54,7 @@ class LoopbackGateway:
             FROM_OTHER_PROJECT: is_stranger,
             # Within a project this grants nothing new: the calling flow could use the same connections itself.
             OUTER_PERSON: None if is_stranger else pipeline.person,
+            OUTER_IDENTITIES: pipeline.identities,
             BY_LITERAL_URL: pipeline.is_literal and not is_stranger,
         }
         host = urlsplit(gateway.policy.public_url).netloc

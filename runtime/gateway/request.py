@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope
 FROM_INSIDE = "toolrail.inside"  # a made-up Caller, or None
 FROM_OTHER_PROJECT = "toolrail.other_project"  # whether that step's pipeline is in another project
 OUTER_PERSON = "toolrail.outer_person"  # whose linked accounts that step's run may use, or None
+OUTER_IDENTITIES = "toolrail.outer_identities"  # of that run's caller
 
 
 class IndexedHeaders(Headers):

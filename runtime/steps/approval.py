@@ -76,6 +76,8 @@ class Approval(StepType):
         answer = await context.answer()
         if answer.outcome == "expired":
             raise StepError("expired", "Nobody approved this in time.")
+        if answer.outcome == "undecidable":
+            raise StepError("cannot_ask", f"Nobody can approve this. {answer.comment}")
         decision = {"by": answer.by, "at": _time_text(answer.at), "comment": answer.comment}
         if answer.outcome == "declined":
             reason = f": {answer.comment}" if answer.comment else "."

@@ -18,6 +18,7 @@ from runtime.gateway.loopback import outside_for
 from runtime.gateway.mcp_server import McpServer
 from runtime.outbound.outside import Outside
 from runtime.store.connections import load_connections
+from runtime.store.durable.models import DurableRun
 from runtime.store.models import AllowedAddress, ApiKey, Pipeline, Project, Release, Secret, Variable
 from runtime.store.vault import WrongSecretKey, open_vault
 
@@ -64,7 +65,15 @@ def load_snapshot(previous: Snapshot | None, issuer: str, outside: Outside) -> S
         )
     outside.http.policy.allowed = AllowedAddress.pairs()
     blank = RunEnvironment(Signer(signing_key, issuer, {}, all_slugs), outside)
-    return Snapshot(releases, _keys(), environments, blank, frozenset(paused))
+    may_have_questions = _may_have_questions(previous)
+    return Snapshot(releases, _keys(), environments, blank, frozenset(paused), may_have_questions=may_have_questions)
+
+
+def _may_have_questions(previous: Snapshot | None) -> bool:
+    """A call of a release that has just been replaced may not have stored its run yet."""
+    if previous and (previous.may_have_questions or any(each.has_approvals for each in previous.releases.values())):
+        return True
+    return DurableRun.objects.exists()
 
 
 def _decrypted(previous: Snapshot | None) -> tuple[EllipticCurvePrivateKey, Mapping[int, Mapping[str, str]]]:

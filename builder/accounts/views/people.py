@@ -10,6 +10,7 @@ from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_http_methods
 
 from builder.accounts import groups, people, tokens
+from builder.approvals.approvers import decided_only_by
 from builder.host.environment import environment
 from builder.models import MEMBER, Role, User
 from builder.pipelines.permissions import Permission, project_for
@@ -74,6 +75,7 @@ def page(request: HttpRequest, person_id: int) -> HttpResponse:
         "provided": groups.provided_to(person),
         "group_names": _group_names(),
         "openid": environment().openid,
+        "sole_approver_of": decided_only_by(person),
         "token_count": person.api_tokens.count(),
         "typed": request.POST or {"name": person.name, "email": person.email},
         "errors": errors,

@@ -15,6 +15,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from builder.accounts import people
 from builder.accounts.views.sso import SingleSignOn
+from builder.approvals import inbox
 from builder.connections.linking import accounts_of
 from builder.portal.models import Consent
 from builder.portal.oauth import consents
@@ -58,7 +59,14 @@ log_out = LogoutView.as_view(next_page="login")
 @require_safe
 def home(request: PortalRequest) -> HttpResponse:
     connected = consents.live().filter(user=request.person).select_related("client").order_by("-given_at")
-    context = {"connected": connected.annotate(slug=F("pipeline__slug")), "accounts": accounts_of(request.person)}
+    context: dict[str, Any] = {
+        "connected": connected.annotate(slug=F("pipeline__slug")),
+        "accounts": accounts_of(request.person),
+    }
+    releases, named = request.releases.values(), inbox.named_for(request.person, request.gateway.name)
+    context["has_sign_in"] = any(release.trigger.sign_in for release in releases)
+    if any(release.has_approvals for release in releases) or named.exists():
+        context["approvals_waiting"] = inbox.waiting_for(request.person, named).count()
     return render(request, "portal/home.html", context)
 
 

@@ -29,6 +29,7 @@ class OwnPipeline:
     is_literal: bool  # its URL holds no placeholder, so the request counts as this machine's
     stand_in: object = None  # a made-up Caller, who is let in without credentials
     person: Owner | None = None  # whose linked accounts the calling run may use
+    identities: tuple[str, ...] = ()  # of the calling run's caller
 
 
 # Takes a request's method, headers and body.

@@ -42,6 +42,7 @@ class Target:
         stand_ins: Mapping[str, object] = {},
         person: Owner | None = None,
         can_ask: bool = False,
+        identities: tuple[str, ...] = (),
     ) -> Connection:
         headers = {name: value.encode() for name, value in (dict(self.headers) | dict(added)).items()}
         if self.own is None:
@@ -51,7 +52,9 @@ class Target:
         assert outside.own_gateways
         # Only for the URL that the pipeline's own author wrote out.
         stand_in = stand_ins.get(self.own.slug) if self.own.may_be_internal else None
-        own = replace(self.own, stand_in=stand_in, person=person if self.own.is_literal else None)
+        own = replace(
+            self.own, stand_in=stand_in, person=person if self.own.is_literal else None, identities=identities
+        )
         send = InProcess(outside.own_gateways, own, self.client.send if self.client else None)
         url = f"http://localhost{self.url}" if self.own.may_be_internal else self.url
         return Connection(url, headers, send, can_ask)

@@ -1,8 +1,12 @@
 """A durable run's tables. Whoever changes a run, its pages or its questions first locks the run's row."""
 
 from django.db import models
+from django.dispatch import Signal
 
 UNFINISHED = ("running", "waiting")
+# Sent inside the transaction, with `row`, `approvers` and `caller`. People are the builder's, so it works out who may
+# decide.
+approval_stored = Signal()
 
 
 class DurableRun(models.Model):
@@ -83,7 +87,7 @@ class StoredQuestion(models.Model):
     id = models.UUIDField(primary_key=True)
     run = models.ForeignKey(DurableRun, models.CASCADE, related_name="questions")
     kind = models.CharField(max_length=16)  # ask or approval
-    status = models.CharField(max_length=16, default="open")  # or accepted, declined, expired, withdrawn
+    status = models.CharField(max_length=16, default="open")  # or accepted, declined, expired, withdrawn, undecidable
     asked_at = models.DateTimeField()
     expires_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
@@ -97,14 +101,6 @@ class StoredQuestion(models.Model):
 
     def __str__(self) -> str:
         return str(self.id)
-
-
-class Approver(models.Model):
-    question = models.ForeignKey(StoredQuestion, models.CASCADE, related_name="approvers")
-    digest = models.CharField(max_length=64, db_index=True)  # of a username, or of group:<name>
-
-    def __str__(self) -> str:
-        return self.digest
 
 
 class RunWorker(models.Model):

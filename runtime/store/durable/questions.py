@@ -1,7 +1,5 @@
 """Finds, reads and decides the questions of durable runs. Who may see or decide one is for the caller to check."""
 
-import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from uuid import UUID
 
@@ -12,12 +10,10 @@ from django.utils import timezone
 from runtime.access.caller import Caller
 from runtime.durable.runs import Refused
 from runtime.engine.questions import OpenQuestion
-from runtime.steps.approval import GROUP_PREFIX
 from runtime.steps.waiting import Answer
 from runtime.store.durable import control
 from runtime.store.durable.encryption import RunCipher, caller_in, caller_json, moment, question_in, question_json
-from runtime.store.durable.models import Approver, DurableRun, StoredQuestion
-from runtime.store.values import digest_of
+from runtime.store.durable.models import DurableRun, StoredQuestion, approval_stored
 from runtime.store.vault import Vault
 
 _ALREADY_ANSWERED = "This has already been answered, and the first answer stands."
@@ -26,6 +22,7 @@ _CLOSED = {
     "declined": _ALREADY_ANSWERED,
     "expired": "This has expired, so it can no longer be answered.",
     "withdrawn": "The call no longer waits for this answer.",
+    "undecidable": "Nobody could decide this, so its step has failed.",
 }
 
 
@@ -49,11 +46,6 @@ def all_questions(kind: str | None = None) -> QuerySet[StoredQuestion]:
 def is_open() -> Q:
     """For `filter`, or with `exclude` for those that are past."""
     return Q(status="open", expires_at__gt=timezone.now())
-
-
-def names_approver(names: Iterable[str]) -> Q:
-    """Each name is a username, or group:<name>."""
-    return Q(pk__in=Approver.objects.filter(digest__in=[_digest(name) for name in names]).values("question"))
 
 
 def find(question_id: str, among: QuerySet[StoredQuestion] | None = None) -> StoredQuestion | None:
@@ -103,8 +95,8 @@ def store(run_id: UUID, opened: OpenQuestion, caller: Caller, cipher: RunCipher,
         caller_subject=caller.person.subject if caller.person else "",
         ciphertext=cipher.encrypt({"opened": question_json(opened), "caller": caller_json(caller)}),
     )
-    digests = {_digest(name) for name in opened.question.approvers}
-    Approver.objects.bulk_create(Approver(question=row, digest=digest) for digest in digests)
+    if row.kind == "approval":
+        approval_stored.send(None, row=row, approvers=opened.question.approvers, caller=caller)
     return len(row.ciphertext)
 
 
@@ -113,10 +105,3 @@ def answers_for(run: DurableRun, cipher: RunCipher) -> dict[str, Answer]:
     control.expire_questions(run)
     closed = run.questions.exclude(status__in=("open", "withdrawn")).values_list("pk", "answer")
     return {str(pk): Answer(**cipher.decrypt(answer)) if answer else Answer("expired") for pk, answer in closed}
-
-
-def _digest(name: str) -> str:
-    """A username is matched as a login does it, and a group's name letter for letter."""
-    if (name := name.strip()).startswith(GROUP_PREFIX):
-        return digest_of(GROUP_PREFIX + name.removeprefix(GROUP_PREFIX).strip())
-    return digest_of("user:" + unicodedata.normalize("NFKC", name).strip().lower())

@@ -102,19 +102,6 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
-        migrations.CreateModel(
-            name="Approver",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("digest", models.CharField(db_index=True, max_length=64)),
-                (
-                    "question",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="approvers", to="store.storedquestion"
-                    ),
-                ),
-            ],
-        ),
         migrations.AddIndex(
             model_name="durablerun",
             index=models.Index(fields=["pipeline", "status", "size"], name="durable_run_by_pipeline"),
