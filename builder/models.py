@@ -183,6 +183,7 @@ class Trial(models.Model):
     block = models.CharField(max_length=140)  # its id
     record = models.TextField()  # JSON, masked: a run's detail, and the `ids` of the blocks that it reached
     ran_at = models.DateTimeField(auto_now=True)
+    progress = models.TextField(default="", db_default="")  # encrypted: what it needs to go on, while it waits
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["pipeline", "user", "block"], name="one_trial_per_block")]
@@ -294,3 +295,18 @@ class Conversation(models.Model):
 
     def __str__(self) -> str:
         return f"conversation {self.pk}"
+
+
+class ChatQuestion(models.Model):
+    """A tool's question, while a chat's turn waits for it. The answer may reach another process than the turn's."""
+
+    id = models.UUIDField(primary_key=True)
+    conversation = models.ForeignKey(Conversation, on_delete=models.CASCADE, related_name="questions")
+    ticket = models.CharField(max_length=64)  # of the turn
+    asked_at = models.DateTimeField(auto_now_add=True)
+    # These are encrypted JSON.
+    question = models.TextField()
+    answer = models.TextField(default="")
+
+    def __str__(self) -> str:
+        return str(self.id)

@@ -40,6 +40,7 @@ urlpatterns = [
     path("pipelines/<slug:slug>/assist/problems", assist.problems, name="problems"),
     path("pipelines/<slug:slug>/trigger", trigger.act, name="trigger"),
     path("pipelines/<slug:slug>/test", test_panel.panel, name="test"),
+    path("test-approval/<slug:slug>", test_panel.link, name="test_link"),
     path("pipelines/<slug:slug>/pin", test_panel.pin, name="pin"),
     path("pipelines/<slug:slug>/saved-tests", saved_tests.panel, name="saved_tests"),
     path("runs/<uuid:run_id>/test", saved_tests.make_from_run, name="run_to_test"),

@@ -12,6 +12,8 @@ from builder.models import User
 from builder.pipelines import drafts
 from builder.pipelines.pins import pins_of
 from builder.testing import saved
+from builder.testing.answers import SavedAnswers
+from builder.testing.draft_call import DraftCall
 from builder.testing.excerpts import excerpt_of
 from builder.testing.running import record_of_call
 from builder.testing.writes import Write, writes_of
@@ -63,7 +65,11 @@ def record_again(pipeline: Pipeline, user: User, tool: str, name: str, agreed: s
 
     operation = excerpt.operation()
     called_as = test.called_as or operation.name_for(test.arguments)
-    record = record_of_call(pipeline, operation, user, called_as, test.arguments, _caller_of(test), pins)
+    call = DraftCall(pipeline, user, excerpt.block.key, operation, called_as, test.arguments, _caller_of(test), pins)
+    record = record_of_call(call, SavedAnswers(test))
+    if missing := record.get("missing"):
+        advice = "Run it in the Test tab, save that run as a test, and delete this one."
+        raise EditRefused(f"The flow ran until it had to wait, and the test was not changed. {missing[0]} {advice}")
     if record["status"] == "error" and not _may_expect_an_error(test):
         said = written(record.get("reply", {})).get("text", "an error")
         raise EditRefused(f"{_UNCHANGED} The call failed with {shorten(said, 500)}")

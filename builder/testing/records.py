@@ -1,24 +1,57 @@
 """Each person's last test run of each block. It is kept by id, so it follows a rename."""
 
 import json
+from contextlib import suppress
+from datetime import timedelta
 from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
 
 from builder.ids.documents import DocumentWithIds, Ids
 from builder.models import Trial, User
 from builder.pipelines.parsed import draft_of
+from builder.testing.waiting import TrialProgress
 from runtime.document.jsontext import JsonObject, load_json
 from runtime.history.details import with_decimals_restored
 from runtime.history.entry import detail_text
+from runtime.history.recorder import TEST_WAITING_SECONDS
 from runtime.store.models import Pipeline
+from runtime.store.vault import WrongSecretKey, open_vault
+
+LONGEST_WAIT = timedelta(seconds=TEST_WAITING_SECONDS)
 
 
-def keep_trial(pipeline: Pipeline, user: User, block_key: str, record: JsonObject) -> None:
+def keep_trial(
+    pipeline: Pipeline, user: User, block_key: str, record: JsonObject, progress: TrialProgress | None = None
+) -> None:
+    """With `progress`, it is waiting. Either way it replaces one that was."""
     draft = draft_of(pipeline)
     reached = {block_key, *(step["block"] for step in record["steps"])}
     text = detail_text(record | {"ids": {key: draft.block_ids(key) for key in reached}})
-    Trial.objects.update_or_create(
-        pipeline=pipeline, user=user, block=draft.block_id(block_key), defaults={"record": text}
-    )
+    kept = {"record": text, "progress": open_vault().encrypt(progress.as_text()) if progress else ""}
+    Trial.objects.update_or_create(pipeline=pipeline, user=user, block=draft.block_id(block_key), defaults=kept)
+    if progress:
+        Trial.objects.filter(ran_at__lt=timezone.now() - LONGEST_WAIT).exclude(progress="").update(progress="")
+
+
+class WaitingTrial:
+    def __init__(self, row: QuerySet[Trial], progress: TrialProgress) -> None:
+        self._row = row
+        self.progress = progress
+
+    def take(self) -> bool:
+        """True for only one of those who try, so that no step runs twice. It stays taken if that process dies."""
+        return self._row.update(progress="") > 0
+
+
+def waiting_trial(pipeline: Pipeline, user: User, block_key: str) -> WaitingTrial | None:
+    rows = Trial.objects.filter(pipeline=pipeline, user=user, block=draft_of(pipeline).block_id(block_key))
+    found = rows.filter(ran_at__gte=timezone.now() - LONGEST_WAIT).exclude(progress="")
+    for ciphertext, ran_at in found.values_list("progress", "ran_at"):
+        with suppress(WrongSecretKey):  # The key has been rotated since.
+            return WaitingTrial(found.filter(ran_at=ran_at), TrialProgress.from_text(open_vault().decrypt(ciphertext)))
+    return None
 
 
 def last_trial(pipeline: Pipeline, user: User, block_key: str) -> JsonObject | None:

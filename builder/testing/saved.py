@@ -16,11 +16,11 @@ from builder.pipelines.permissions import runs_of
 from builder.pipelines.pins import pins_of
 from builder.runs.search import detail_of
 from builder.testing.argument_fields import ArgumentField, fields_for, fill_fields, read_fields
+from builder.testing.draft_call import TEST_GATEWAY
 from builder.testing.excerpts import block_called, name_of, testable_blocks, trigger_of
 from builder.testing.fingerprints import fingerprint_of
 from builder.testing.following import environment_for
 from builder.testing.records import trial_with_id
-from builder.testing.running import TEST_GATEWAY
 from runtime.access.caller import Caller
 from runtime.document.blocks import Block
 from runtime.document.jsontext import JsonObject

@@ -9,6 +9,8 @@ from runtime.document.problems import shorten
 from runtime.engine.plan import FlowPlans, PipelinePlan, StepPlan
 from runtime.outbound.idempotency import READING_METHODS
 from runtime.steps.agent import Agent
+from runtime.steps.approval import Approval
+from runtime.steps.ask import Ask
 from runtime.steps.call_mcp_tool import CallMcpTool
 from runtime.steps.connect_mcp_server import ConnectMcpServer
 from runtime.steps.email import Email
@@ -70,6 +72,8 @@ def _action_of(step: StepPlan, has_servers: bool) -> str:
         case Agent():
             return "may call the servers' tools" if has_servers and written.get("tools") != [] else ""
         case ConnectMcpServer() | Store():  # A test has stored values of its own.
+            return ""
+        case Ask() | Approval():  # The test answers them.
             return ""
     return f"runs {step.type.label}"
 

@@ -44,6 +44,8 @@ class Finished:
 
 
 class DurableCall(Call):
+    executor_class: type[JournalExecutor] = JournalExecutor
+
     def __init__(
         self,
         operation: Operation,
@@ -54,7 +56,7 @@ class DurableCall(Call):
         progress_sink: ProgressSink | None = None,
         parent_span: Context | None = None,
     ) -> None:
-        self._executor = JournalExecutor(state, operation.timeout_ms / 1000, self._abandon_run)
+        self._executor = self.executor_class(state, operation.timeout_ms / 1000, self._abandon_run)
         super().__init__(operation, name, arguments, environment, progress_sink, parent_span, None, self._executor)
         self.trace.started_at = state.started_at
         self.suspension: Suspended | None = None

@@ -4,9 +4,10 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runtime.access.caller import Caller
+from runtime.durable.call import DurableCall
 from runtime.engine.call import Call
 from runtime.history.calls import entry_of
 from runtime.history.entry import Entry, Origin
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 RUNNING_AFTER_SECONDS = 0.6
 _LONGEST_SILENCE_SECONDS = 8
 STALE_AFTER_SECONDS = 30
+TEST_WAITING_SECONDS = 86_400  # how long a test of a draft can wait. No other durable call is followed here.
 _MOST_FOLLOWED = 20_000
 
 
@@ -66,9 +68,12 @@ class Recorder:
         for run_id, followed in calls.items():
             if stopping or followed.call.task.done():
                 with self._lock:
-                    if run_id not in self._followed.items:
-                        continue  # It was pushed out meanwhile, and is counted as dropped.
+                    if self._followed.items.get(run_id) is not followed:
+                        continue  # It was pushed out and counted as dropped, or a test that waited has gone on.
                     self._followed.pop(followed.origin.slug, run_id)
+                if isinstance(followed.call, DurableCall) and followed.call.suspension:
+                    yield replace(_entry(followed, now + TEST_WAITING_SECONDS), status="waiting")
+                    continue
                 report(entry := _entry(followed, None))
                 yield entry
             elif now >= followed.due_at:

@@ -38,9 +38,8 @@ def steps_to_record(detail: JsonObject) -> list[JsonObject]:
         if error.get("code") == "expression_error" and error.get("step", step["name"]) == step["name"]:
             continue  # Its settings failed, so it never ran.
         # The time that a person took may decide which of two answers came first, or what the clock said afterwards.
-        if (is_timed or _answer_of(step)) and not _was_stopped(step):
-            step = step | {"afterMs": min(step["durationMs"], limits.WAITING_SECONDS * 1000)}
-        found.append(step)
+        takes_time = (is_timed or _answer_of(step)) and not _was_stopped(step)
+        found.append(step | ({"afterMs": min(step["durationMs"], limits.WAITING_SECONDS * 1000)} if takes_time else {}))
     return found
 
 

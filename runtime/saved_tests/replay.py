@@ -21,6 +21,7 @@ from runtime.document.wording import suggestion
 from runtime.engine.executor import Executor
 from runtime.engine.masking.masker import MASK, Masker
 from runtime.engine.masking.run_masks import RunMasks
+from runtime.engine.pausable_call import PausableCall
 from runtime.engine.plan import StepPlan
 from runtime.engine.questions import open_question
 from runtime.engine.results import Result
@@ -29,7 +30,7 @@ from runtime.engine.step_run import StepRun
 from runtime.engine.trace import LET_GO, StepRecord, Trace, run_id_at
 from runtime.expressions.values import ABSENT, ExpressionError
 from runtime.outbound.sandbox import Sandbox
-from runtime.saved_tests.answers import PausableCall, Waits, answer_in
+from runtime.saved_tests.answers import answer_in
 from runtime.saved_tests.partial_settings import settings_with_stand_ins
 from runtime.saved_tests.recorded_writes import http_write, infer_write
 from runtime.saved_tests.recordings import Place, Recordings, place_of_record
@@ -109,7 +110,7 @@ async def _replay(
     operation = subject.excerpt.operation(BlockingWorkers(timeline))
     name = test.called_as or operation.name_for(test.arguments)
     call = PausableCall(operation, name, test.arguments, environment, executor=executor)
-    executor.waits = Waits(call)
+    executor.call = call
     await call.task
     replayed.result, replayed.trace = await call.result(), call.trace
     call.trace.hide_credentials()
@@ -138,7 +139,7 @@ class RecordedExecutor(Executor):
 
     is_deterministic = True
     has_telemetry = False
-    waits: Waits
+    call: PausableCall
 
     def __init__(self, test: SavedTest, run_id: str, replayed: Replayed) -> None:
         self.run_id = run_id
@@ -194,7 +195,7 @@ class RecordedExecutor(Executor):
     async def answer_to(self, step: StepRun) -> Answer:
         recording, question = self._answers.pop(step), self._questions.pop(step)
         assert recording.answer
-        with self.waits.on("person"):
+        with self.call.waiting_for("person"):
             is_answered = recording.answer.outcome != "unanswered"
             await asyncio.sleep(recording.after_ms / 1000 if is_answered else question.seconds)
         try:
@@ -233,7 +234,7 @@ class RecordedExecutor(Executor):
         if step_type.reaches_outside and not is_http:
             infer_write(place, _plain_retries_around(record), self._test.recorded)
         write = http_write(record.settings or record.step.written, recording) if is_http else nullcontext()
-        with write, self.waits.on("system"):
+        with write, self.call.waiting_for("system"):
             await asyncio.sleep(math.inf if recording.unfinished else recording.after_ms / 1000)
         return _outcome_in(recording, step_type)
 

@@ -2,6 +2,7 @@
 
 import { openedPanel } from "./dock.js";
 import { clearFailure, fieldsOf, post, showFailure } from "./test/post.js";
+import { answerIn, focusQuestion, keepingAnswers } from "./test/questions.js";
 
 const element = (id) => document.getElementById(id);
 const paragraph = (className, textContent) => Object.assign(document.createElement("p"), { className, textContent });
@@ -9,10 +10,13 @@ const [panel, form, turns, dialog] = ["chat", "chat-form", "chat-turns", "chat-d
 
 // The news of a stopped turn comes by the socket, but there may be none, or no turn if Stop came before the message.
 const WAITS_AFTER_STOP_MS = [300, 700, 1000, 2000];
+// The news of a question comes by the socket too, and may not come at all from another process.
+const QUESTIONS_POLL_MS = 2000;
 
 let ticket = null; // of the message that is being answered
 let stopper = null;
 let queue = Promise.resolve();
+let questionsQueue = Promise.resolve(); // apart, since the other waits for the turn
 
 // In order, so that a message follows the choices made before it. Resolves to whether it was done.
 function send(fields, signal) {
@@ -69,14 +73,17 @@ async function say() {
   const message = box.value;
   if (ticket || !message.trim()) return;
   [ticket, stopper, box.value] = [Math.random().toString(36).slice(2), new AbortController(), ""];
-  const pending = [paragraph("said", message), paragraph("help waiting", "Connecting…")];
+  const pending = [paragraph("said", message), paragraph("help waiting", "Connecting…"), Object.assign(document.createElement("div"), { id: "chat-questions" })];
   turns.append(...pending);
   turns.scrollTop = turns.scrollHeight;
   panel.toggleAttribute("data-running", true);
   box.focus();
   const formerTurn = lastTurnIn(turns);
   const claims = element("chat-claims") && { claims: element("chat-claims").value };
+  const poll = setInterval(showQuestions, QUESTIONS_POLL_MS);
   const answered = await send({ action: "say", message, ticket, ...claims }, stopper.signal);
+  clearInterval(poll);
+  pending[2].remove();
   // The server keeps a stopped turn, and says when it can be drawn.
   if (stopper.signal.aborted) Object.assign(pending[1], { className: "help", textContent: "Stopping…" });
   else for (const each of pending) each.remove();
@@ -88,6 +95,32 @@ async function say() {
     box.value = [message, box.value].filter(Boolean).join("\n");
   }
 }
+
+function showQuestions(answer = []) {
+  const holder = element("chat-questions");
+  const sent = Object.fromEntries(answer).question;
+  const fields = [["action", sent ? "answer" : "questions"], ["ticket", ticket], ...answer];
+  const shown = () => [...holder.children].map((each) => each.dataset.question);
+  questionsQueue = questionsQueue.then(async () => {
+    if (!holder?.isConnected) return;
+    const html = await post(panel.dataset.url, fields).catch((error) => void (sent && showFailure(error)));
+    if (html === undefined) return;
+    const { content } = Object.assign(document.createElement("template"), { innerHTML: html });
+    const before = shown();
+    if (!sent && String(before) === String([...content.children].map((each) => each.dataset.question))) return;
+    keepingAnswers(holder, sent, () => holder.replaceChildren(...content.children));
+    if (!before.length) holder.firstElementChild?.scrollIntoView({ block: "nearest" });
+    if (!sent) return;
+    form.elements.message.focus();
+    focusQuestion(holder);
+  });
+}
+
+turns.addEventListener("submit", (event) => {
+  if (!event.target.dataset.question) return;
+  event.preventDefault();
+  showQuestions(answerIn(event));
+});
 
 const lastTurnIn = (list) => [...list.querySelectorAll("[data-turn]")].at(-1)?.dataset.turn;
 
@@ -141,7 +174,9 @@ document.addEventListener("htmx:ws:after:message:incoming", async (event) => {
   const { progress } = await event.detail.message.json();
   if (progress?.chatStopped) return loadIfOpen();
   const note = turns.querySelector(".waiting");
-  if (note && progress?.ticket === ticket && progress.waitingFor.length) note.textContent = `Waiting for ${progress.waitingFor.join(", ")}…`;
+  if (!note || progress?.ticket !== ticket) return;
+  if (progress.waitingFor.length) note.textContent = `Waiting for ${progress.waitingFor.join(", ")}… ${progress.note}`;
+  if (progress.questions.length || element("chat-questions")?.children.length) showQuestions();
 });
 
 function loadIfOpen() {

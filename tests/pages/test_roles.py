@@ -84,6 +84,7 @@ TABLE = [
     ("api:stored_values", "DELETE", "/api/v1/pipelines/s/store", "editor"),
     ("charts", "GET", "/pipelines/s/charts", "viewer"),
     ("test", "POST", "/pipelines/s/test", "editor"),
+    ("test_link", "GET", "/test-approval/s", "anonymous"),
     ("pin", "POST", "/pipelines/s/pin", "editor"),
     ("saved_tests", "POST", "/pipelines/s/saved-tests", "viewer"),
     ("saved_tests", "POST", "/pipelines/s/saved-tests", "editor", {"action": "run"}),

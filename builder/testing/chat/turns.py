@@ -12,6 +12,7 @@ from builder.edits import EditRefused
 from builder.models import ChatModel, Conversation
 from builder.pipelines.status import Status
 from builder.testing.callers import made_up_caller
+from builder.testing.chat.questions import ChatAttendant
 from builder.testing.excerpts import excerpt_of
 from builder.testing.following import environment_for, follow
 from runtime.access.caller import Caller
@@ -20,6 +21,7 @@ from runtime.document.jsontext import JsonObject, compact_json, encodable, load_
 from runtime.document.problems import errors_in, shorten
 from runtime.engine.call import Call
 from runtime.engine.operation import Operation
+from runtime.engine.pausable_call import PausableCall
 from runtime.history.details import detail_of
 from runtime.history.entry import Origin
 from runtime.operations.excerpts import bare_flow
@@ -60,8 +62,12 @@ def say(conversation: Conversation, message: str, ticket: str = "") -> JsonObjec
     caller = made_up_caller(project, trigger, claims) if trigger else Caller(claims=claims, is_test=True)
     caller = replace(caller, tester=conversation.user.subject)
     origin = Origin(project.pk, conversation.pipeline.slug, 0, CHAT_GATEWAY, "", f"Chat by {conversation.user}", "")
-    call = async_to_sync(_run)(_operation(conversation, model), arguments, caller, origin, conversation.user_id, ticket)
-    turn = _turn_of(call, caller, message)
+    operation, attendant = _operation(conversation, model), ChatAttendant(conversation, ticket)
+    try:
+        call = async_to_sync(_run)(operation, arguments, caller, origin, conversation.user_id, ticket, attendant)
+    finally:
+        attendant.clean_up()
+    turn = _turn_of(call, caller, message) | {"questions": call.trace.masker.value(attendant.answered)}
     _remember(conversation, turn)
     if call.was_cancelled:
         async_to_sync(notices.tell_person)(conversation.user_id, origin.slug, {"progress": {"chatStopped": True}})
@@ -111,13 +117,17 @@ async def _run(
     origin: Origin,
     user_id: int,
     ticket: str,
+    attendant: ChatAttendant,
 ) -> Call:
-    environment = await environment_for(origin.project_id, caller, stand_ins={origin.slug: caller})
-    call = Call(operation, operation.name, arguments, environment)
+    # With no ticket there is no page, so nobody could answer.
+    present = attendant if ticket else None
+    environment = await environment_for(origin.project_id, caller, stand_ins={origin.slug: caller}, attendant=present)
+    call = attendant.call = PausableCall(operation, operation.name, arguments, environment)
 
     def progress() -> JsonObject:
         under_way = [each for record in call.trace.steps for each in record.outgoing if not each.finished_at]
-        return {"waitingFor": [call.trace.masker.text(each.name) for each in under_way]}
+        names, note = [each.name for each in under_way], shorten(call.trace.masker.text(attendant.task_note), 300)
+        return {"waitingFor": call.trace.masker.value(names), "note": note, "questions": attendant.open_ids}
 
     try:
         await follow(call, origin, caller, user_id, ticket, progress)

@@ -11,7 +11,8 @@ from builder.edits import EditRefused
 from builder.models import ChatModel, Conversation
 from builder.pipelines.documentation import as_html
 from builder.pipelines.permissions import Permission, pipeline_for
-from builder.testing.chat import conversations, turns
+from builder.testing.answers import posted_answer, with_form
+from builder.testing.chat import conversations, questions, turns
 from builder.testing.chat.setup import ChatModelForm, ServerForm, remove_model
 from builder.web.access import user_of
 from runtime.document.jsontext import BadJson, load_json, parse_json
@@ -28,6 +29,8 @@ def panel(request: HttpRequest, slug: str) -> HttpResponse:
     conversation = conversations.conversation_of(
         pipeline_for(user_of(request), slug, Permission.EDIT), user_of(request)
     )
+    if request.POST.get("action") in ("questions", "answer"):
+        return _questions(request, conversation)
     try:
         with denied_addresses() as denied:
             context = _act(request, conversation)
@@ -45,6 +48,18 @@ def panel(request: HttpRequest, slug: str) -> HttpResponse:
         "turns": [turn | {"html": as_html(turn["text"])} for turn in load_json(conversation.turns, parse_constant=str)],
     }
     return render(request, "dock/chat.html", context)
+
+
+def _questions(request: HttpRequest, conversation: Conversation) -> HttpResponse:
+    """Those of the turn under way that are open after any answer that was posted."""
+    posted, ticket, still_open = request.POST, request.POST.get("ticket", "")[:64], []
+    for question in questions.open_questions(conversation, ticket):
+        is_meant = question["id"] == posted.get("question")
+        if is_meant and (answer := posted_answer(question, posted, user_of(request).username)):
+            questions.give_answer(conversation, ticket, question["id"], answer)
+        else:
+            still_open.append(with_form(question, posted))
+    return render(request, "dock/chat_questions.html", {"questions": still_open})
 
 
 def _act(request: HttpRequest, conversation: Conversation) -> dict[str, Any]:

@@ -1,13 +1,21 @@
 """The Test panel under the canvas, and its pins."""
 
+import math
 import re
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
 from typing import Any
 from uuid import UUID
 
+from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import BadRequest
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, render
-from django.views.decorators.http import require_POST
+from django.utils import timezone
+from django.utils.timesince import timeuntil
+from django.views.decorators.http import require_GET, require_POST
 
 from builder.edits import EditRefused
 from builder.egress import allow_list
@@ -17,16 +25,18 @@ from builder.pipelines.parsed import draft_of
 from builder.pipelines.permissions import Permission, pipeline_for, runs_of
 from builder.runs.paths import path_of
 from builder.runs.waterfall import waterfall
+from builder.testing.answers import posted_answer, with_form
 from builder.testing.credentials import CREDENTIALS, refusal_of
+from builder.testing.draft_call import Reaction
 from builder.testing.excerpts import name_of, testable_blocks, trigger_of
 from builder.testing.fingerprints import fingerprint_of
 from builder.testing.form import TrialForm
 from builder.testing.listing import listing_for
 from builder.testing.pin_marks import pin_marks
-from builder.testing.records import last_trial
+from builder.testing.records import last_trial, waiting_trial
 from builder.testing.repeating import form_repeating
 from builder.testing.reply_preview import preview_of
-from builder.testing.running import run_trial
+from builder.testing.running import NOT_WAITING, continue_trial, run_trial
 from builder.web.access import user_of
 from runtime.document.blocks import Block
 from runtime.document.jsontext import BadJson, JsonObject, compact_json, parse_json, pretty_json
@@ -38,6 +48,7 @@ from runtime.store.models import Pipeline
 _MOST_ERRORS = 5
 _UNLINKED = re.compile(r"Your ([\w.-]+) account is not linked")
 _NOT_TYPED = ("action", "block", "block_id", "wanted", "unsent", "ticket", "pins")
+_REACTIONS = ("answer", "skip", "wake", "end")
 
 
 @require_POST
@@ -80,6 +91,8 @@ def panel(request: HttpRequest, slug: str) -> HttpResponse:
                 )
         elif action == "run" and block.key == key:
             context["outcome"] = _run(request, pipeline, form, fingerprint_of(draft, block, pinned))
+        elif action in _REACTIONS:
+            context["outcome"] = _go_on(request, pipeline, block, fingerprint_of(draft, block, pinned))
     if action == "run" and not (block and block.key == key):
         fate = f"has been renamed to {block.label}" if block else "is no longer in the draft"
         context["outcome"] = {"errors": [f"That {split_name(key)[0]} {fate}, so nothing was run."]}
@@ -115,6 +128,13 @@ def pin(request: HttpRequest, slug: str) -> HttpResponse:
     return render(request, "dock/pin.html", {**context, "is_pinned": is_pinned})
 
 
+@login_not_required
+@require_GET
+def link(request: HttpRequest, slug: str) -> HttpResponse:
+    """Where the link of a test's Approval leads. A real approver may have been sent it, so it looks nothing up."""
+    return render(request, "dock/test_link.html", {"slug": slug, "block_key": request.GET.get("block", "")})
+
+
 def _open(request: HttpRequest, pipeline: Pipeline, block: Block) -> JsonObject:
     draft, record = pipeline.document, last_trial(pipeline, user_of(request), block.key)
     if "seeks_tool" in request.POST:
@@ -123,7 +143,7 @@ def _open(request: HttpRequest, pipeline: Pipeline, block: Block) -> JsonObject:
         form = TrialForm.from_post(draft, block, QueryDict(unsent).dict())
     else:
         form = TrialForm.repeating(draft, block, record or {})
-    return {"form": form, "outcome": _outcome(record, block)}
+    return {"form": form, "outcome": _outcome(request, pipeline, record, block)}
 
 
 def _run(request: HttpRequest, pipeline: Pipeline, form: TrialForm, fingerprint: str) -> JsonObject | None:
@@ -132,22 +152,76 @@ def _run(request: HttpRequest, pipeline: Pipeline, form: TrialForm, fingerprint:
     if not form.is_valid:
         return None
     form.is_incomplete, form.seeks_tool = form.is_incomplete and form.holds_mask, False
+    return _outcome_of(
+        request, pipeline, form.block, fingerprint, partial(run_trial, pipeline, user_of(request), trial)
+    )
+
+
+def _go_on(request: HttpRequest, pipeline: Pipeline, block: Block, fingerprint: str) -> JsonObject:
+    user, posted, answers = user_of(request), request.POST, {}
+
+    def as_it_stands(note: str) -> JsonObject:
+        return _outcome(request, pipeline, last_trial(pipeline, user, block.key), block) | {"note": note}
+
+    waiting = waiting_trial(pipeline, user, block.key)
+    if waiting is None or waiting.progress.run_id != posted.get("run"):
+        return as_it_stands(NOT_WAITING)
+    if posted["action"] == "answer":
+        question = next((each for each in waiting.progress.questions if each["id"] == posted.get("question")), None)
+        if question is None:
+            return as_it_stands("That question is no longer open.")
+        if (answer := posted_answer(question, posted, user.username)) is None:
+            return as_it_stands("")
+        answers[question["id"]] = answer
+    reaction = Reaction(answers, skips_wait=posted["action"] == "skip", ends_it=posted["action"] == "end")
+    run = partial(continue_trial, pipeline, user, block.key, waiting, reaction, posted.get("ticket", "")[:64])
+    return _outcome_of(request, pipeline, block, fingerprint, run)
+
+
+def _outcome_of(
+    request: HttpRequest, pipeline: Pipeline, block: Block, fingerprint: str, run: Callable[[], JsonObject]
+) -> JsonObject:
     try:
-        return _outcome(run_trial(pipeline, user_of(request), trial) | {"fingerprint": fingerprint}, form.block)
+        return _outcome(request, pipeline, run() | {"fingerprint": fingerprint}, block)
     except InvalidDocument as invalid:
         return {"errors": [problem.message for problem in invalid.problems[:_MOST_ERRORS]], "has_problems": True}
     except EditRefused as refusal:
         return {"errors": [str(refusal)]}
 
 
-def _outcome(record: JsonObject | None, block: Block) -> JsonObject:
+def _waiting(request: HttpRequest, pipeline: Pipeline, block: Block) -> JsonObject | None:
+    if (waiting := waiting_trial(pipeline, user_of(request), block.key)) is None:
+        return None
+    progress = waiting.progress
+    seconds = max(0, (progress.wake_at or 0) - time.time())
+    return {
+        "run_id": progress.run_id,
+        "questions": [with_form(question, request.POST) for question in progress.questions],
+        "sleeper": progress.sleeper,
+        "wakes_in_ms": math.ceil(seconds * 1000),
+        "time_left": _time_left(seconds),
+    }
+
+
+def _time_left(seconds: float) -> str:
+    if seconds < 120:
+        return f"{math.ceil(seconds)} s"
+    # Rounded up, so that a Wait of two days does not start as "1 day, 23 hours".
+    return timeuntil((now := timezone.now()) + timedelta(minutes=math.ceil(seconds / 60)), now)
+
+
+def _outcome(request: HttpRequest, pipeline: Pipeline, record: JsonObject | None, block: Block) -> JsonObject:
     if record is None:
         return {"is_empty": True}
+    waiting = _waiting(request, pipeline, block) if record["status"] == "waiting" else None
+    if record["status"] == "waiting" and not waiting:
+        return {"note": NOT_WAITING}
     steps = record["steps"]
     errors = compact_json([each.get("error") for each in (record, *steps)])
     return {
         "record": record,
-        "can_be_saved": block.is_operation,
+        "can_be_saved": block.is_operation and record["status"] not in ("waiting", "cancelled"),
+        "waiting": waiting,
         "noun": block.kind if block.is_operation else "flow",
         "private_addresses": allow_list.not_allowed(f"http://{each}" for each in record.get("deniedAddresses", ())),
         "unlinked": sorted(set(_UNLINKED.findall(errors))),
@@ -155,7 +229,7 @@ def _outcome(record: JsonObject | None, block: Block) -> JsonObject:
         "rows": waterfall(steps),
         "path": {block.key: {}} | path_of(steps, bool(record.get("stepsDropped"))),
         "pinned": len({(step["block"], step["name"]) for step in steps if step.get("pinned")}),
-        "preview": preview_of(record),
+        "preview": preview_of(record) if "reply" in record else None,
     }
 
 

@@ -6,6 +6,7 @@ import { drawPath } from "../path.js";
 import { editorAtRest, revealBlock, selectedBlock } from "./canvas.js";
 import { drawPins, pinsShown } from "./pins.js";
 import { clearFailure, fieldsOf, post, showFailure } from "./post.js";
+import { answerIn, focusQuestion, keepingAnswers } from "./questions.js";
 
 const element = (id) => document.getElementById(id);
 const panel = element("test");
@@ -13,6 +14,7 @@ const form = element("test-form");
 const draftNow = () => element("workspace").dataset.etag;
 const blockShown = () => form.elements.block?.value;
 const unsent = new Map(); // by block: its form as it was left
+const LONGEST_ALARM_MS = 86_400_000;
 
 let path = null;
 let ticket = null; // of the run under way
@@ -20,16 +22,18 @@ let stopper = null;
 let draftShown = draftNow();
 let blockFollowed = selectedBlock();
 let blockLastRun = null;
+let alarm = null; // for the end of a Wait
 let queue = Promise.resolve();
 
 // One at a time, since each request carries the form that the last one drew. Resolves to whether its reply was drawn.
-function send(action, extra = {}) {
+function send(action, extra = {}, answer = []) {
   queue = queue.then(async () => {
     const sent = fieldsOf(form);
     const fields = { ...sent, action, ...extra, unsent: unsent.get(extra.wanted) ?? "" };
     try {
-      draw(await post(panel.dataset.url, fields, action === "run" ? stopper.signal : null), sent);
-      if (action === "run") clearFailure();
+      const html = await post(panel.dataset.url, [...Object.entries(fields), ...answer], extra.ticket ? stopper.signal : null);
+      keepingAnswers(element("test-steps"), Object.fromEntries(answer).question, () => draw(html, sent));
+      if (extra.ticket) clearFailure();
       return true;
     } catch (error) {
       showFailure(error);
@@ -52,7 +56,9 @@ function draw(html, sent) {
     if (part.dataset.for === form.id) redrawForm(part.content, sent);
     else element(part.dataset.for).replaceChildren(part.content);
     if (part.dataset.for !== "test-listing") element(part.dataset.for).scrollTop = 0;
-    if (part.dataset.for === "test-steps") showPath(JSON.parse(panel.querySelector("[data-path]").dataset.path));
+    if (part.dataset.for !== "test-steps") continue;
+    showPath(JSON.parse(panel.querySelector("[data-path]").dataset.path));
+    setAlarm();
   }
   const { pinMarks, fingerprint } = reply.getElementById("draft-state").dataset;
   drawPins(JSON.parse(pinMarks));
@@ -62,6 +68,14 @@ function draw(html, sent) {
 
 // On the screen, which holds both the panel and the path on the canvas.
 const markOutdated = (isOutdated) => panel.closest(".editor-screen").toggleAttribute("data-test-outdated", isOutdated);
+
+// A test goes on by itself only while it is on the screen, since its next steps have real effects.
+function setAlarm() {
+  clearTimeout(alarm);
+  const waiting = element("test-waiting");
+  const ms = Number(waiting?.dataset.wakesIn);
+  if (ms < LONGEST_ALARM_MS) alarm = setTimeout(() => waiting.isConnected && !panel.closest("[data-test-outdated]") && goOn("wake"), ms);
+}
 
 function redrawForm(content, sent) {
   const typed = fieldsOf(form);
@@ -112,8 +126,7 @@ function showProgress(latest) {
 
 async function run() {
   if (ticket) return;
-  ticket = Math.random().toString(36).slice(2);
-  stopper = new AbortController();
+  takeTicket();
   const pins = pinsShown();
   const wasHidden = openedPanel() !== "test";
   if (wasHidden) openPanel("test");
@@ -124,18 +137,43 @@ async function run() {
   const isMeant = !wasHidden || [selectedBlock(), blockLastRun].includes(blockShown());
   if (isApplied && isMeant && blockShown()) {
     blockLastRun = blockShown();
-    setRunning(true);
-    showAnswer("reply");
     showPath(null);
     markOutdated(false);
     revealBlock(blockShown());
-    const isAnswered = await send("run", { ticket, pins });
-    setRunning(false);
-    if (stopper.signal.aborted && !isAnswered) clear("Stopped. Steps that had already run are not undone.");
-    document.dispatchEvent(new Event("trial:finished"));
+    await follow("run", { pins });
   } else if (!isMeant) {
     element("test-block")?.focus();
   }
+  ticket = null;
+  followSelection();
+}
+
+function takeTicket() {
+  ticket = Math.random().toString(36).slice(2);
+  stopper = new AbortController();
+}
+
+async function follow(action, extra, answer) {
+  setRunning(true);
+  showAnswer("reply");
+  const isAnswered = await send(action, { ticket, ...extra }, answer);
+  setRunning(false);
+  if (stopper.signal.aborted && !isAnswered) clear("Stopped. Steps that had already run are not undone.");
+  // The focus is not taken from someone who has gone on to work elsewhere.
+  if (action !== "wake" && (panel.contains(document.activeElement) || document.activeElement === document.body)) {
+    if (action !== "run") element("test-run")?.focus();
+    focusQuestion(element("test-steps"));
+  }
+  document.dispatchEvent(new Event("trial:finished"));
+}
+
+// With the test that waits.
+async function goOn(action, answer) {
+  if (ticket) return;
+  takeTicket();
+  const { run } = element("test-waiting").dataset;
+  // What is typed in the editor may pin or disable a step that is still to come.
+  if (action === "wake" || (await editorAtRest())) await follow(action, { run }, answer);
   ticket = null;
   followSelection();
 }
@@ -159,6 +197,12 @@ form.addEventListener("submit", (event) => {
   run();
 });
 
+element("test-steps").addEventListener("submit", (event) => {
+  if (!event.target.dataset.question) return;
+  event.preventDefault();
+  goOn("answer", answerIn(event));
+});
+
 form.addEventListener("keydown", (event) => {
   // An argument's box grows to hold several lines, but is used like an input.
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || !event.target.matches("textarea[rows='1']")) return;
@@ -173,6 +217,8 @@ form.addEventListener("change", (event) => {
 
 const BUTTONS = {
   "test-stop": () => stopper.abort(),
+  "test-skip": () => goOn("skip"),
+  "test-end": () => goOn("end"),
   "test-switch": () => send("switch"),
   "test-clear": () => clear("Run the draft to see each step's input and output."),
   "test-problems": () => openPanel("problems"),
@@ -195,7 +241,7 @@ document.addEventListener("click", (event) => {
 
 document.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || document.querySelector("#dialog, dialog[open]")) return;
-  if (event.target.closest("#chat")) return;
+  if (event.target.closest("#chat, [data-question]")) return;
   event.preventDefault();
   event.stopPropagation();
   run();
@@ -222,10 +268,10 @@ document.addEventListener("dock:opened", () => showPath(path));
 document.addEventListener("pins:changed", () => send("pins"));
 
 const blockBeforeReload = kept("tested", () => blockShown() ?? null);
-const pastRun = new URLSearchParams(location.search).get("repeat");
-if (pastRun) {
+const [pastRun, linkedBlock] = ["repeat", "try"].map((name) => new URLSearchParams(location.search).get(name));
+if (pastRun || linkedBlock) {
   openPanel("test");
   history.replaceState(null, "", location.pathname);
 }
 if (pastRun) send("repeat", { run: pastRun });
-else open((/^(subflow|disconnected):/.test(blockFollowed) ? "" : blockFollowed) || blockBeforeReload || "");
+else open(linkedBlock || (/^(subflow|disconnected):/.test(blockFollowed) ? "" : blockFollowed) || blockBeforeReload || "");
