@@ -1,4 +1,5 @@
 from drf_spectacular.utils import extend_schema
+from rest_framework.exceptions import ValidationError
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -31,4 +32,8 @@ class StoredValueList(PipelineView):
     @extend_schema(operation_id="clear_stored_values", parameters=[FiltersSerializer], responses=ClearedSerializer)
     def delete(self, request: Request, slug: str) -> Response:
         """Deletes all the values that the same filters list, on every page."""
-        return Response({"deleted": selection_from(self.pipeline, request.query_params).clear(str(user_of(request)))})
+        selection = selection_from(self.pipeline, request.query_params)
+        # A script whose variable is not set would otherwise clear everything.
+        if "q" in request.query_params and not selection.search:
+            raise ValidationError({"q": "This is empty. To clear every value, leave it out."})
+        return Response({"deleted": selection.clear(str(user_of(request)))})

@@ -30,7 +30,10 @@ def clear(request: HttpRequest, slug: str) -> HttpResponse:
         count = selection.clear(str(user_of(request)))
         messages.success(request, f"Cleared {count:,} value{'s' * (count != 1)}.")
         return redirect(back)
-    context = {"selection": selection, "count": selection.rows.count(), "rows": selection.shown(selection.rows[:5])}
+    if not (count := selection.rows.count()):
+        messages.info(request, "There is nothing to clear. It may have expired, or been cleared already.")
+        return redirect(back)
+    context = {"selection": selection, "count": count, "rows": selection.shown(selection.rows[:5])}
     context |= {"status": SharedStatus(selection.pipeline), "back": back, "tab": "store"}
     return render(request, "stored_values/clear.html", context)
 

@@ -333,6 +333,10 @@ class StepRun:
         is_sensitive = masks.too_short or self.plan.sensitive or self.outer.sensitive
         return bool(is_sensitive) or has_credential_key(json_text) or masks.history.finds_any_in(json_text)
 
+    def secrets_in(self, json_text: str) -> list[str]:
+        secrets = self.run.environment.secrets
+        return [name for name, secret in secrets.items() if self.run.masks.has_read_into(secret, json_text)]
+
     async def lists_read(self) -> ListNames:
         known = list_reads.known.get(operation := self.run.operation, {}).get(self.plan)
         return known or await self.run.compute(partial(list_reads.lists_read_from, self.plan, operation), slow=True)

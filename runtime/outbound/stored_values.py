@@ -1,5 +1,6 @@
 """What the Store step asks of whoever keeps its values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -33,6 +34,7 @@ class Request:
     # What history would mask is not shown in the builder either.
     hides_key: bool = False
     hides_value: bool = False
+    secrets: Sequence[str] = ()  # the names of those in the value, which a run that gets it must mask as well
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Outcome:
     found: bool
     has_written: bool = False
     is_hidden: bool = False  # history masked it in the run that stored it
+    secrets: Sequence[str] = ()
 
 
 class StoredValues(Protocol):

@@ -212,6 +212,9 @@ class StepContext(Protocol):
     def history_hides_any_in(self, json_text: str) -> bool:
         """Whether history would mask some of the value."""
 
+    def secrets_in(self, json_text: str) -> list[str]:
+        """The names of the secrets that the run has read, and that the value may hold."""
+
     async def lists_read(self) -> ListNames:
         """The fields of the step's output that later steps take for lists."""
 

@@ -61,12 +61,15 @@ class Store(StepType):
             settings.ttl_seconds,
             hides_key=context.history_hides_any_in(compact_json(key)),
             hides_value=context.history_hides_any_in(f"{{{compact_json(key)}:{text}}}"),
+            secrets=context.secrets_in(text),
         )
         try:
             outcome = await values.perform(request)
         except StoreFailed as failure:
             error = StepError("store_error", str(failure))
             raise (error.with_unknown_outcome() if failure.is_outcome_unknown else error) from None
+        for name in outcome.secrets:
+            context.names["secrets"].get(name)  # A secret that a run has read is masked in its reply.
         if outcome.is_hidden:
             await context.compute(lambda: context.hide_value(outcome.value), outcome.value)
         return {"value": outcome.value, "found": outcome.found}

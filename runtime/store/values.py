@@ -5,6 +5,7 @@ keeps a rotation of the key from coming between.
 """
 
 import hashlib
+from dataclasses import replace
 from datetime import timedelta
 
 from django.db import transaction
@@ -39,12 +40,17 @@ def unexpired(pipeline_id: int, is_test: bool) -> QuerySet[StoredValue]:
 
 
 def value_in(row: StoredValue, vault: Vault) -> Json:
-    return with_decimals(*load_json(vault.decrypt(row.ciphertext)))
+    return _found_in(row, vault).value
+
+
+def _found_in(row: StoredValue, vault: Vault) -> Outcome:
+    value, decimals, *secrets = load_json(vault.decrypt(row.ciphertext))
+    return Outcome(with_decimals(value, decimals), found=True, is_hidden=row.is_hidden, secrets=secrets)
 
 
 def read(request: Request) -> Outcome:
     row = unexpired(request.owner.pipeline_id, request.owner.is_test).filter(**_address_of(request)).first()
-    return Outcome(value_in(row, open_vault()), True, is_hidden=row.is_hidden) if row else Outcome(None, False)
+    return _found_in(row, open_vault()) if row else Outcome(None, False)
 
 
 def change(request: Request) -> Outcome:
@@ -55,17 +61,17 @@ def change(request: Request) -> Outcome:
     if row and row.expires_at and row.expires_at <= now:
         _remove(space, space.values.filter(pk=row.pk))
         row = None
-    found, old = row is not None, value_in(row, vault) if row else None
-    was_hidden = bool(row and row.is_hidden)
+    old = _found_in(row, vault) if row else Outcome(None, False)
+    found, was_hidden = old.found, old.is_hidden
     if request.action == "delete":
         if row:
             _remove(space, space.values.filter(pk=row.pk))
-        return Outcome(old, found, has_written=found, is_hidden=was_hidden)
+        return replace(old, has_written=found)
     if request.action == "add" and found:
-        return Outcome(old, found, is_hidden=was_hidden)
+        return old
 
     is_increment = request.action == "increment"
-    value = _sum(old if found else 0, request.value) if is_increment else request.value
+    value = _sum(old.value if found else 0, request.value) if is_increment else request.value
     row = row or StoredValue(space=space, size=0, **_address_of(request))
     # A counter keeps its expiry, or a limit for each hour would never start again for a caller who keeps calling.
     if not (is_increment and row.expires_at):
@@ -73,7 +79,7 @@ def change(request: Request) -> Outcome:
     row.key = MASK if request.hides_key else _storable(request.key)
     row.caller = _storable(request.owner.caller_id)
     row.is_hidden = request.hides_value or (is_increment and was_hidden)
-    text = encodable(compact_json([value, decimal_paths(value)]))
+    text = encodable(compact_json([value, decimal_paths(value), *request.secrets]))
     size = len(f"{row.key}{row.caller}{text}".encode())
     space.count, space.size = space.count + (not found), space.size + size - row.size
     row.ciphertext, row.size, row.updated_at = vault.encrypt(text), size, now

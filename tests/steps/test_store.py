@@ -112,7 +112,8 @@ def test_values_are_masked_searched_and_cleared(toolrail):
     toolrail.api.put("secrets/STORED", json={"value": secret}).raise_for_status()
     assert listed(toolrail, document) == {"k:a": "<b>", "k:b": "***", "k:c": "is ***"}
     toolrail.api.delete("secrets/STORED").raise_for_status()
-    assert toolrail.api.delete(f"pipelines/{slug}/store?key=a").status_code == 400
+    for mistake in ("key=a", "q=", "q=%20"):
+        assert toolrail.api.delete(f"pipelines/{slug}/store?{mistake}").status_code == 400
     assert toolrail.api.delete(f"pipelines/{slug}/store?q=K:B").json() == {"deleted": 1}
     with admin_visitor(toolrail) as browser:
         assert "&lt;b&gt;" in browser.get(f"/pipelines/{slug}/store").text
@@ -121,6 +122,7 @@ def test_values_are_masked_searched_and_cleared(toolrail):
         assert "/store" not in browser.get(f"/pipelines/{plain['slug']}/connect").text
         assert "Clear 2 live values?" in browser.get(f"/pipelines/{slug}/store/clear").text
         assert submit(browser, f"/pipelines/{slug}/store/clear").status_code == 302
+        assert browser.get(f"/pipelines/{slug}/store/clear").status_code == 302
     assert listed(toolrail, document) == {}
     event = toolrail.api.get("audit").json()["results"][0]
     assert (event["action"], event["detail"]) == ("cleared stored values", "2 live values")
@@ -136,6 +138,16 @@ def test_a_sensitive_value_stays_out_of_the_history_of_the_call_that_reads_it(to
     run = toolrail.api.post(path, json={"tool": "get", "arguments": {"key": "a"}}).json()
     assert "a diagnosis" in run["reply"]["content"][0]["text"]
     assert run["steps"][0]["output"] == {"value": "***", "found": True}
+
+
+def test_a_stored_secret_is_masked_in_the_reply_of_the_call_that_gets_it(toolrail):
+    toolrail.api.put("secrets/KEPT", json={"value": "a-secret-that-is-stored"}).raise_for_status()
+    keep = step("store", action="set", key="k:a", value="is {{ secrets.KEPT }}", scope="pipeline")
+    url = toolrail.deploy(shop(tool("keep", keep)))
+    do(url, "keep")
+    assert [do(url, "get"), do(url, "add", value=1), do(url, "delete")] == [("is ***", True)] * 3
+    toolrail.deploy(shop() | {"slug": url.rpartition("/")[2]})
+    toolrail.api.delete("secrets/KEPT").raise_for_status()
 
 
 def test_a_write_that_times_out_behind_a_lock_is_not_made_later(sqlite_store):

@@ -60,6 +60,10 @@ class RunMasks:
             self._secrets |= {secret, secret.strip()}
             self._from_everyone.add_secret(secret)
 
+    def has_read_into(self, secret: str, json_text: str) -> bool:
+        """Whether the run has read the secret, and the value may hold it in some encoding."""
+        return secret in self._secrets and Masker([secret]).finds_any_in(json_text)
+
     def hide(self, text: str) -> None:
         """From history, logs and errors. A secret that the run has read is left to the rules for secrets."""
         if text not in self._secrets:
