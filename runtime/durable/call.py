@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from opentelemetry.context import Context
 
 from runtime.document.jsontext import Json, JsonObject
+from runtime.durable import remote_tasks
 from runtime.durable.entries import error_entry, error_in
 from runtime.durable.executor import JournalExecutor, RunState
 from runtime.durable.journal import INTERRUPTION, RunLost
@@ -93,6 +94,7 @@ class DurableCall(Call):
 
     def abandon(self) -> None:
         """For a process that has lost the run. Nothing more is run, not even OnException."""
+        self._executor.is_lost = not self._has_diverged
         self.task.cancel()
 
     def _abandon_run(self, has_diverged: bool) -> None:
@@ -164,6 +166,7 @@ class DurableCall(Call):
                 raise
         finally:
             waiting.only_replays.reset(token)
+            remote_tasks.cancel_unwanted(self._executor.steps_with_tasks, self.suspension is not None)
         # The replay has come to where the run stood when it was interrupted.
         self._due_interruption = None
         self._note_interruption(error)

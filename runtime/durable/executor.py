@@ -44,6 +44,8 @@ class JournalExecutor(Executor):
         self.stopwatch = Stopwatch(seconds, self.journal.earlier.get(CLOCK, {}))
         self.is_handing_over = False
         self.has_suspended_branch = False
+        self.is_lost = False  # another process goes on with the run, and with its remote tasks
+        self.steps_with_tasks: list[JournaledStep] = []
         self.top_addresses = Counter[str]()
         self.error_addresses: dict[StepError, str] = {}  # so that an error is stored once, however far it rises
         self._abandon = abandon

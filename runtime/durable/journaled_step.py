@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from runtime import clock
 from runtime.document import limits
 from runtime.document.jsontext import Json, JsonObject
-from runtime.durable import effects, outcomes
+from runtime.durable import effects, entries, outcomes, remote_tasks
 from runtime.durable.effects import Replay
 from runtime.durable.journal import Journal
 from runtime.engine.flow import Branch
@@ -20,6 +20,9 @@ from runtime.engine.questions import open_question
 from runtime.engine.step_run import StepRun
 from runtime.engine.trace import LogLine, StepRecord
 from runtime.expressions.values import ABSENT
+from runtime.outbound import writes
+from runtime.outbound.mcp.connection import Connection
+from runtime.outbound.mcp.tasks import RemoteTask
 from runtime.steps.base import LogLevel, Reply, Responded, Settings, StepError
 from runtime.steps.waiting import Answer, Question, Suspended, only_replays
 
@@ -155,6 +158,10 @@ class JournaledStep(StepRun):
     async def execute(self) -> Json | Reply:
         if self.replay is Replay.COMPUTED:
             return await self.plan.type.run(await self.checked_settings(), self)
+        if self.kept_task and not self.had_finished:
+            self.executor.steps_with_tasks.append(self)
+            if not only_replays.get():
+                return await outcomes.follow_again(self)
         return await (outcomes.run_once(self) if self.earlier is None else outcomes.restore(self))
 
     async def fresh_settings(self) -> Settings:
@@ -200,6 +207,12 @@ class JournaledStep(StepRun):
     def _may_suspend(self) -> bool:
         return not self.atomic and not self.run.interruption
 
+    def _leaves_memory_for(self, seconds: float) -> bool:
+        # A branch that waits for a person is not shown its answer until the others have stopped.
+        is_holding_up = self.executor.has_suspended_branch or self.executor.is_handing_over
+        shortest = _SHORTEST_SUSPENSION_SECONDS if is_holding_up else LONGEST_SLEEP_SECONDS
+        return self._may_suspend and seconds > shortest
+
     async def _recalled(self) -> tuple[str, Json]:
         """The next key, and what an earlier process kept under it. If nothing, the step is live from here on."""
         if (value := self.journal.earlier.get(key := self._next_key())) is None:
@@ -234,9 +247,7 @@ class JournaledStep(StepRun):
         if has_slept:
             return
         pause = min(until - time.time(), self.seconds_left)
-        # A branch that waits for a person is not shown its answer until the others have stopped.
-        is_holding_up = self.executor.has_suspended_branch or self.executor.is_handing_over
-        if self._may_suspend and pause > (_SHORTEST_SUSPENSION_SECONDS if is_holding_up else LONGEST_SLEEP_SECONDS):
+        if self._leaves_memory_for(pause):
             raise Suspended(wake_at=time.time() + pause)
         await asyncio.sleep(until - time.time())
         self.journal.put(key, True)
@@ -266,6 +277,35 @@ class JournaledStep(StepRun):
             raise Suspended([self._question_id])
         self.journal.put(key, asdict(answer))
         return answer
+
+    async def ask_attendant(self, question: Question, asker: str) -> Answer:
+        with self.executor.stopwatch.paused():
+            return await super().ask_attendant(question, asker)
+
+    @property
+    def kept_task(self) -> JsonObject | None:
+        return self.entry.get("task")
+
+    def keep_task(self, kept: JsonObject) -> None:
+        log = writes.current.get()
+        made = [entries.write_entry(write) for write in (log.writes if log else ())]
+        self.entry |= {"task": kept, "writes": made, "causedRun": self.record.caused_run}
+        self.journal.put_step(self.address, self.entry)
+        self.executor.steps_with_tasks.append(self)
+        self.executor.start_saving()
+
+    async def wait_for_task(self, task: RemoteTask, seconds: float, most: float) -> bool:
+        pause = remote_tasks.pause_between_polls(seconds, time.time() - self.entry["at"])
+        # An attendant is shown the task's approvals only while the step is in memory.
+        if self.kept_task and not self.has_attendant and self._leaves_memory_for(pause := min(pause, most)):
+            raise Suspended(wake_at=time.time() + pause)
+        return await super().wait_for_task(task, seconds, most)
+
+    def cancel_task(self, connection: Connection, task: RemoteTask) -> "asyncio.Task[bool] | None":
+        if self.executor.is_lost:
+            return None
+        self.entry.pop("task", None)
+        return connection.cancel(task)
 
 
 class _StepClock:

@@ -27,6 +27,17 @@ async def run_once(step: "JournaledStep") -> Json | Reply:
     elif step.plan.type.reaches_outside:
         # The step before it is then on record, and a process that has lost the run goes no further.
         await step.executor.save()
+    return await _run_for_real(step, settings)
+
+
+async def follow_again(step: "JournaledStep") -> Json | Reply:
+    """Of a step that has sent its call and kept the task. It only polls from here on, so a crash loses nothing."""
+    step.journal.has_replayed(step.address)
+    await step.executor.go_live()
+    return await _run_for_real(step, await step.checked_settings())
+
+
+async def _run_for_real(step: "JournaledStep", settings: Settings) -> Json | Reply:
     with writes.watch() as made:
         try:
             output = await _run_in_time(step, settings, made)
@@ -70,6 +81,7 @@ def record(step: "JournaledStep", has_finished: bool) -> None:
     entry["end"] = record.finished_at
     if has_finished:
         entry["status"] = record.status
+        entry.pop("task", None)
     if has_finished and (error := record.error):
         first = executor.error_addresses.setdefault(error, step.address)
         entry |= {"error": entries.error_entry(error)} if first == step.address else {"errorOf": first}

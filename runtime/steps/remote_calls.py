@@ -20,6 +20,7 @@ from runtime.steps.waiting import Question, Suspended
 
 _QUESTION_SECONDS = 900
 _POLL_SECONDS = 40  # for one answer. A Toolrail's get_run_result takes up to 20.
+_AFTER_TROUBLE_SECONDS = 1
 _CANCELLING_SECONDS = 2  # of the call's time, kept for cancelling the task and saying what became of it
 _MORE_TIME = "To wait longer, raise the tool's timeout or run it in the background."
 
@@ -76,7 +77,6 @@ class RemoteCall:
     async def _poll_until_done(self, task: RemoteTask) -> ToolResult:
         reserve, trouble = min(_CANCELLING_SECONDS, self._seconds_left / 5), ""
         while self._seconds_left > reserve:
-            pause = task.poll_seconds
             try:
                 if result := await self._poll(task, min(_POLL_SECONDS, self._seconds_left - reserve)):
                     return result
@@ -84,7 +84,8 @@ class RemoteCall:
             except McpFailure as failure:
                 if not may_pass(failure):
                     raise
-                trouble, pause = f"The last check of it failed. {failure}", max(pause, 1)
+                trouble = f"The last check of it failed. {failure}"
+            pause = max(task.poll_seconds, _AFTER_TROUBLE_SECONDS if trouble else 0)
             await self._pause(task, pause, self._seconds_left - reserve)
         return await self._give_up(task, trouble)
 
@@ -108,7 +109,7 @@ class RemoteCall:
         cancelling = self._context.cancel_task(self._connection, task)
         with suppress(McpFailure):
             async with self._within(self._seconds_left / 2):
-                if cancelling and await asyncio.shield(cancelling):
+                if cancelling is not None and await asyncio.shield(cancelling):
                     fate = "The server was asked to cancel it."
                 if not task.is_run and (result := await self._connection.poll(task, self._seconds_left, None)):
                     return self._noted(result)

@@ -7,11 +7,13 @@ from dataclasses import replace
 import pytest
 from mcp.shared.exceptions import MCPError
 
+from runtime.outbound.mcp.tasks import NO_SUCH_RUN
 from runtime.steps.waiting import Answer
 from tests.support.clients import LEGACY, MODERN
-from tests.support.documents import container, step
-from tests.support.mcp_servers import listed, received, serving
+from tests.support.documents import container, step, transform
+from tests.support.mcp_servers import connect, listed, received, scripted, serving
 from tests.support.task_server import FORM, WORKING, asking, completed, said, task_server
+from tests.support.upstream import JSON
 
 UNKNOWN = "The outcome is unknown"
 WAITING = said(json.dumps({"status": "waiting", "runId": "r1"}))
@@ -89,6 +91,24 @@ def test_a_task_that_finished_before_it_could_be_cancelled_gives_its_result(engi
     assert engine.output(connecting, use("pay"), trigger={"timeoutMs": 3000})["text"] == "Paid."
 
 
+def test_a_task_s_result_keeps_its_digits(engine, upstream):
+    complete = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+    task = {"taskId": "t", "status": "completed"}
+
+    def get(request):
+        result = task | complete | {"result": {"content": [], "structuredContent": {"total": "N"}}}
+        text = json.dumps({"jsonrpc": "2.0", "id": json.loads(request.body)["id"], "result": result})
+        return 200, JSON, text.replace('"N"', "12345678901234567.89").encode()
+
+    upstream.pages["/"] = scripted(
+        server_discover=lambda _: complete | {"supportedVersions": [MODERN], "capabilities": {"tools": {}}},
+        tools_call=lambda _: task | {"resultType": "task"},
+        tasks_get=get,
+    )
+    flow = connect(f"{upstream.url}/"), use("pay"), transform("Is {{ message.structured.total }}")
+    assert engine.output(*flow) == "Is 12345678901234567.89"
+
+
 def test_an_agent_gets_a_task_s_result(engine, remote, model):
     model.will([("pay", {})], "Done.")
     engine.output(remote.will(WORKING, completed()), model.step())
@@ -100,6 +120,20 @@ def test_a_toolrail_s_waiting_answer_is_followed(engine, upstream):
     connecting = serving(upstream, listed("pay"), listed("get_run_result"), answer=lambda _: next(answers))
     assert engine.output(connecting, use("pay"))["text"] == "Paid."
     assert [(call["name"], call["arguments"]) for call in received(upstream)][1] == ("get_run_result", {"runId": "r1"})
+
+
+@pytest.mark.parametrize(
+    ("then", "words"),
+    [
+        (said(f"{NO_SUCH_RUN} Check the id.", isError=True), "no longer knows"),
+        (said(json.dumps({"status": "waiting", "runId": "r1", "questions": [{"url": "/"}]})), "nobody to put it to"),
+    ],
+)
+def test_a_waiting_run_that_cannot_be_followed_has_an_unknown_outcome(engine, upstream, then, words):
+    answers = iter([WAITING, then])
+    connecting = serving(upstream, listed("pay"), listed("get_run_result"), answer=lambda _: next(answers))
+    error = engine.failure(connecting, use("pay"))
+    assert (words in error.message, error.details) == (True, {"outcomeUnknown": True})
 
 
 def test_the_same_words_from_another_kind_of_server_are_its_result(engine, upstream):

@@ -13,10 +13,10 @@ from runtime.document.problems import shorten
 from runtime.document.quoted_numbers import QuotedNumbers
 from runtime.outbound import writes
 from runtime.outbound.mcp.exchange import AskPerson, Exchange, current_exchange
-from runtime.outbound.mcp.failures import McpFailure, NotConnected, TaskEnded, described
+from runtime.outbound.mcp.failures import McpFailure, NotConnected, TaskEnded, described, unanswered
 from runtime.outbound.mcp.listing import MalformedToolFilter, list_tools
 from runtime.outbound.mcp.own import RUN_ID
-from runtime.outbound.mcp.tasks import GET_RUN_RESULT, RemoteTask
+from runtime.outbound.mcp.tasks import ASK_AGAIN, GET_RUN_RESULT, MUST_OPEN_LINK, NO_SUCH_RUN, RemoteTask
 from runtime.outbound.mcp.wire import InProcess
 from runtime.outbound.sdk_transport import Send
 
@@ -137,13 +137,25 @@ class Connection:
     async def poll(self, task: RemoteTask, seconds_to_connect: float, ask: AskPerson | None) -> ToolResult | None:
         """None while the task goes on."""
         if task.is_run:
-            await self.annotations_of(GET_RUN_RESULT, seconds_to_connect)
-            answer = await self.call(GET_RUN_RESULT, {"runId": task.id}, seconds_to_connect, writes.Write(), ask)
-            return answer if isinstance(answer, ToolResult) else None
+            return await self._poll_run(task, seconds_to_connect, ask)
         try:
             return await self._poll(await self._client(seconds_to_connect), task, Exchange(ask))
         except Exception as error:
             raise described(error, None) from None
+
+    async def _poll_run(self, run: RemoteTask, seconds_to_connect: float, ask: AskPerson | None) -> ToolResult | None:
+        _require_no_link(run)
+        answer = await self.call(GET_RUN_RESULT, {"runId": run.id}, seconds_to_connect, writes.Write(), ask)
+        if isinstance(answer, RemoteTask):
+            run.message = answer.message
+            _require_no_link(run)
+            return None
+        if answer.is_error and answer.text.startswith(ASK_AGAIN):
+            raise McpFailure(answer.text)
+        run.has_ended = True
+        if answer.is_error and answer.text.startswith(NO_SUCH_RUN):
+            raise TaskEnded("The server no longer knows the tool's run.")
+        return answer
 
     async def _poll(self, client: "Client", task: RemoteTask, exchange: Exchange) -> ToolResult | None:
         from runtime.outbound.mcp.session import GET_TASK, UPDATE_TASK, TaskParams
@@ -153,6 +165,7 @@ class Connection:
         task.has_ended = state.status not in ("working", "input_required")
         if task.has_ended:
             return self._result_of(state, task)
+        _require_no_link(task)
         for key, request in (state.input_requests or {}).items():
             if key not in task.answered:
                 # Kept until it has been delivered, so that a failure to send it does not ask the person again.
@@ -183,12 +196,12 @@ class Connection:
         with suppress(ValueError):
             said = load_json(text) if len(text) < _LONGEST_WAITING_ANSWER and '"waiting"' in text else None
             if isinstance(said, dict) and said.get("status") == "waiting" and isinstance(said.get("runId"), str):
-                return RemoteTask(said["runId"], is_run=True)
+                return RemoteTask(said["runId"], is_run=True, message=MUST_OPEN_LINK if said.get("questions") else "")
         return None
 
     def cancel(self, task: RemoteTask) -> "asyncio.Task[bool] | None":
         """Goes on after its step has stopped, and gives whether the server took the request."""
-        if not (task.cancelling or task.has_ended or task.is_run):
+        if not (task.cancelling or task.has_ended):
             task.cancelling = asyncio.create_task(self._cancel(task.id))
             self._cancelling.append(task.cancelling)
         return task.cancelling
@@ -274,3 +287,9 @@ class Connection:
         self.instructions = session.client.instructions or ""
         self.server_name = (info.title or info.name) if (info := session.client.server_info) else ""
         return session.client
+
+
+def _require_no_link(task: RemoteTask) -> None:
+    """A Toolrail gives a signed-in person a link to its question, and no step can show them that."""
+    if task.message.startswith(MUST_OPEN_LINK):
+        raise unanswered("elicitation")

@@ -9,6 +9,10 @@ if TYPE_CHECKING:
 
 EXTENSION = "io.modelcontextprotocol/tasks"
 GET_RUN_RESULT = "get_run_result"
+# How a Toolrail begins what it says about a run, as opposed to what the run itself says.
+MUST_OPEN_LINK = "The user must answer at "
+NO_SUCH_RUN = "not_found: You have no run with that runId."
+ASK_AGAIN = ("unavailable: Toolrail's database cannot be reached. The run is kept", "unavailable: The run goes on")
 
 _DEFAULT_POLL_SECONDS = 1.0
 _SHORTEST_POLL_SECONDS = 0.05
@@ -17,7 +21,7 @@ _SHORTEST_POLL_SECONDS = 0.05
 @dataclass(eq=False)
 class RemoteTask:
     id: str
-    is_run: bool = False  # a Toolrail said that its run is waiting. `get_run_result` follows it, and nothing cancels it
+    is_run: bool = False  # a Toolrail said that its run is waiting, so `get_run_result` follows it
     run_id: str | None = None  # if the server is one of this installation's pipelines
     message: str = ""  # what the server last said of it
     poll_seconds: float = _DEFAULT_POLL_SECONDS
