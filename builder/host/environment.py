@@ -60,6 +60,7 @@ class Environment:
     history_days: float
     history_gigabytes: float
     max_calls: int
+    takeover_seconds: int
     stop_grace_seconds: int | None
     given_stop_delay: int | None
     log_format: str
@@ -109,6 +110,7 @@ def environment() -> Environment:
         history_days=_amount("TOOLRAIL_HISTORY_DAYS", 30),
         history_gigabytes=_amount("TOOLRAIL_HISTORY_GB", 5),
         max_calls=_whole("TOOLRAIL_MAX_CALLS", 2400, 8, 15_000),
+        takeover_seconds=_whole("TOOLRAIL_TAKEOVER_SECONDS", 15, 1, 3600),
         stop_grace_seconds=_whole(_STOP_GRACE, 0, 0, 3600) if _text(_STOP_GRACE) else None,
         given_stop_delay=_whole(_STOP_DELAY, 0, 0, 3600) if _text(_STOP_DELAY) else None,
         log_format=_choice("TOOLRAIL_LOG_FORMAT", "text", "json"),

@@ -24,6 +24,7 @@ from runtime.gateway.shutdown import Shutdown
 from runtime.outbound.client import GuardedClient
 from runtime.outbound.outside import Outside
 from runtime.store.cancel_relay import CancelRelay
+from runtime.store.durable.keeper import RunKeeper
 from runtime.store.history import History
 from runtime.store.linked_accounts import StoredAccounts
 from runtime.store.live import LiveCatalog
@@ -48,6 +49,7 @@ class Services:
     cancellations: Cancellations
     cancel_relay: CancelRelay
     shared_counts: SharedCounts | None
+    durable_runs: RunKeeper
 
     def start(self, gateway: Listener | None) -> None:
         """Call on the event loop, with a gateway's listener if this process serves one. A second call does nothing."""
@@ -55,6 +57,7 @@ class Services:
         if gateway and not self.presence.has_started:
             self.catalog.start()
             self.presence.start(gateway.port)
+            self.durable_runs.advance_runs()
             self.cancel_relay.start(self.cancellations.apply)
             if self.shared_counts:
                 self.shared_counts.start()
@@ -74,6 +77,7 @@ class Services:
                 await self.catalog.ready()
 
     async def stop(self) -> None:
+        await self.durable_runs.stop()
         await self.linked_accounts.finish()
         self.history.stop()
         await self.presence.leave()
@@ -83,10 +87,11 @@ class Services:
 def build_services(settings: Environment) -> Services:
     """Connects to nothing and starts no task: `Services.start` does that."""
     outside = Outside(GuardedClient(settings.reach.policy, proxy=settings.egress_proxy), settings.external.url)
-    linked_accounts = StoredAccounts({"external": settings.external.url, "internal": settings.internal.url})
+    gateway_urls, directory = {"external": settings.external.url, "internal": settings.internal.url}, StoredDirectory()
+    linked_accounts = StoredAccounts(gateway_urls)
     outside.linked_accounts = linked_accounts
     outside.stored_values = ValueThreads()
-    catalog = LiveCatalog(settings.external.url, outside, StoredDirectory())
+    catalog = LiveCatalog(settings.external.url, outside, directory)
     history = History(Retention(settings.history_days, int(settings.history_gigabytes * 1024**3)))
     shutdown = Shutdown(catalog, settings.stop_grace_seconds)
     key_sets, capacity = KeySets(outside.http), Capacity(settings.max_calls)
@@ -94,6 +99,9 @@ def build_services(settings: Environment) -> Services:
     cancel_relay = CancelRelay()
     cancellations = Cancellations(cancel_relay.send)
     subscriptions = StoredSubscriptions()
+    durable_runs = RunKeeper(
+        catalog, directory, capacity, shutdown, gateway_urls, settings.data_dir / "workers", settings.takeover_seconds
+    )
 
     rate_limits = RateLimits(shared_counts)
     portal = PortalApplication(rate_limits)
@@ -118,6 +126,7 @@ def build_services(settings: Environment) -> Services:
         cancellations=cancellations,
         cancel_relay=cancel_relay,
         shared_counts=shared_counts,
+        durable_runs=durable_runs,
     )
 
 

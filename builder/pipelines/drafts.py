@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from asgiref.sync import async_to_sync
+from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.db.models.signals import post_delete, post_save
 from django.dispatch import receiver
@@ -17,6 +18,7 @@ from builder.pipelines.samples import provide_sample_database
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import InvalidDocument, Problem
 from runtime.document.shape import require_shape, rewrite_document, write_document
+from runtime.store.durable import control
 from runtime.store.models import Pipeline, Project, Release, Tally
 from runtime.store.notices import announce_change, tell_pages
 
@@ -36,6 +38,16 @@ class OtherPersonsChange(Exception):
     def __init__(self, change: DraftChange) -> None:
         super().__init__(change.label)
         self.change = change
+
+
+def _calls(count: int) -> str:
+    return "1 call" if count == 1 else f"{count:,} calls"
+
+
+class HasUnfinishedRuns(ValidationError):
+    def __init__(self, slug: str, count: int) -> None:
+        super().__init__(f"{slug} has {_calls(count)} still running or waiting, which deleting it would cancel.")
+        self.count = count
 
 
 class SlugTaken(Exception):
@@ -182,7 +194,13 @@ def _tell_editors(instance: Pipeline, **_: object) -> None:
 
 
 @transaction.atomic
-def delete(pipeline: Pipeline, etag: str | None, author: str) -> None:
-    lock(pipeline, etag).delete()
-    audit.record(author, _DELETED, pipeline.slug, project=pipeline.project)
+def delete(pipeline: Pipeline, etag: str | None, author: str, cancels_runs: bool = False) -> None:
+    """Raises HasUnfinishedRuns, unless those are to be cancelled. Their OnException does not run."""
+    locked = lock(pipeline, etag)
+    if not cancels_runs and (count := control.unfinished(locked).count()):
+        raise HasUnfinishedRuns(pipeline.slug, count)
+    cancelled = control.cancel_for_deletion(locked, f"{author} deleted the server while the call waited.")
+    locked.delete()
+    detail = f"and cancelled {_calls(len(cancelled))} that had not finished" if cancelled else ""
+    audit.record(author, _DELETED, pipeline.slug, detail, project=pipeline.project)
     announce_change()

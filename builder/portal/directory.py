@@ -23,6 +23,12 @@ class StoredDirectory:
         ended = Consent.objects.filter(ended_at__gt=timezone.now() - _ENDED_MATTERS_FOR)
         return frozenset(each.hex for each in ended.values_list("pk", flat=True))
 
+    def is_live_consent(self, consent_id: str) -> bool:
+        # This loads the OAuth toolkit, which only an installation with Sign-in should pay for.
+        from builder.portal.oauth import consents
+
+        return consents.live().filter(pk=consent_id).exists()
+
 
 def person_of(user: User) -> Person:
     """As the database has them now, which a snapshot may be a moment behind."""

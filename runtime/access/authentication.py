@@ -32,6 +32,7 @@ class NotAuthenticated(Exception):
 class _Passed:
     token: Token
     scopes: frozenset[str] | None  # None is all
+    consent_id: str | None = None
 
 
 @dataclass(slots=True)
@@ -78,6 +79,8 @@ class Authenticator:
             expires_at=min(expiries, default=None),
             known_id=caller_id(tokens, key.name, key.id) if key else caller_id(tokens),
             key_id=key.id if key else None,
+            tokens=tuple(tokens),
+            consent_id=passed[0].consent_id if passed else None,
         )
         return caller, key
 

@@ -24,6 +24,9 @@ class Caller:
     outer_person: Owner | None = None  # of the run that made this call, if that is of the same project
     key_id: int | None = None
     outer_identities: Sequence[str] = ()  # those of the run that made this call, in any project
+    # With `key_id`, what let it in, so that a run which has waited can tell whether it still would be.
+    tokens: tuple[Token, ...] = ()
+    consent_id: str | None = None
 
     @property
     def person(self) -> Owner | None:

@@ -44,6 +44,20 @@ async def verify_external(
     return external_token(claims, trigger), scopes_in(claims, trigger.scope_claims)
 
 
+def scopes_if_still_trusted(
+    token: Token, trigger: Trigger, variables: Mapping[str, str], own_names: Sequence[str]
+) -> frozenset[str] | None:
+    """For a token that was verified earlier, perhaps under another trigger. None if this one would refuse its like."""
+    try:
+        trigger = _filled_in(trigger, variables)
+        if not providers.names_audience_its_own_way(token.claims, trigger.audience, own_names):
+            _require_audience(token.claims, trigger.audience, own_names)
+    except TokenRefused:
+        return None
+    is_same_issuer = external_token(token.claims, trigger).issuer == token.issuer
+    return scopes_in(token.claims, trigger.scope_claims) if is_same_issuer else None
+
+
 def _filled_in(trigger: Trigger, variables: Mapping[str, str]) -> Trigger:
     try:
         return with_variables(trigger, variables)

@@ -51,6 +51,7 @@ class Audience:
 class SignedIn(NamedTuple):
     token: Token
     scopes: frozenset[str]
+    consent_id: str
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class SignIns:
             "groups": sorted(person.groups),
             "exp": claims["exp"],
         }
-        return SignedIn(person_token(about), scopes)
+        return SignedIn(person_token(about), scopes, claims["sid"])
 
 
 def token_key(signing_key: ec.EllipticCurvePrivateKey) -> bytes:

@@ -53,6 +53,7 @@ class Journal:
         # The steps that a replay is sure to come to. Those in a finished container are replayed as part of it.
         self._ahead = {key for key in steps if _is_replayed_alone(key, steps)}
         self.replayed_steps = 0
+        self.has_advanced = False  # whether a step has ended in this stretch that no later one will run again
         self.caught_up = asyncio.Event()
         self.has_replayed("")
 
@@ -80,6 +81,7 @@ class Journal:
 
     def put_step(self, address: str, entry: JsonObject) -> None:
         self.put(address, entry)
+        self.has_advanced |= "status" in entry and "!" not in address
         (self._unconfirmed.add if _may_have_written(entry) else self._unconfirmed.discard)(address)
 
     def add(self, line: bytes) -> None:

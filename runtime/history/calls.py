@@ -1,6 +1,9 @@
 """Turns a call, finished or not, into its entry."""
 
+import logging
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 from runtime.access.caller import Caller
@@ -10,13 +13,30 @@ from runtime.engine.plan import FlowPlans, StepPlan
 from runtime.history.details import milliseconds, stored_detail_of
 from runtime.history.entry import LABEL_LENGTH, Entry, Origin, Status, label, labels_of, words_of
 
+logger = logging.getLogger(__name__)
+
 
 def entry_of(
     call: Call, origin: Origin, caller: Caller, stale_at: float | None = None, with_payloads: bool = True
 ) -> Entry:
     """With `stale_at`, the entry is provisional. Without it, a call that has not replied was interrupted."""
-    # Read first: the call goes on in another thread.
-    is_done, reply, failure = call.task.done(), call.reply, call.failure
+    try:
+        return _entry(call, origin, caller, stale_at, with_payloads)
+    except (TypeError, ValueError, RecursionError) as error:
+        # A step from another package can return what is not JSON. The call is still recorded.
+        logger.error("The payloads of run %s are not JSON (%s).", call.trace.id, type(error).__name__)
+        return _entry(call, origin, caller, stale_at, with_payloads=False)
+
+
+def unfinished_entry_of(call: Call, origin: Origin, caller: Caller, status: Status) -> Entry:
+    """For a durable run, which outlives its process and so never goes stale."""
+    entry = entry_of(call, origin, caller, stale_at=math.inf)
+    return replace(entry, status=status, code="", duration_ms=None, stale_at=None)
+
+
+def _entry(call: Call, origin: Origin, caller: Caller, stale_at: float | None, with_payloads: bool) -> Entry:
+    # Read first: the call goes on in another thread. A suspended call's task is done, and it has steps to come.
+    is_done, reply, failure = call.task.done() and not stale_at, call.reply, call.failure
     trace, masker = call.trace, call.trace.masker
     status: Status = "running" if stale_at else "interrupted"
     if reply:

@@ -19,6 +19,7 @@ from runtime.history.backlog import Backlog, Batch
 from runtime.history.recorder import Recorder
 from runtime.history.tallies import DAY
 from runtime.store import notices, runs, values
+from runtime.store.durable import control
 from runtime.store.retention import Retention, mark_interrupted
 from runtime.store.unwritten import UnwrittenHistory
 
@@ -184,6 +185,7 @@ class History(Recorder):
                     pruned_after_bytes = self._written_bytes
                     self._retention.prune()
                     values.sweep()
+                    control.forget_old_runs()
                     prune_at = time.monotonic() + _PRUNE_SECONDS
                 self.reaches_database = True
             except (OperationalError, InterfaceError):

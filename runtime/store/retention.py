@@ -7,11 +7,12 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from runtime.engine.trace import run_id_at
 from runtime.history.tallies import DAY, HOUR, MINUTE
+from runtime.store.durable.models import UNFINISHED, DurableRun
 from runtime.store.models import HistoryWriter, Run, RunDetail, Tally
 
 # Refused requests have a share of their own, so that a flood of them cannot push real calls out.
@@ -29,7 +30,10 @@ class Retention:
 
     def prune(self) -> None:
         now = time.time()
-        too_old = Run.objects.filter(id__lt=run_id_at(now - self.days * DAY)).order_by("id")
+        oldest_id, since = run_id_at(now - self.days * DAY), timezone.now() - timedelta(days=self.days)
+        # A durable run's days count from its end.
+        kept = DurableRun.objects.filter(Q(status__in=UNFINISHED) | Q(updated_at__gt=since), id__lt=oldest_id)
+        too_old = Run.objects.filter(id__lt=oldest_id).exclude(id__in=kept.values("pk")).order_by("id")
         while ids := list(too_old.values_list("id", flat=True)[:_CHUNK]):
             _delete(ids)
         _shrink(Run.objects.filter(status="refused"), int(self.bytes * _REFUSED_SHARE))
@@ -55,7 +59,9 @@ def _shrink(runs: QuerySet[Run], most_bytes: int) -> None:
     held: dict[str, int] = dict(runs.values_list("slug").annotate(Sum("size")).order_by())
     share = _largest_share(held.values(), most_bytes)
     for slug in sorted(held):
-        if not _delete_oldest(runs.filter(slug=slug), held[slug] - share):
+        # Only a durable run is unfinished with no time at which it goes stale.
+        ended = runs.filter(slug=slug).exclude(status__in=UNFINISHED, stale_at=None)
+        if not _delete_oldest(ended, held[slug] - share):
             return  # Another process is at it too, and together they would delete twice as much.
 
 

@@ -15,6 +15,8 @@ class Directory(Protocol):
 
     def ended_consents(self) -> frozenset[str]: ...
 
+    def is_live_consent(self, consent_id: str) -> bool: ...
+
 
 def with_sign_ins(snapshot: Snapshot, directory: Directory) -> Snapshot:
     """It holds everyone, and of the consents only those that have ended, so giving one needs no reload."""

@@ -19,6 +19,10 @@ runs_dropped = Counter("toolrail_history_dropped_runs", "Runs that history has l
 slots_in_use = Gauge("toolrail_calls_in_flight", "Slots in use, of TOOLRAIL_MAX_CALLS.", multiprocess_mode="livesum")
 backlog_bytes = Gauge("toolrail_history_backlog_bytes", "History that waits in memory.", multiprocess_mode="livesum")
 release = Gauge("toolrail_release", "The release being served, or 0.", ["pipeline"], multiprocess_mode="livemin")
+# Every replica reports the installation's own count of these three.
+waiting_runs = Gauge("toolrail_waiting_runs", "Durable runs that wait.", ["pipeline"], multiprocess_mode="livemax")
+stuck_runs = Gauge("toolrail_stuck_runs", "Runs that could not be loaded.", ["pipeline"], multiprocess_mode="livemax")
+open_approvals = Gauge("toolrail_open_approvals", "Undecided approvals.", ["pipeline"], multiprocess_mode="livemax")
 reachable = Gauge("toolrail_reachable", "1 if the service answers.", ["service"], multiprocess_mode="livemin")
 
 

@@ -13,8 +13,8 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from runtime.document import limits
+from runtime.engine.operation import Operation
 from runtime.engine.results import Result, error_result
-from runtime.history.entry import LABEL_LENGTH
 from runtime.steps.base import StepError
 from runtime.store import notices
 from runtime.store.durable import history
@@ -34,6 +34,11 @@ def parsed_id(text: str) -> UUID | None:
         return UUID(text)
     except ValueError:
         return None
+
+
+def portal_gateway(operation: Operation) -> str:
+    """The one whose pages show a run's questions. An approver may be anywhere, so the external one comes first."""
+    return "external" if operation.pipeline.trigger.external_api else "internal"
 
 
 def state_of(run_id: UUID | str) -> DurableRun | None:
@@ -132,7 +137,7 @@ def end(run: DurableRun, cipher: RunCipher | None, result: Result, code: str, is
     change(
         run,
         status="cancelled" if is_cancelled else "finished",
-        code=code[:LABEL_LENGTH],
+        code=code,
         result=stored,
         size=len(stored),
         key_digest=None if result.is_error and not run.has_written else run.key_digest,

@@ -5,13 +5,14 @@ run that is under way meanwhile goes on writing what the new key can read.
 """
 
 import hmac
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Self
 
 from cryptography.fernet import Fernet
 
 from runtime.access.caller import Caller
+from runtime.access.identity import Token
 from runtime.document.decimal_paths import decimal_paths, with_decimals
 from runtime.document.jsontext import Json, JsonObject, compact_json, load_json
 from runtime.engine.questions import OpenQuestion
@@ -61,7 +62,8 @@ class StoredCall:
 
     @classmethod
     def from_json(cls, stored: JsonObject) -> Self:
-        return cls(**stored | {"caller": caller_in(stored["caller"]), "origin": Origin(**stored["origin"])})
+        caller, origin = caller_in(stored["caller"]), Origin(**stored["origin"])
+        return cls(stored["name"], stored["arguments"], caller, origin, stored["can_ask"])
 
 
 def caller_json(caller: Caller) -> JsonObject:
@@ -69,15 +71,18 @@ def caller_json(caller: Caller) -> JsonObject:
         "headers": dict(caller.headers),
         "scopes": None if caller.scopes is None else sorted(caller.scopes),
         "outer_person": caller.outer_person and asdict(caller.outer_person),
+        "tokens": [[token.kind, list(token.issuer), token.claims] for token in caller.tokens],
     }
 
 
 def caller_in(stored: JsonObject) -> Caller:
-    restored = {
+    restored: JsonObject = {
         "scopes": None if stored["scopes"] is None else frozenset(stored["scopes"]),
         "outer_person": stored["outer_person"] and Owner(**stored["outer_person"]),
+        "tokens": tuple(Token(kind, tuple(issuer), claims) for kind, issuer, claims in stored["tokens"]),
     }
-    return Caller(**stored | restored)
+    # A newer replica may have stored more than this one knows.
+    return Caller(**{name: value for name, value in (stored | restored).items() if name in Caller.__annotations__})
 
 
 def question_json(opened: OpenQuestion) -> JsonObject:
@@ -86,7 +91,7 @@ def question_json(opened: OpenQuestion) -> JsonObject:
 
 def question_in(stored: JsonObject) -> OpenQuestion:
     question = Question(**stored["question"] | {"approvers": tuple(stored["question"]["approvers"])})
-    return OpenQuestion(**stored | {"question": question})
+    return replace(OpenQuestion(**stored), question=question)
 
 
 def moment(seconds: float) -> datetime:

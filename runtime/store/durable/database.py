@@ -1,0 +1,85 @@
+"""Runs the queries of durable runs off the event loop, and tells an outage from any other failure."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from django import db
+from django.db import transaction
+
+from runtime.durable.runs import Unavailable
+
+logger = logging.getLogger(__name__)
+
+Outcome = TypeVar("Outcome")
+
+_REQUEST_SECONDS = 4
+_RETRY_SECONDS = 0.25
+_IDLE_IN_TRANSACTION_MS = 10_000
+_FAILURES_OF_AN_OUTAGE = 2  # One may be only a connection that was dropped.
+_OUTAGE_SECONDS = 6  # that one is believed for, unless a query succeeds. A poll can take 5 s to fail.
+_AWAY = "Toolrail's database, which keeps the calls that can wait, does not answer."
+
+
+class Database:
+    """Its threads start on first use, and leave some of the process's connections to the rest."""
+
+    def __init__(self) -> None:
+        self.readers = ThreadPoolExecutor(2, "toolrail-runs-read")
+        # SQLite has one writer at a time, and more threads would only take turns at sleeping.
+        self.writers = ThreadPoolExecutor(1 if db.connection.vendor == "sqlite" else 3, "toolrail-runs-write")
+        # So that a backlog of runs never delays the heartbeat.
+        self.upkeep = ThreadPoolExecutor(2, "toolrail-runs-upkeep")
+        self._failed_at = 0.0
+        self._failures_in_a_row = 0
+
+    async def once(self, threads: ThreadPoolExecutor, query: Callable[[], Outcome]) -> Outcome:
+        """Raises Unavailable, after which a write may or may not have been committed."""
+        return await asyncio.get_running_loop().run_in_executor(threads, self._run, query)
+
+    async def for_request(self, threads: ThreadPoolExecutor, query: Callable[[], Outcome]) -> Outcome:
+        """The same, for a client that is waiting. During an outage it fails at once."""
+        if self._failures_in_a_row >= _FAILURES_OF_AN_OUTAGE and time.monotonic() < self._failed_at + _OUTAGE_SECONDS:
+            raise Unavailable(_AWAY)
+        try:
+            async with asyncio.timeout(_REQUEST_SECONDS):
+                return await self.once(threads, query)
+        except TimeoutError:
+            raise Unavailable(_AWAY) from None
+
+    async def until_done(self, threads: ThreadPoolExecutor, query: Callable[[], Outcome]) -> Outcome:
+        """The query must be harmless to repeat, since a commit can go unanswered."""
+        while True:
+            try:
+                return await self.once(threads, query)
+            except Unavailable:
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    def _run(self, query: Callable[[], Outcome]) -> Outcome:
+        has_failed = False
+        try:
+            return query()
+        except (db.OperationalError, db.InterfaceError, db.InternalError) as error:
+            has_failed, self._failed_at = True, time.monotonic()
+            if not self._failures_in_a_row:
+                logger.warning("Durable runs wait for the database: %s", error)
+            raise Unavailable(_AWAY) from None
+        finally:
+            self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
+            # PostgreSQL's connection goes back to the pool. Opening SQLite's file again would cost more than the query.
+            if has_failed or db.connection.vendor != "sqlite":
+                db.connection.close()
+
+
+@contextmanager
+def short_transaction() -> Iterator[None]:
+    """PostgreSQL ends it if this process freezes, so that its locks do not keep another from taking over."""
+    with transaction.atomic():
+        if db.connection.vendor == "postgresql":
+            with db.connection.cursor() as cursor:
+                cursor.execute(f"SET LOCAL idle_in_transaction_session_timeout = {_IDLE_IN_TRANSACTION_MS}")
+        yield
