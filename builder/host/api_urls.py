@@ -59,6 +59,7 @@ urlpatterns = [
     path("models/<int:model_id>", chat.OneChatModel.as_view(), name="model"),
     path("runs", runs.RunList.as_view(), name="runs"),
     path("runs/<str:run_id>", runs.RunRecord.as_view(), name="run"),
+    path("runs/<str:run_id>/cancel", runs.CancelRun.as_view(), name="cancel_run"),
     path("keys", accounts.KeyList.as_view(), name="keys"),
     path("keys/<str:name>", accounts.Key.as_view(), name="key"),
     path("connections", connections.ConnectionList.as_view(), name="connections"),

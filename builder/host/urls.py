@@ -67,6 +67,7 @@ urlpatterns = [
     path("runs", runs.index, name="runs"),
     path("runs/<uuid:run_id>", runs.page, name="run"),
     path("runs/<uuid:run_id>/canvas", runs.on_canvas, name="run_canvas"),
+    path("runs/<uuid:run_id>/cancel", runs.cancel, name="cancel_run"),
     path("pipelines/<slug:slug>/chat", chat.panel, name="chat"),
     path("keys", keys.index, name="keys"),
     path("keys/revoke", keys.revoke, name="revoke_key"),

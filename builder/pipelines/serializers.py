@@ -22,6 +22,16 @@ class PipelineSerializer(serializers.Serializer[Any]):
         return status.pipeline.paused_at is not None
 
 
+class PausingSerializer(PipelineSerializer):
+    unfinishedRuns = serializers.IntegerField(source="unfinished_runs", help_text="They go no further while paused.")
+
+
+class DeletionSerializer(serializers.Serializer[Any]):
+    cancelRuns = serializers.BooleanField(
+        default=False, help_text="Cancel the runs that wait. Without it, they cause a 409."
+    )
+
+
 class CopySerializer(PipelineSerializer):
     warnings = serializers.SerializerMethodField(help_text="One for each step that still calls the original.")
 

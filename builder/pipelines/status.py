@@ -12,6 +12,7 @@ from builder.pipelines import parsed
 from runtime.document.jsontext import JsonObject, load_json
 from runtime.document.model import Trigger
 from runtime.document.saved_tests import has_tests
+from runtime.store.durable import control
 from runtime.store.models import Pipeline
 
 _STORE_STEP = re.compile(r'"type": ?"store"')
@@ -49,6 +50,11 @@ class Status:
             ("internal", environment().internal, trigger.internal_api),
         )
         return {name: f"{listener.url}/mcp/{self.pipeline.slug}" for name, listener, served in gateways if served}
+
+    @cached_property
+    def unfinished_runs(self) -> int:
+        """The durable ones, which outlast a deploy or a pause."""
+        return control.unfinished(self.pipeline).count()
 
     @cached_property
     def holds_values(self) -> bool:

@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from builder.pipelines.api import REVERTS, draft_response
-from builder.pipelines.serializers import PipelineSerializer
+from builder.pipelines.serializers import PausingSerializer
 from builder.pipelines.status import Status
 from builder.releases import deploying, pausing, serializers
 from builder.releases.comparison import compare
@@ -81,17 +81,17 @@ class Discard(PipelineView):
 
 
 class Pause(PipelineView):
-    @extend_schema(operation_id="pause", request=None, responses={200: PipelineSerializer, 409: RefusalSerializer})
+    @extend_schema(operation_id="pause", request=None, responses={200: PausingSerializer, 409: RefusalSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """The pipeline's URL answers 503 until it is resumed. Calls under way finish."""
-        return Response(PipelineSerializer(Status(pausing.set_paused(self.pipeline, True, str(request.user)))).data)
+        return Response(PausingSerializer(Status(pausing.set_paused(self.pipeline, True, str(request.user)))).data)
 
 
 class Resume(PipelineView):
-    @extend_schema(operation_id="resume", request=None, responses=PipelineSerializer)
+    @extend_schema(operation_id="resume", request=None, responses=PausingSerializer)
     def post(self, request: Request, slug: str) -> Response:
         """Serves the newest release again."""
-        return Response(PipelineSerializer(Status(pausing.set_paused(self.pipeline, False, str(request.user)))).data)
+        return Response(PausingSerializer(Status(pausing.set_paused(self.pipeline, False, str(request.user)))).data)
 
 
 class Difference(PipelineView):

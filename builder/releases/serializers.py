@@ -39,6 +39,7 @@ class BreakingChangeSerializer(serializers.Serializer[Any]):
     newName = serializers.CharField(source="usage.tool.new_name", allow_null=True)
     calls = serializers.IntegerField(source="usage.calls", help_text=f"Of the tool, in the last {Usage.days} days.")
     callers = serializers.ListField(child=serializers.CharField(), help_text="The 20 busiest.")
+    unfinishedRuns = serializers.IntegerField(source="usage.unfinished", help_text="They go on with their own release.")
     lastCalledAt = serializers.DateTimeField(source="usage.last_called_at", allow_null=True)
 
 

@@ -15,7 +15,11 @@ def path_of(steps: Iterable[JsonObject], some_dropped: bool = False) -> JsonObje
     for (block, name), records in turns.items():
         ran = [record for record in records if record["status"] != "skipped"]
         label = elapsed(sum(record["durationMs"] for record in ran)) if ran else "skipped"
-        if ran and some_dropped and (len(records) > 1 or ran[0].get("turn") is not None):
+        if waiting := [record for record in ran if record["status"] == "waiting"]:
+            # Other turns may have finished since, and their times would overlap.
+            ran, label = waiting, f"waiting {elapsed(waiting[0]['durationMs'])}"
+            label = f"{len(ran):,} {label}" if len(ran) > 1 else label
+        elif ran and some_dropped and (len(records) > 1 or ran[0].get("turn") is not None):
             label = f"{len(ran):,}+ runs"
         elif len(ran) > 1:
             label = f"{len(ran):,} runs · {label}"

@@ -30,6 +30,18 @@ class RunPageSerializer(serializers.Serializer[Any]):
     results = RunSerializer(many=True)
 
 
+class RunWaitSerializer(serializers.Serializer[Any]):
+    kind = serializers.CharField(help_text="ask, approval or wait.")
+    step = serializers.CharField()
+    questionId = serializers.UUIDField(source="question_id", allow_null=True, help_text="An approval's id.")
+    status = serializers.CharField(help_text="open, accepted, declined, expired or withdrawn.")
+    since = serializers.DateTimeField()
+    until = serializers.DateTimeField(allow_null=True, help_text="When it ended, or will at the latest.")
+    approvers = serializers.ListField(child=serializers.CharField())
+    by = serializers.CharField(help_text="Who decided.")
+    comment = serializers.CharField()
+
+
 # The rest only describe the API: a run's detail is stored in this shape.
 
 
@@ -55,7 +67,7 @@ class RunStepSerializer(serializers.Serializer[Any]):
     flow = serializers.CharField()
     turn = serializers.IntegerField(allow_null=True, help_text="The item, pass or attempt, from 0.")
     parent = serializers.IntegerField(allow_null=True, help_text="Its container's place in `steps`.")  # type: ignore[assignment]
-    status = serializers.CharField(help_text="running, completed, failed, skipped or cancelled.")
+    status = serializers.CharField(help_text="running, waiting, completed, failed, skipped or cancelled.")
     pinned = serializers.BooleanField(required=False, help_text="In a test: it gave its pinned output.")
     calls = RunCallSerializer(many=True, required=False, help_text="An agent's calls to its model and its tools.")
     runId = serializers.UUIDField(required=False, help_text=_CAUSED)
@@ -86,6 +98,8 @@ class RunDetailSerializer(RunSerializer):
     error = serializers.JSONField(required=False)
     cut = serializers.ListField(child=serializers.CharField(), required=False, help_text=_CUT)
     steps = RunStepSerializer(many=True)
+    waits = RunWaitSerializer(many=True, required=False, help_text="The first 50, with the open ones first.")
+    problem = serializers.CharField(required=False, help_text="Why a waiting run cannot go on.")
     stepsDropped = serializers.IntegerField(required=False)
     logs = RunLogSerializer(many=True)
     logsDropped = serializers.IntegerField(required=False)

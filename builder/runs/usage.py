@@ -9,6 +9,7 @@ from django.db.models import Sum
 from builder.differences.contracts.operations import BrokenOperation
 from builder.pipelines.permissions import all_pipelines, runs_of
 from builder.runs.traffic import PERIODS
+from builder.runs.waits import unfinished_by_operation
 from runtime.document.problems import first_few
 from runtime.engine.trace import run_id_at
 from runtime.store.models import Tally
@@ -27,6 +28,7 @@ class Usage:
     calls_by_caller: Counter[str] = field(default_factory=Counter)
     last_called_at: datetime | None = None
     is_sampled: bool = False  # True if older calls may have had other callers
+    unfinished: int = 0  # durable runs, which the tallies count only once they have ended
 
     days = _PERIOD.buckets
 
@@ -37,6 +39,17 @@ class Usage:
 
     @property
     def summary(self) -> str:
+        if not self.unfinished:
+            return self._calls_in_words
+        runs = (
+            "A run is waiting, and goes on with its"
+            if self.unfinished == 1
+            else f"{self.unfinished:,} runs are waiting, and go on with their"
+        )
+        return f"{self._calls_in_words}. " * bool(self.calls) + f"{runs} own release"
+
+    @property
+    def _calls_in_words(self) -> str:
         if not self.calls:
             return f"No calls in the last {self.days} days"
         text = f"{self.calls:,} call{'' if self.calls == 1 else 's'} in the last {self.days} days"
@@ -53,6 +66,9 @@ def usage_of(slug: str, tools: list[BrokenOperation]) -> list[Usage]:
     usages, since = [Usage(tool) for tool in tools], _PERIOD.starts()[0]
     # History has a tool under the name that it had at the time, which may now be an alias.
     by_name = {name: usage for usage in usages for name in (usage.tool.name, *usage.tool.aliases)}
+    for name, count in unfinished_by_operation(pipeline).items():
+        if name in by_name:
+            by_name[name].unfinished += count
     tallies = Tally.objects.filter(slug=slug, span=_PERIOD.span, start__gte=since, tool__in=by_name)
     counts = list(tallies.exclude(status="refused").values_list("tool", "status").annotate(sum=Sum("calls")))
     # Query each status separately, so that a flood of refused runs is never scanned.

@@ -3,11 +3,12 @@
 from typing import Any
 from uuid import UUID
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
-from django.views.decorators.http import require_safe
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
 
 from builder.editor.views.canvas import Canvas
 from builder.pipelines.permissions import (
@@ -17,7 +18,7 @@ from builder.pipelines.permissions import (
     run_for,
 )
 from builder.pipelines.status import SharedStatus, Status
-from builder.runs import traffic
+from builder.runs import traffic, waits
 from builder.runs.charts import Chart
 from builder.runs.filters import PageRunFilters
 from builder.runs.paths import path_of
@@ -28,6 +29,7 @@ from runtime.document.blocks import find_block
 from runtime.document.kinds import KINDS, has_only_tools, operations_of, qualified_name, split_name
 from runtime.history.entry import STATUSES
 from runtime.history.refusals import KEPT_PER_MINUTE
+from runtime.store.durable import control
 from runtime.store.models import Pipeline, Project, Release, Run
 
 _RUNS_PER_PAGE = 50
@@ -49,6 +51,7 @@ def _list(request: HttpRequest, project: Project, slug: str = "") -> HttpRespons
     context: dict[str, Any] = {"filters": filters, "found": found, "slug": slug, "is_filtered": is_filtered}
     context["address"] = request.get_full_path() if slug else rights_of(request).url("runs", **request.GET.dict())
     context["is_unfinished"] = found and found.before and len(found.runs) < _RUNS_PER_PAGE
+    context["waiting_count"] = waits.waiting_count(project, slug)
     if part := {"list": "runs/list.html", "rows": "runs/rows.html"}.get(request.headers.get("Toolrail-Part", "")):
         return render(request, part, context)
     context["run_statuses"] = STATUSES
@@ -81,8 +84,23 @@ def on_canvas(request: HttpRequest, run_id: UUID) -> HttpResponse:
     return render(request, "runs/canvas.html", context)
 
 
-def _run_and_pipeline(request: HttpRequest, run_id: UUID) -> tuple[Run, Pipeline | None]:
-    run = run_for(user_of(request), run_id)
+@require_http_methods(["GET", "POST"])
+def cancel(request: HttpRequest, run_id: UUID) -> HttpResponse:
+    run, pipeline = _run_and_pipeline(request, run_id, Permission.EDIT)
+    state = control.state_of(run.id)
+    if request.method == "GET" and pipeline and state and state.is_unfinished:
+        return render(request, "questions/cancel_run.html", {"run": run, "state": state, "status": Status(pipeline)})
+    if request.method == "POST" and waits.cancel_run(run, str(request.user)):
+        messages.success(request, "Cancelled the run.")
+    else:
+        messages.error(request, waits.NOT_CANCELLED)
+    return redirect("run", run.id)
+
+
+def _run_and_pipeline(
+    request: HttpRequest, run_id: UUID, permission: Permission = Permission.VIEW
+) -> tuple[Run, Pipeline | None]:
+    run = run_for(user_of(request), run_id, permission)
     rights_of(request).enter(run.project)
     return run, pipelines_in(run.project).filter(slug=run.slug).first()
 
@@ -94,6 +112,9 @@ def _release_of(run: Run, pipeline: Pipeline) -> QuerySet[Release]:
 
 def _about(run: Run, pipeline: Pipeline | None) -> dict[str, Any]:
     detail, kind = detail_of(run), split_name(run.tool)[0]
+    waits.bring_up_to_now(run, detail)
+    state = control.state_of(run.id)
+    found = waits.waits_of(run, detail, state)
     rows, failed_name = waterfall(detail.get("steps", [])), detail.get("error", {}).get("step")
     failed = [row for row in rows if row.step["status"] == "failed" and row.step["name"] == failed_name]
     return {
@@ -105,6 +126,10 @@ def _about(run: Run, pipeline: Pipeline | None) -> dict[str, Any]:
         "reply_title": "What the client received" if kind == "tool" else "Result",
         "detail": detail,
         "rows": rows,
+        "has_long_waits": any(row.is_long_wait for row in rows),
+        "state": state,
+        "waits": found[: waits.MOST_SHOWN],
+        "has_more_waits": len(found) > waits.MOST_SHOWN,
         "status": pipeline and Status(pipeline),
         "kept_per_minute": KEPT_PER_MINUTE,
     }
@@ -120,6 +145,7 @@ def charts(request: HttpRequest, slug: str) -> HttpResponse:
     drawn = [Chart(tool, period, traffic.over_time(slug, period, tool)) for tool in (*whole, *shown)]
     context = {"status": status, "slug": slug, "period": period, "periods": traffic.PERIODS}
     context["whole"] = "All tools" if all(split_name(tool)[0] == "tool" for tool in tools) else "All operations"
+    context["waiting_count"] = waits.waiting_count(status.pipeline.project, slug)
     return render(request, "runs/charts.html", {**context, "page": shown, "charts": drawn})
 
 

@@ -1,14 +1,18 @@
 """Lays a run's steps out in time, each under its container."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from builder.runs.waits import LONG_MS
 from runtime.document.jsontext import JsonObject
+from runtime.history.idle import WAITING_TYPES, idle_spans
 from runtime.steps.base import StepType
 from runtime.steps.registry import step_types
 
 _MIN_WIDTH = 0.6
+_SHARE_OF_A_WAIT = 0.4  # of the time that the run worked
 _TURNS = {"forEach": "item", "loop": "pass", "retry": "attempt", "transaction": "attempt"}
 
 
@@ -39,6 +43,10 @@ class Row:
         return step_types().get(self.step["type"])
 
     @property
+    def is_long_wait(self) -> bool:
+        return self.step["type"] in WAITING_TYPES and self.step["durationMs"] > LONG_MS
+
+    @property
     def place(self) -> str:
         """The flow or iteration of its container that the step ran in, or "" for OnProcess."""
         flow, turn = str(self.step["flow"]), self.step["turn"]
@@ -47,15 +55,39 @@ class Row:
         return {"onProcess": "", "onException": "OnException"}.get(flow, flow)
 
 
+class _Axis:
+    """Time as percentages, with each long wait drawn short. Three days would leave no room for anything else."""
+
+    def __init__(self, steps: list[JsonObject]) -> None:
+        length = max((step["startMs"] + step["durationMs"] for step in steps), default=0) or 1
+        gaps = list(idle_spans(steps, length, LONG_MS))
+        worked = max(length - sum(end - start for start, end in gaps), 1)
+        drawn = worked * min(_SHARE_OF_A_WAIT, 1 / (len(gaps) or 1))
+        self._times, self._places = [0.0], [0.0]
+        for start, end in gaps:
+            at = self._places[-1] + start - self._times[-1]
+            self._times += [start, end]
+            self._places += [at, at + drawn]
+        self._places.append(self._places[-1] + length - self._times[-1])
+        self._times.append(length)
+
+    def place(self, milliseconds: float) -> float:
+        after = min(bisect_right(self._times, milliseconds), len(self._times) - 1)
+        (start, end), (low, high) = self._times[after - 1 : after + 1], self._places[after - 1 : after + 1]
+        share = min(1, (milliseconds - start) / (end - start)) if end > start else 1
+        return 100 * (low + share * (high - low)) / self._places[-1]
+
+
 def waterfall(steps: list[JsonObject]) -> list[Row]:
-    length = max((step["startMs"] + step["durationMs"] for step in steps), default=0) or 1
+    axis = _Axis(steps)
     inside = defaultdict[int | None, list[int]](list)
     for position, step in enumerate(steps):
         inside[step["parent"]].append(position)
 
     def bar_of(timed: JsonObject) -> tuple[float, float]:
-        width = max(_MIN_WIDTH, 100 * timed["durationMs"] / length)
-        return min(100 * timed["startMs"] / length, 100 - width), width
+        start, end = axis.place(timed["startMs"]), axis.place(timed["startMs"] + timed["durationMs"])
+        width = max(_MIN_WIDTH, end - start)
+        return min(start, 100 - width), width
 
     def rows_in(parent: int | None, depth: int) -> Iterator[Row]:
         # Steps of concurrent items and branches are interleaved in time, so group them to make them readable.

@@ -57,7 +57,12 @@ def elapsed(milliseconds: float | None) -> str:
         return "<0.1 ms"
     if milliseconds < 999.5:
         return f"{round(milliseconds, 1 if milliseconds < 10 else 0):g} ms"
-    return f"{round(milliseconds / 1000, 1):g} s"
+    if milliseconds < 120_000:
+        return f"{round(milliseconds / 1000, 1):g} s"
+    days, seconds = divmod(round(milliseconds / 1000), 86_400)
+    parts = [(days, "d"), (seconds // 3600, "h"), (seconds // 60 % 60, "min"), (seconds % 60, "s")]
+    first = next(position for position, (amount, _) in enumerate(parts) if amount)
+    return " ".join(f"{amount} {unit}" for amount, unit in parts[first : first + 2] if amount)
 
 
 @register.filter

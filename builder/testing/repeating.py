@@ -28,6 +28,10 @@ def form_repeating(draft: JsonObject, run: Run) -> tuple[TrialForm, str]:
         note = "That caller had no valid credential, and nor has the form's. To get further, change that under Caller."
     elif run.status == "refused" and run.code != "insufficient_scope":
         note = f"The form has that run's arguments. It was refused with {run.code}, which a test of the draft never is."
+    elif run.status == "waiting":
+        note = "That run is still waiting, and may yet make its changes. Run draft would make them a second time."
+    elif block.source.get("idempotencyKey") or any(step["type"] == "approval" for step in detail.get("steps", ())):
+        note = "The form has that run's arguments. Run draft makes its changes again, whatever its key or approval."
     form = TrialForm.repeating(draft, block, detail | {"tool": run.tool})
     form.seeks_tool = block.kind == "default"
     return form, note

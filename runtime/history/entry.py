@@ -52,6 +52,12 @@ class Entry:
     count: int = 1  # more, where one entry stands for a flood of refusals
     tally: int = 1  # how many calls it adds to the charts; none while a later version of it is still to come
     stale_at: float | None = None  # when a running call's silence means that its process has died
+    waited_ms: float = 0  # the part of a durable run's duration that it spent waiting
+
+    @property
+    def latency_ms(self) -> float | None:
+        """For charts and metrics, where one approval that took days would hide every other call."""
+        return None if self.duration_ms is None else max(0, self.duration_ms - self.waited_ms)
 
 
 def label(text: str, masker: Masker) -> str:

@@ -18,8 +18,8 @@ def report(entry: Entry) -> None:
     tool = entry.tool if entry.is_tool else ""
     calls, seconds = _series(entry.slug, tool, entry.status)
     calls.inc()
-    if entry.duration_ms is not None:
-        seconds.observe(entry.duration_ms / 1000)
+    if (milliseconds := entry.latency_ms) is not None:
+        seconds.observe(milliseconds / 1000)
     if _log.isEnabledFor(logging.INFO):
         fields = {"run": entry.id, "pipeline": entry.slug, "release": entry.release, "tool": tool}
         fields |= {"status": entry.status, "code": entry.code, "caller": entry.caller, "durationMs": entry.duration_ms}

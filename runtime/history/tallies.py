@@ -26,7 +26,7 @@ class TallyKey(NamedTuple):
 
 def minute_of(entry: Entry) -> TallyKey:
     tool, second = entry.tool if entry.is_tool else "", int(entry.started_at)
-    latency = NO_LATENCY if entry.duration_ms is None else bin_of(entry.duration_ms)
+    latency = NO_LATENCY if (milliseconds := entry.latency_ms) is None else bin_of(milliseconds)
     return TallyKey(entry.slug, MINUTE, second - second % MINUTE, tool, entry.status, latency, entry.project_id)
 
 

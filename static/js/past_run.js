@@ -4,7 +4,8 @@ import { toast } from "./page.js";
 import { drawPath } from "./path.js";
 
 drawPath(JSON.parse(document.querySelector(".past-run").dataset.path));
-const shown = document.querySelector('[data-ran="failed"]:not(.nest > *)') ?? document.querySelector("[data-ran]");
+const waiting = [...document.querySelectorAll('[data-ran="waiting"]')].at(-1);
+const shown = waiting ?? document.querySelector('[data-ran="failed"]:not(.nest > *)') ?? document.querySelector("[data-ran]");
 shown?.scrollIntoView({ block: "nearest", inline: "nearest" });
 
 document.getElementById("canvas").addEventListener("click", (event) => {
@@ -14,7 +15,7 @@ document.getElementById("canvas").addEventListener("click", (event) => {
   card.ariaCurrent = true;
   const records = [...document.querySelectorAll(".waterfall > details")];
   const own = records.filter((record) => record.dataset.of === `${card.dataset.block} ${card.dataset.step}`);
-  const wanted = own.findLast((record) => record.matches(".step-failed")) ?? own[0];
+  const wanted = own.findLast((record) => record.matches(".step-failed, .step-waiting")) ?? own[0];
   for (const record of records) record.open = record === wanted;
   if (wanted) wanted.scrollIntoView({ block: "start" });
   else toast(`${card.dataset.step} did not run.`);

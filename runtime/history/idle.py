@@ -1,0 +1,22 @@
+"""When a run only waited, as the steps in its record show."""
+
+from collections.abc import Iterator
+
+from runtime.document.jsontext import JsonObject
+
+WAITING_TYPES = ("ask", "approval", "wait")
+
+
+def idle_spans(steps: list[JsonObject], length_ms: float, longer_than_ms: float) -> Iterator[tuple[float, float]]:
+    """The start and end of each time in which no step worked. Only a run with a step that waits has any."""
+    if not any(step["type"] in WAITING_TYPES and step["status"] != "skipped" for step in steps):
+        return
+    containers, spans = {step["parent"] for step in steps}, []
+    for position, step in enumerate(steps):
+        works = position not in containers and step["type"] not in WAITING_TYPES
+        spans.append((step["startMs"], step["startMs"] + step["durationMs"] * works))
+    busy_until = 0.0
+    for start, end in [*sorted(spans), (length_ms, length_ms)]:
+        if start - busy_until > longer_than_ms:
+            yield busy_until, start
+        busy_until = max(busy_until, end)
