@@ -83,10 +83,22 @@ class Draft(PipelineView):
             raise NeedsEtag("This pipeline exists. GET it, and send its ETag in If-Match.")
         return draft_response(drafts.create(project, document, author), 201)
 
-    @extend_schema(operation_id="delete_pipeline", parameters=[IF_MATCH], responses={204: None, 412: RefusalSerializer})
+    @extend_schema(
+        operation_id="delete_pipeline",
+        parameters=[IF_MATCH, serializers.DeletionSerializer],
+        responses={204: None, 409: RefusalSerializer, 412: RefusalSerializer},
+    )
     def delete(self, request: Request, slug: str) -> Response:
         """Deletes the pipeline and its releases."""
-        drafts.delete(self.pipeline, etag_sent(request), str(request.user))
+        asked = serializers.DeletionSerializer(data=request.query_params)
+        asked.is_valid(raise_exception=True)
+        try:
+            drafts.delete(
+                self.pipeline, etag_sent(request), str(request.user), cancels_runs=asked.validated_data["cancelRuns"]
+            )
+        except drafts.HasUnfinishedRuns as refusal:
+            runs = "A run has" if refusal.count == 1 else f"{refusal.count:,} runs have"
+            return Response({"detail": f"{runs} not ended. To cancel and delete, send cancelRuns=true."}, 409)
         return Response(status=204)
 
 

@@ -88,8 +88,9 @@ def _recorded(run: Run, position: int, step: JsonObject) -> Wait | None:
     since = run.started_at + timedelta(milliseconds=step["startMs"])
     wait = Wait(kind, step["name"], status, since, since + timedelta(milliseconds=step["durationMs"]), position)
     if status == "open":
-        is_known = isinstance(planned := settings.get("ms"), int | float)
-        wait = replace(wait, until=since + timedelta(milliseconds=planned) if is_known else None)
+        planned = settings.get("ms")
+        until = since + timedelta(milliseconds=planned) if isinstance(planned, int | float) else None
+        wait = replace(wait, until=until)
     if kind == "wait":
         return wait if status == "open" or step["durationMs"] > LONG_MS else None
     wait = replace(wait, text=shorten(as_text(settings.get("title") or settings.get("message") or ""), 300))
@@ -114,8 +115,8 @@ def _merge(waits: list[Wait], row: StoredQuestion, with_comment: bool) -> None:
         waits.remove(wait)
     wait = wait or Wait(row.kind, name, asked.status, row.asked_at, None)
     comment = asked.answer.comment if asked.answer and with_comment and wait.status == "open" else wait.comment
-    known = {"status": asked.status, "until": row.closed_at or row.expires_at, "question_id": str(row.pk)}
-    waits.append(replace(wait, **known, approvers=asked.opened.question.approvers, by=row.decided_by, comment=comment))
+    wait = replace(wait, status=asked.status, until=row.closed_at or row.expires_at, question_id=str(row.pk))
+    waits.append(replace(wait, approvers=asked.opened.question.approvers, by=row.decided_by, comment=comment))
 
 
 def _members(value: Json) -> JsonObject:

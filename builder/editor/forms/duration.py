@@ -84,9 +84,9 @@ def _multiplied(amount: Json, factor: int) -> Json:
 def _require_in_range(value: Json, info: FieldInfo, size: int) -> None:
     """The model's own message would give the limit in a unit that the user does not see."""
     for rule in () if isinstance(value, str) else info.metadata:
-        if value > (most := getattr(rule, "le", value)):
+        if (most := getattr(rule, "le", None)) is not None and value > most:
             raise ValueError(f"Must be at most {duration_in_words(most * size)}.")
-        if value < (least := getattr(rule, "ge", value)):
+        if (least := getattr(rule, "ge", None)) is not None and value < least:
             raise ValueError(f"Must be at least {duration_in_words(least * size)}.")
 
 

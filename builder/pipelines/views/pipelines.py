@@ -101,7 +101,11 @@ def delete(request: HttpRequest, slug: str) -> HttpResponse:
         context = {"keys": keys, "may_see_keys": may(user_of(request), pipeline, Permission.ADMINISTER)}
         return render(request, "questions/delete_pipeline.html", impact_of(request, pipeline) | context)
     if request.POST.get("id", str(pipeline.pk)) == str(pipeline.pk):
-        drafts.delete(pipeline, None, str(request.user))
+        try:
+            drafts.delete(pipeline, None, str(request.user), cancels_runs="cancels_runs" in request.POST)
+        except drafts.HasUnfinishedRuns:
+            messages.error(request, "Not deleted, because a run has begun to wait since you were asked.")
+            return redirect("delete_pipeline", slug)
         messages.success(request, f"Deleted {slug}.")
     else:
         messages.error(request, f"Already deleted. The pipeline that is now at /mcp/{slug} is a newer one, and stays.")

@@ -6,6 +6,7 @@ leave the two apart, a process that has lost the run cannot record anything, and
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from uuid import UUID
 
@@ -18,12 +19,14 @@ from runtime.durable.runs import NewRun
 from runtime.history.backlog import Batch
 from runtime.history.details import credentials_of, milliseconds
 from runtime.history.entry import LABEL_LENGTH, Entry, Status, detail_text, label, labels_of, words_of
+from runtime.history.idle import idle_spans
 from runtime.history.reporting import report
 from runtime.history.tallies import in_every_span, minute_of
 from runtime.steps.base import StepError
 from runtime.store import runs
 from runtime.store.models import Run, RunDetail
 
+_SHORTEST_WAIT_MS = 50  # A shorter gap between steps is the engine's own work.
 _LABELS = ("project_id", "slug", "release", "gateway", "address", "client", "protocol", "caller", "tool", "words")
 
 
@@ -51,10 +54,15 @@ def first_entry(run_id: str, run: NewRun, started_at: float) -> Entry:
 
 
 def record(*entries: Entry) -> None:
-    counted = [entry for entry in entries if entry.tally]
+    counted = [replace(entry, waited_ms=_waited_ms(entry)) for entry in entries if entry.tally]
     runs.put(Batch(list(entries), in_every_span(Counter(map(minute_of, counted)))))
     for entry in counted:
         transaction.on_commit(partial(report, entry), robust=True)
+
+
+def _waited_ms(entry: Entry) -> float:
+    steps = load_json(entry.detail, parse_constant=str)["steps"]
+    return sum(end - start for start, end in idle_spans(steps, entry.duration_ms or 0, _SHORTEST_WAIT_MS))
 
 
 def set_status(run_id: UUID, status: Status) -> None:
