@@ -2,6 +2,7 @@ from django.urls import path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from builder.accounts import api as accounts
+from builder.approvals import api as approvals
 from builder.connections import api as connections
 from builder.egress import api as egress
 from builder.importers.api import conversions, mcp, openapi
@@ -60,6 +61,10 @@ urlpatterns = [
     path("runs", runs.RunList.as_view(), name="runs"),
     path("runs/<str:run_id>", runs.RunRecord.as_view(), name="run"),
     path("runs/<str:run_id>/cancel", runs.CancelRun.as_view(), name="cancel_run"),
+    path("approvals", approvals.ApprovalList.as_view(), name="approvals"),
+    path("approvals/<str:approval_id>", approvals.OneApproval.as_view(), name="approval"),
+    path("approvals/<str:approval_id>/approve", approvals.Approve.as_view(), name="approve"),
+    path("approvals/<str:approval_id>/reject", approvals.Reject.as_view(), name="reject"),
     path("keys", accounts.KeyList.as_view(), name="keys"),
     path("keys/<str:name>", accounts.Key.as_view(), name="key"),
     path("connections", connections.ConnectionList.as_view(), name="connections"),

@@ -2,6 +2,7 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from builder.accounts.views import account, audit, keys, people, projects, setup, sso
+from builder.approvals import views as approvals
 from builder.connections.views import (
     connection_dialog,
     connections,
@@ -69,6 +70,8 @@ urlpatterns = [
     path("runs/<uuid:run_id>/canvas", runs.on_canvas, name="run_canvas"),
     path("runs/<uuid:run_id>/cancel", runs.cancel, name="cancel_run"),
     path("pipelines/<slug:slug>/chat", chat.panel, name="chat"),
+    path("approvals", approvals.index, name="approvals"),
+    path("approvals/<str:approval_id>", approvals.page, name="approval"),
     path("keys", keys.index, name="keys"),
     path("keys/revoke", keys.revoke, name="revoke_key"),
     path("connections", connections.index, name="connections"),

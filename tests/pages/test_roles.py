@@ -29,6 +29,8 @@ PERSONAL = {
     "api:token",
     "projects",
     "api:projects",
+    # An approval is shown to those whom it names, whatever their projects.
+    *("approvals", "approval", "api:approval", "api:approve", "api:reject"),
 }
 
 # Route name, method, path, the lowest role that may, and what to send. A run's id of zeros stands for a real one.
@@ -103,6 +105,12 @@ TABLE = [
     ("cancel_run", "POST", f"/runs/{UUID(int=0)}/cancel", "editor"),
     ("runs", "GET", "/runs", "viewer"),
     ("run", "GET", f"/runs/{UUID(int=0)}", "viewer"),
+    ("approvals", "GET", "/approvals", "viewer"),
+    ("approval", "POST", "/approvals/none", "viewer"),
+    ("api:approvals", "GET", "/api/v1/approvals", "viewer"),
+    ("api:approval", "GET", "/api/v1/approvals/none", "viewer"),
+    ("api:approve", "POST", "/api/v1/approvals/none/approve", "viewer"),
+    ("api:reject", "POST", "/api/v1/approvals/none/reject", "viewer"),
     ("keys", "GET", "/keys", "admin"),
     ("keys", "POST", "/keys", "admin"),
     ("revoke_key", "POST", "/keys/revoke", "admin"),
