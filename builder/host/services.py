@@ -106,7 +106,8 @@ def build_services(settings: Environment) -> Services:
     rate_limits = RateLimits(shared_counts)
     portal = PortalApplication(rate_limits)
 
-    common = rate_limits, history, capacity, shutdown, cancellations, subscriptions, settings.trusted_proxies, portal
+    kept = cancellations, subscriptions, durable_runs
+    common = rate_limits, history, capacity, shutdown, *kept, settings.trusted_proxies, portal
     external = Gateway(AdmissionPolicy("external", settings.external.url, catalog, key_sets), *common)
     internal = Gateway(
         AdmissionPolicy("internal", settings.internal.url, catalog, key_sets), *common, peers=settings.internal_networks

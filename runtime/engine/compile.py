@@ -17,6 +17,7 @@ from runtime.document.trigger_rules import trigger_problems
 from runtime.document.trigger_variables import variables_read
 from runtime.engine.address_checks import Destination, address_problems, destinations_of, own_pipeline_problems
 from runtime.engine.compile_steps import compile_block
+from runtime.engine.idempotency_keys import compile_key, stranger_problems
 from runtime.engine.installation import Installation
 from runtime.engine.plan import BlockPlan, Need, OperationPlan, PipelinePlan
 from runtime.engine.references import References
@@ -58,6 +59,7 @@ def compile_document(
         problems = [problem.under("trigger") for problem in trigger_problems(trigger, variables) if checks_trigger]
 
     problems += overlaps(source.get("resources", []))
+    problems += stranger_problems(source, trigger) if trigger else ()
 
     needs = list[Need]()
     if trigger and trigger.external_jwt:
@@ -137,13 +139,14 @@ def _compile_operation(kind_name: str, text: str) -> tuple[OperationPlan[Any] | 
     definition = kind.model.model_validate(source)
     input_schema = input_schema_of(kind.name, source)
     arguments = check_schema(input_schema)
-    problems, output_validator = list[Problem](), None
+    problems, output_validator, key = list[Problem](), None, None
     if isinstance(definition, Resource):
         problems += resource_problems(definition)
     elif isinstance(definition, Prompt):
         problems += prompt_problems(definition)
     else:
         problems += (problem.under("inputSchema") for problem in arguments.problems)
+        key = compile_key(definition.idempotency_key, input_schema, problems)
         if definition.output_schema is not None:
             output = check_schema(definition.output_schema)
             problems += (problem.under("outputSchema") for problem in output.problems)
@@ -156,7 +159,7 @@ def _compile_operation(kind_name: str, text: str) -> tuple[OperationPlan[Any] | 
     block = compile_block(References(view, input_schema if arguments.validator else None), problems)
     if arguments.validator is None:
         return None, block, tuple(problems)
-    plan = OperationPlan[Any](definition, block, input_schema, arguments.validator, output_validator)
+    plan = OperationPlan[Any](definition, block, input_schema, arguments.validator, output_validator, key)
     return plan, block, tuple(problems)
 
 

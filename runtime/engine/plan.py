@@ -12,6 +12,7 @@ from runtime.document.validator import Validator
 from runtime.engine.lookahead import Lookahead
 from runtime.engine.masking.sensitive import OutputPath
 from runtime.engine.workers import Workers
+from runtime.expressions.expression import Expression
 from runtime.expressions.reads import Read
 from runtime.expressions.templates import Render
 from runtime.steps.base import StepType
@@ -92,6 +93,7 @@ class OperationPlan(Generic[Defined]):
     input_schema: JsonObject
     input_validator: Validator
     output_validator: Validator | None
+    idempotency_key: Expression | None = None
 
     @cached_property
     def may_have_defaults(self) -> bool:

@@ -1,5 +1,6 @@
 """Decides whether a request may reach a pipeline, and as whom."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,7 +9,6 @@ from runtime.access.credentials import without_credentials
 from runtime.access.key_sets import KeySets
 from runtime.access.keys import KnownKey
 from runtime.document.trigger_variables import issuer_of, scope_prefix_of
-from runtime.engine.operation import Operation
 from runtime.engine.run_environment import RunEnvironment
 from runtime.gateway.catalog import Catalog, LiveRelease, Snapshot
 from runtime.gateway.cors import allowed_origin
@@ -29,11 +29,11 @@ class Admission:
     is_modern: bool
     key: KnownKey | None = None
 
-    def require_scopes(self, operation: Operation) -> None:
+    def require_scopes(self, scopes: Sequence[str]) -> None:
         plan, caller = self.server.plan, self.environment.caller
-        if caller.holds(operation.scopes):
+        if caller.holds(scopes):
             return
-        needed = list(operation.scopes)
+        needed = list(scopes)
         # No new token makes up for a key that lacks a scope, so the client is not sent to get one.
         if self.key and self.key.scopes is not None and not self.key.scopes.issuperset(needed):
             raise lacks_scopes(needed)

@@ -12,17 +12,22 @@ from starlette.types import Receive, Scope, Send
 
 from runtime.document import limits
 from runtime.document.jsontext import JsonObject, compact_json
+from runtime.durable.runs import DurableRuns
 from runtime.gateway import cors
 from runtime.gateway.admission import Admission, AdmissionPolicy
 from runtime.gateway.body import SMALL_BYTES, expected_bytes, members_in, read_message, start_of_message
+from runtime.gateway.call_checks import check_content_type
 from runtime.gateway.calls import CallRequest
 from runtime.gateway.cancellations import CANCELLED, Cancellations
 from runtime.gateway.capacity import OVERLOADED, Capacity, Slots
 from runtime.gateway.catalog import Snapshot
+from runtime.gateway.durable_calls import DurableRequest, allowance_for, concerns_a_run
+from runtime.gateway.elicitation import question_answered_by
 from runtime.gateway.mcp_server import Listen, RequestContext
-from runtime.gateway.negotiation import Accepted, Responder
+from runtime.gateway.negotiation import Accepted, Responder, accepted_by
 from runtime.gateway.notifications import Listener
 from runtime.gateway.oauth import GUESSED_PATHS, METADATA_PATH, no_sign_in
+from runtime.gateway.own_runs import OwnRuns
 from runtime.gateway.peers import client_address, is_from_within, is_own_host, is_service_name
 from runtime.gateway.portal import PORTAL_BODY_BYTES, Portal, is_portal_path, portal_path_for
 from runtime.gateway.rate_limits import RateLimits
@@ -32,6 +37,7 @@ from runtime.gateway.request_recorder import RequestRecorder
 from runtime.gateway.sdk_transport import SdkTransport
 from runtime.gateway.shutdown import Shutdown
 from runtime.gateway.subscriptions import OwnSubscriptions, Subscriptions
+from runtime.gateway.tasks import TASK_METHODS, TaskRequest, check_listen
 from runtime.history.recorder import Recorder
 from runtime.outbound.addresses import Networks
 from runtime.telemetry import metrics
@@ -48,6 +54,7 @@ class Gateway:
     shutdown: Shutdown
     cancellations: Cancellations
     subscriptions: Subscriptions
+    runs: DurableRuns
     trusted_proxies: Networks = ()
     portal: Portal | None = None
     peers: Networks | None = None  # None lets in any address
@@ -202,10 +209,15 @@ class Gateway:
             if match and match.operation and not request.is_from_inside:
                 size += match.operation.average_fetched.bytes
             slots.take_for(size)
-            await self._count(recorder, message.get("method"))
+            is_for_run = match is not None and "id" in message and concerns_a_run(match, message)
+            await self._count(recorder, allowance_for(match, request, message) if is_for_run else message.get("method"))
             if match is None:
-                await self._pass_to_sdk(recorder, admission, request, slots, send)
+                await self._serve_other(recorder, admission, request, slots, send)
                 return
+            if is_for_run:
+                durable = DurableRequest(request, recorder, match, admission, send, self._runs_of(admission))
+                if await durable.serve(slots, self.policy.catalog, self.cancellations):
+                    return
 
             call_request = CallRequest(request, message, match, admission, send)
             if "id" not in message:
@@ -242,6 +254,27 @@ class Gateway:
         assert recorder.caller
         return self.rate_limits.count(recorder.release, recorder.caller, recorder.address, method)
 
+    def _runs_of(self, admission: Admission) -> OwnRuns:
+        return OwnRuns(self.runs, admission, self.policy.public_url)
+
+    async def _serve_other(
+        self, recorder: RequestRecorder, admission: Admission, request: GatewayRequest, slots: Slots, send: Send
+    ) -> None:
+        """A message that runs no operation."""
+        message = recorder.message
+        if request.is_modern and message.get("method") in TASK_METHODS and "id" in message:
+            responder = Responder(send, accepted_by(request.headers))
+            result = await TaskRequest(request, message, admission, self._runs_of(admission)).result()
+            response = {"jsonrpc": "2.0", "id": message["id"], "result": result}
+            await responder.finish(compact_json(response).encode(errors="replace"))
+        elif not request.is_modern and (answered := question_answered_by(message)):
+            check_content_type(request)
+            slots.stand_by()
+            await self._runs_of(admission).take_response(*answered, message)
+            await Response(status_code=202)(request.scope, request.receive, send)
+        else:
+            await self._pass_to_sdk(recorder, admission, request, slots, send)
+
     async def _pass_to_sdk(
         self, recorder: RequestRecorder, admission: Admission, request: GatewayRequest, slots: Slots, send: Send
     ) -> None:
@@ -252,6 +285,7 @@ class Gateway:
             await self.sdk.answer(admission.server, context, request, recorder.message, send)
 
         if request.is_modern and recorder.message.get("method") == "subscriptions/listen":
+            check_listen(recorder.message)
             slots.give_back()  # Streams have limits of their own.
             await Listener(self.policy, recorder.slug, request, admission, recorder.address).serve_listen(answer)
         else:

@@ -17,14 +17,15 @@ from runtime.operations.matching import Match
 
 def check_call(request: GatewayRequest, message: JsonObject, match: Match) -> None:
     """Raises a Refusal. A message with no id is a notification, of which only the envelope is checked."""
-    _check_content_type(request)
+    check_content_type(request)
     _check_envelope(message, request.is_modern)
     if "id" not in message:
         if request.is_modern:
             _refuse(inbound.unsupported_protocol_version_rejection(request.revision))
         return
     if request.is_modern:
-        _check_headers(request, message, match)
+        _check_headers(request, message)
+        _check_argument_headers(request, message, match)
     params = message.get("params")
     try:
         validate_client_request(match.kind.method, request.revision, params)
@@ -34,7 +35,14 @@ def check_call(request: GatewayRequest, message: JsonObject, match: Match) -> No
         raise Refusal(status, "Invalid request parameters", code=types.INVALID_PARAMS, data="") from None
 
 
-def _check_content_type(request: GatewayRequest) -> None:
+def check_extension_request(request: GatewayRequest, message: JsonObject, name_param: str) -> None:
+    """The same for a method that the SDK does not know. The Mcp-Name header repeats `name_param`."""
+    check_content_type(request)
+    _check_envelope(message, is_modern=True)
+    _check_headers(request, message, name_param)
+
+
+def check_content_type(request: GatewayRequest) -> None:
     """A web page can post other types to any address without asking first."""
     content_type = request.headers.get("content-type", "")
     if content_type == JSON:
@@ -54,18 +62,21 @@ def _check_envelope(message: JsonObject, is_modern: bool) -> None:
         raise Refusal(400, f"Body must be a single JSON-RPC {expected}", code=types.INVALID_REQUEST) from None
 
 
-def _check_headers(request: GatewayRequest, message: JsonObject, match: Match) -> None:
+def _check_headers(request: GatewayRequest, message: JsonObject, name_param: str | None = None) -> None:
     """From 2026-07-28, headers repeat parts of the body for proxies to route by, and must agree with it."""
     headers = request.headers
     if headers.has_repeats and (repeated := inbound.find_duplicated_routing_header(headers.items())):
         raise Refusal(400, f"{repeated} header appears more than once", code=types.HEADER_MISMATCH)
-    verdict = inbound.classify_inbound_request(message, headers=headers.first)
+    verdict = inbound.classify_inbound_request(message, headers=headers.first, name_param=name_param)
     if isinstance(verdict, inbound.InboundLadderRejection):
         _refuse(verdict)
+
+
+def _check_argument_headers(request: GatewayRequest, message: JsonObject, match: Match) -> None:
     if match.operation and (schema := match.kind.schema_with_headers(match.operation)):
         arguments = message["params"].get("arguments")
         if isinstance(arguments, dict | None):
-            _refuse(inbound.validate_mcp_param_headers(schema, arguments or {}, headers))
+            _refuse(inbound.validate_mcp_param_headers(schema, arguments or {}, request.headers))
 
 
 def _refuse(rejection: inbound.InboundLadderRejection | None) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable
 
 import mcp_types as types
 from mcp.server.streamable_http import REQUEST_CANCELLED
@@ -13,7 +14,9 @@ from runtime.document import limits
 from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.problems import shorten
 from runtime.engine.call import Call
+from runtime.engine.operation import Operation
 from runtime.engine.results import Result
+from runtime.engine.run_environment import ProgressSink
 from runtime.gateway.admission import Admission
 from runtime.gateway.body import until_disconnect
 from runtime.gateway.call_checks import check_call
@@ -37,7 +40,7 @@ class CallRequest:
     ) -> None:
         """Raises a Refusal if the caller may not run the operation, or the request is malformed."""
         if match.operation:
-            admission.require_scopes(match.operation)
+            admission.require_scopes(match.operation.scopes)
         if match.name is not None and depth_in(request.headers) > limits.SELF_CALL_DEPTH:
             raise too_deep()
         accepted = accepted_by(request.headers)
@@ -46,6 +49,7 @@ class CallRequest:
         self._message = message
         self._match = match
         self._admission = admission
+        self._accepted = accepted
         self._responder = Responder(send, accepted)
         # A stream is what keeps a long call alive. Anything else is cheaper as JSON.
         self._may_wait = match.operation is not None and not match.operation.block.instant
@@ -59,13 +63,12 @@ class CallRequest:
             error = kind.not_found(name, environment.caller, self._request.revision)
             raise Refusal(200, error.message, code=error.code, data=error.data, reason=f"unknown_{kind.name}")
         params = self._message["params"]
-        self._progress_token = progress_token_from_params(params) if self._may_stream else None
         return Call(
             operation,
             name,
             kind.arguments_in(params, operation),
             environment,
-            progress_sink=None if self._progress_token is None else self._tell_progress,
+            progress_sink=self._progress_sink() if self._may_stream else None,
             parent_span=tracing.parent_in(params.get("_meta"), environment.caller.headers),
             fit=self._fit,
         )
@@ -81,9 +84,16 @@ class CallRequest:
         finally:
             if not call.reply:
                 call.client_left(cancels)
-        if call.fitted_reply:
-            response = {"jsonrpc": "2.0", "id": self._message["id"], **self._outcome(call, call.fitted_reply)}
-            await self._responder.finish(compact_json(response).encode(errors="replace"))
+        if (reply := call.fitted_reply) and call.was_cancelled:
+            await self.finish(self.cancelled(reply))
+        elif reply:
+            code = call.failure.code if call.failure else ""
+            await self.finish(self.outcome(reply, code, call.operation, call.trace.id))
+
+    def finish(self, outcome: JsonObject) -> Awaitable[None]:
+        """`outcome` is the response's `result` or `error` member."""
+        response = {"jsonrpc": "2.0", "id": self._message["id"], **outcome}
+        return self._responder.finish(compact_json(response).encode(errors="replace"))
 
     async def _until_reply_or_disconnect(self, call: Call) -> None:
         replied, gone = call.replied(), asyncio.create_task(until_disconnect(self._request))
@@ -96,6 +106,10 @@ class CallRequest:
                     await self._responder.send_ahead(KEEP_ALIVE)
         finally:
             gone.cancel()
+
+    def _progress_sink(self) -> ProgressSink | None:
+        self._progress_token = progress_token_from_params(self._message["params"])
+        return None if self._progress_token is None else self._tell_progress
 
     async def _tell_progress(self, progress: float, total: float | None, text: str | None) -> None:
         assert self._progress_token is not None
@@ -117,21 +131,23 @@ class CallRequest:
             room = _EVENT_BYTES - _ENVELOPE_BYTES - len(envelope.encode())
         return self._match.kind.fit(result, self._request.revision, room)
 
-    def _outcome(self, call: Call, reply: Result) -> JsonObject:
-        """The response's `result` or `error` member."""
-        if call.was_cancelled:
-            # A cancelled request should get no result, but its POST needs an answer. The SDK answers with this code.
-            cause = reply.content[0]["text"].removeprefix("cancelled: ")
-            return {"error": {"code": REQUEST_CANCELLED, "message": cause}}
+    def cancelled(self, reply: Result) -> JsonObject:
+        """A cancelled request should get no result, but its POST needs an answer. The SDK answers with this code."""
+        return {"error": {"code": REQUEST_CANCELLED, "message": reply.content[0]["text"].removeprefix("cancelled: ")}}
+
+    def outcome(self, reply: Result, code: str, operation: Operation, run_id: str) -> JsonObject:
+        assert self._match.name is not None
         try:
-            code = call.failure.code if call.failure else ""
-            outcome = self._match.kind.outcome(reply, code, self._request.revision, call.operation, call.name)
+            outcome = self._match.kind.outcome(reply, code, self._request.revision, operation, self._match.name)
         except ValidationError:
             # Pydantic's message is left out, because it quotes the result.
-            logger.error("Run %s gave a result that MCP %s does not allow.", call.trace.id, self._request.revision)
+            logger.error("Run %s gave a result that MCP %s does not allow.", run_id, self._request.revision)
             return {"error": {"code": types.INTERNAL_ERROR, "message": "Handler returned an invalid result"}}
+        return self.stamped(outcome, run_id)
+
+    def stamped(self, outcome: JsonObject, run_id: str) -> JsonObject:
         may_link = self._request.is_from_inside and not self._request.scope.get(FROM_OTHER_PROJECT)
-        meta: JsonObject = {RUN_ID: call.trace.id} if may_link else {}
+        meta: JsonObject = {RUN_ID: run_id} if may_link else {}
         if self._request.is_modern:
             meta[types.SERVER_INFO_META_KEY] = self._admission.server.server_info_stamp
         if meta and "result" in outcome:

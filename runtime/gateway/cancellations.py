@@ -1,5 +1,6 @@
 """Finds the call that an older client's `notifications/cancelled` names, in this process or another."""
 
+import asyncio
 import hashlib
 import time
 from collections import OrderedDict
@@ -25,6 +26,16 @@ class Cancel(NamedTuple):
     sent_at: float
 
 
+@dataclass(slots=True, eq=False)
+class Cancellable:
+    """A plain call, or a request's durable run."""
+
+    ended: asyncio.Future[None]
+    started_at: float
+    cancel: Callable[[], None]
+    has_replied: Callable[[], object]
+
+
 @dataclass(slots=True)
 class _Remembered:
     cancel: Cancel
@@ -35,15 +46,18 @@ class _Remembered:
 class Cancellations:
     def __init__(self, tell_others: Callable[[Cancel], Awaitable[None]]) -> None:
         self._tell_others = tell_others
-        self._calls: dict[str, list[Call]] = {}
+        self._calls: dict[str, list[Cancellable]] = {}
         self._remembered = OrderedDict[str, _Remembered]()  # the oldest first
 
     def follow(self, recorder: RequestRecorder, call: Call) -> None:
         """Until its flow ends, since a client may hang up first and cancel afterwards."""
+        self.follow_work(recorder, Cancellable(call.task, call.trace.started_at, call.cancel, lambda: call.reply))
+
+    def follow_work(self, recorder: RequestRecorder, call: Cancellable) -> None:
         if not (key := _key_of(recorder, recorder.message.get("id"))):
             return
         self._calls.setdefault(key, []).append(call)
-        call.task.add_done_callback(lambda _: self._forget(key, call))
+        call.ended.add_done_callback(lambda _: self._forget(key, call))
         if (early := self._remembered.get(key)) and early.awaits_call and time.monotonic() < early.until:
             early.awaits_call = False
             call.cancel()
@@ -62,11 +76,11 @@ class Cancellations:
         """The same cancel can arrive by several ways, and counts once."""
         if (known := self._remembered.get(cancel.key)) and known.cancel == cancel:
             return
-        calls = [call for call in self._calls.get(cancel.key, ()) if not call.reply]
+        calls = [call for call in self._calls.get(cancel.key, ()) if not call.has_replied()]
         if not cancel.has_session:
             # Without a session, request ids repeat. A call that began after the cancel was sent is not the one meant.
             # If several calls match, they are from different clients and any could be the one, so none is cancelled.
-            calls = [call for call in calls if call.trace.started_at <= cancel.sent_at]
+            calls = [call for call in calls if call.started_at <= cancel.sent_at]
             calls = calls if len(calls) == 1 else []
         for call in calls:
             call.cancel()
@@ -79,7 +93,7 @@ class Cancellations:
         if len(self._remembered) > _MOST_REMEMBERED:
             self._remembered.popitem(last=False)
 
-    def _forget(self, key: str, call: Call) -> None:
+    def _forget(self, key: str, call: Cancellable) -> None:
         self._calls[key].remove(call)
         if not self._calls[key]:
             del self._calls[key]

@@ -2,6 +2,8 @@
 
 import gc
 from collections import Counter
+from contextlib import suppress
+from functools import cached_property
 
 from runtime.gateway.refusals import Refusal
 
@@ -10,6 +12,7 @@ OVERLOADED = "overloaded"
 # bounds memory too.
 BYTES_PER_SLOT = 64 * 1024
 _SLOTS_PER_COLLECTION = 2048
+_STANDBY_SLOTS = 8192
 
 
 class Capacity:
@@ -34,6 +37,11 @@ class Capacity:
         self.taken += more
         return held + more
 
+    @cached_property
+    def standby(self) -> "Capacity":
+        """For the requests that only wait for a durable run, so that they never crowd out a call."""
+        return Capacity(_STANDBY_SLOTS)
+
     def give_back(self, slug: str, slots: int) -> None:
         self.taken -= slots
         self._held[slug] -= slots
@@ -52,9 +60,18 @@ class Slots:
         self._slug = slug
         self._is_inside = is_inside
         self._held = 0
+        self._is_standing_by = False
 
     def take_for(self, size: int) -> None:
         self._held = self._capacity.take(self._slug, size, self._held, self._is_inside)
+
+    def stand_by(self) -> None:
+        """Once the request only waits. If too many do, it keeps its slots, so that new calls are refused in the end."""
+        if not self._is_standing_by:
+            with suppress(Refusal):
+                held = self._capacity.standby.take(self._slug, (self._held - 1) * BYTES_PER_SLOT)
+                self.give_back()
+                self._capacity, self._held, self._is_standing_by = self._capacity.standby, held, True
 
     def give_back(self) -> None:
         held, self._held = self._held, 0

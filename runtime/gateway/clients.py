@@ -9,14 +9,36 @@ from starlette.datastructures import Headers
 from runtime.document.jsontext import Json, JsonObject
 
 _CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
+_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+TASKS = "io.modelcontextprotocol/tasks"
+_TAKES_FORMS = "forms-"  # at the start of a session id
 _REVISION_WITHOUT_HEADER = "2025-03-26"
 _NAME_LENGTH = 80
 
 
 def new_session_id(initialize: JsonObject) -> str:
-    """An older client names itself only once. No session is kept, so its id carries the name to later requests."""
+    """An older client describes itself only once. No session is kept, so its id carries that to later requests."""
     name = _name_in(_member(initialize, "params", "clientInfo"))
-    return f"{secrets.token_hex(16)}.{base64.urlsafe_b64encode(name.encode()).decode()}"
+    forms = _TAKES_FORMS if _has_forms(_member(initialize, "params", "capabilities")) else ""
+    return f"{forms}{secrets.token_hex(16)}.{base64.urlsafe_b64encode(name.encode()).decode()}"
+
+
+def session_takes_forms(headers: Headers) -> bool:
+    return headers.get("mcp-session-id", "").startswith(_TAKES_FORMS)
+
+
+def takes_forms(message: JsonObject) -> bool:
+    return _has_forms(_member(message, "params", "_meta", _CAPABILITIES))
+
+
+def takes_tasks(message: JsonObject) -> bool:
+    return isinstance(_member(message, "params", "_meta", _CAPABILITIES, "extensions", TASKS), dict)
+
+
+def _has_forms(capabilities: Json) -> bool:
+    """Elicitation that names no mode has forms."""
+    modes = _member(capabilities, "elicitation")
+    return isinstance(modes, dict) and (modes.get("form") is not None or modes.get("url") is None)
 
 
 def client_of(headers: Headers, message: JsonObject) -> str:

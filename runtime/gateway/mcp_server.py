@@ -9,6 +9,7 @@ import mcp_types as types
 from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.models import InitializationOptions
 from mcp.shared.exceptions import MCPError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from runtime.access.caller import Caller
 from runtime.document.jsontext import JsonObject
@@ -17,6 +18,7 @@ from runtime.document.problems import shorten
 from runtime.document.quoted_numbers import QuotedNumbers
 from runtime.engine.plan import OperationPlan, PipelinePlan
 from runtime.engine.warm_up import warm_up
+from runtime.gateway.clients import TASKS
 from runtime.history.entry import folded
 from runtime.operations.matching import Operations
 from runtime.operations.prompts import PromptOperation
@@ -87,8 +89,10 @@ class McpServer(Server[Any]):
             "prompts": bool(plan.prompts),
             "completions": any(each.definition.completions for each in completed),
         }
-        unused = {name: None for name, is_used in used.items() if not is_used}
-        return super().get_capabilities(*arguments, **options).model_copy(update=unused)
+        changes: JsonObject = {name: None for name, is_used in used.items() if not is_used}
+        if self.operations.tools.has_tasks and options.get("protocol_version") in MODERN_PROTOCOL_VERSIONS:
+            changes["extensions"] = {TASKS: {}}
+        return super().get_capabilities(*arguments, **options).model_copy(update=changes)
 
     @cached_property
     def server_info_stamp(self) -> JsonObject:

@@ -14,7 +14,7 @@ from runtime.gateway.shared_counts import WINDOW_SECONDS, Count, SharedCounts
 _COUNTED_APART = (
     *("tools/call", "tools/list", "initialize", "notifications/initialized", "server/discover"),
     *("resources/read", "resources/list", "resources/templates/list", "prompts/get", "prompts/list"),
-    "completion/complete",
+    *("completion/complete", "tasks/get", "tasks/update", "tasks/cancel"),
 )
 
 

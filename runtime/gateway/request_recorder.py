@@ -36,7 +36,7 @@ class RequestRecorder:
 
     def started(self, call: Call) -> None:
         assert self.caller
-        self.recorder.follow(call, self._origin(), self.caller)
+        self.recorder.follow(call, self.origin(), self.caller)
 
     async def read_unauthenticated_message(self, request: Request) -> None:
         """Only to learn what was asked for, so it gets little room and time."""
@@ -68,7 +68,7 @@ class RequestRecorder:
             elif not self.release.trigger.record_payloads:
                 asked_for = ""
         request = RefusedRequest(
-            origin=self._origin(),
+            origin=self.origin(),
             caller=self.caller,
             method=method if isinstance(method, str) else "",
             tool=qualified_name(match.kind.name, asked_for) if match and asked_for else asked_for,
@@ -85,7 +85,7 @@ class RequestRecorder:
         )
         self.recorder.record_refusal(request)
 
-    def _origin(self) -> Origin:
+    def origin(self) -> Origin:
         client, protocol = client_of(self.headers, self.message), protocol_of(self.headers, self.message)
         release = self.release
         return Origin(release.project_id, self.slug, release.number, self.gateway, self.address, client, protocol)

@@ -9,11 +9,13 @@ from runtime.document.jsontext import Json, JsonObject
 from runtime.document.model import Tool, Trigger
 from runtime.document.problems import shorten
 from runtime.document.schemas import NO_ARGUMENTS, names_a_header
+from runtime.engine.idempotency_keys import key_digest
 from runtime.engine.operation import Operation
 from runtime.engine.plan import PipelinePlan, ToolPlan
 from runtime.engine.results import Result
-from runtime.operations import tool_results
+from runtime.operations import run_result, tool_results
 from runtime.operations.kind import DefinedOperation, Kind
+from runtime.operations.run_result import RunResultOperation, may_answer_waiting, outlasts_its_call
 from runtime.steps.base import Reply
 
 _SPAN_ATTRIBUTES = {"mcp.method.name": "tools/call", "gen_ai.operation.name": "execute_tool"}
@@ -24,10 +26,15 @@ class ToolOperation(DefinedOperation[Tool]):
         super().__init__(pipeline, Tools.name, tool)
         self.finishes_on_disconnect = tool.definition.finish_on_disconnect
         self.is_background = tool.definition.background
-        self.has_idempotency_key = bool(tool.definition.idempotency_key.strip())
+        self.has_idempotency_key = tool.idempotency_key is not None
         if self.is_background and not tool.definition.timeout_ms:
             self.timeout_ms, self.step_seconds = limits.WAITING_SECONDS * 1000, limits.TIMEOUT_MS / 1000
         self.timeout_ms = tool.definition.timeout_ms or self.timeout_ms
+
+    def idempotency_key(self, arguments: JsonObject, caller: Caller) -> str | None:
+        """`arguments` are prepared. Raises StepError if the tool has a key and they give none."""
+        key = self.plan.idempotency_key
+        return key_digest(key, self.name, arguments, caller) if key else None
 
     def result(self, message: Json, reply: Reply | None, is_error_by_default: bool) -> Result:
         result, validator = super().result(message, reply, is_error_by_default), self.plan.output_validator
@@ -58,9 +65,15 @@ class Tools(Kind[types.Tool]):
 
     def __init__(self, plan: PipelinePlan) -> None:
         tools: dict[Operation, Tool] = {ToolOperation(plan, tool): tool.definition for tool in plan.tools}
-        super().__init__({operation: listed(tool, plan.trigger) for operation, tool in tools.items()})
+        entries = {each: listed(tool, plan.trigger, may_answer_waiting(each)) for each, tool in tools.items()}
         self._by_name = {name: each for each, tool in tools.items() for name in (tool.name, *tool.aliases)}
         self._default_route = DefaultRoute(plan) if plan.default_route.on_process else None
+        self.run_result = RunResultOperation(plan)
+        routes = [*tools, *filter(None, [self._default_route])]
+        self.has_tasks = any(outlasts_its_call(each) for each in routes)
+        if any(each.is_background or each.waiting_steps for each in routes):
+            entries[self.run_result], self._by_name[self.run_result.name] = run_result.LISTED, self.run_result
+        super().__init__(entries)
         # Checking headers searches the whole schema on every call, so only those that name a header are checked.
         self._with_headers = {
             operation: tool.input_schema for operation, tool in self.listed.items() if names_a_header(tool.input_schema)
@@ -94,8 +107,10 @@ def unknown_tool(name: str, listing: list[types.Tool]) -> types.ErrorData:
     return types.ErrorData(code=types.INVALID_PARAMS, message=f"Unknown tool: {shorten(name)}. {available}")
 
 
-def listed(definition: Tool, trigger: Trigger) -> types.Tool:
+def listed(definition: Tool, trigger: Trigger, may_wait: bool = False) -> types.Tool:
     arguments, result = definition.input_schema, definition.output_schema
+    if result and may_wait:
+        result = run_result.or_waiting(result)
     if trigger.portable_schemas:
         arguments, result = arguments and portable_schema(arguments), result and portable_schema(result, is_output=True)
     annotations = definition.annotations.model_dump(exclude_none=True)

@@ -46,6 +46,8 @@ class Ask(StepType):
         answer = await context.answer()
         if answer.outcome == "expired":
             raise StepError("expired", "The user did not answer in time.")
+        if answer.outcome == "undecidable":
+            raise StepError("cannot_ask", answer.comment)
         if answer.outcome == "declined":
             raise StepError("declined", "The user declined. Do not try again unless they ask you to.")
         return answer.fields

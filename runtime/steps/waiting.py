@@ -22,7 +22,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Answer:
-    outcome: Literal["accepted", "declined", "expired", "undecidable"]  # the last when no approver is left
+    outcome: Literal["accepted", "declined", "expired", "undecidable"]  # the last if nobody can: see `comment`
     fields: JsonObject = field(default_factory=dict)  # of Ask's form
     by: str = ""  # the approver's username
     at: float = 0

@@ -2,7 +2,12 @@ import json
 
 import pytest
 
+from runtime.operations import run_result
 from tests.support.documents import pipeline, schema, step, tool, transform
+from tests.support.durable import approval, ask
+from tests.support.engine import Engine
+from tests.support.memory_gateway import gateway_for
+from tests.support.waiting_calls import ScriptedRuns, listening
 
 DOUBLE = tool(
     "double",
@@ -39,6 +44,20 @@ def test_a_client_that_tries_to_sign_in_on_any_401_still_reports_a_refused_key(t
     toolrail.api.delete(f"pipelines/{with_sign_in['slug']}").raise_for_status()
     for done in (alone, beside_sign_in):
         assert "API key is missing or was refused" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("major", ["1", "2"])
+def test_the_typescript_sdk_answers_a_question_and_accepts_the_waiting_answer(toolrail, node, monkeypatch, major):
+    monkeypatch.setattr(run_result, "WAIT_SECONDS", 0.05)
+    shape = schema("n", n="integer") | {"additionalProperties": False}
+    asking = toolrail.deploy(pipeline(tool("t", ask(schema=shape), outputSchema=shape)))
+    with Engine() as engine:
+        waiting = pipeline(tool("t", approval(), outputSchema=shape))
+        with listening(gateway_for(waiting, engine.environment, runs=ScriptedRuns())) as url:
+            done = node("wait.js", major, asking, url)
+    assert done.returncode == 0, done.stderr
+    answered, unfinished = json.loads(done.stdout)
+    assert (answered, unfinished["status"], unfinished["runId"]) == ({"n": 7}, "waiting", "run-1")
 
 
 def test_portable_schemas_mend_what_the_first_typescript_sdk_refuses(toolrail, node):

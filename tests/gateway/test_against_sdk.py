@@ -13,6 +13,7 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import encode_header_value
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS
 
+from runtime.gateway.elicitation import invalid_state
 from tests.support.clients import MODERN, request_for
 from tests.support.documents import pipeline, schema, step, tool, transform
 from tests.support.engine import Engine
@@ -132,6 +133,9 @@ def with_intended_differences(theirs, headers, message):
         error = {"code": types.INVALID_REQUEST, "message": f"Content-Type must be {JSON}."}
         body = {"jsonrpc": "2.0", "id": message.get("id") if type(message.get("id")) in (int, str) else None}
         body["error"] = error
+    # A state that the gateway did not seal is refused, as by the SDK's MCPServer. Its low-level server ignores it.
+    if body and "resultType" in body.get("result", {}) and message["params"].get("requestState") is not None:
+        body = {"jsonrpc": "2.0", "id": body["id"], "error": invalid_state().body["error"]}
     # Where the SDK has a null id, a notification's error has none, and nor has any error from 2025-11-25 on.
     revision = next((value for key, value in headers if key == "mcp-protocol-version"), "2025-03-26")
     if body and body["id"] is None and ("id" not in message or revision not in KNOWN_PROTOCOL_VERSIONS[:3]):
@@ -155,7 +159,7 @@ def test_the_gateway_answers_calls_as_the_sdk_does(revision):
                 body = json.dumps(message).encode()
                 status, ours = seen(await post(gateway, "/mcp/s", headers, body))
                 theirs = seen(await post(manager.handle_request, "/mcp/s", headers, body))
-                if "result" in theirs[1] and breaks_the_schema(message):
+                if "result" in theirs[1] and "result" in ours and breaks_the_schema(message):
                     ours["result"] |= {"content": theirs[1]["result"]["content"], "isError": False}
                 assert (status, ours) == with_intended_differences(theirs, headers, message), (headers, message)
                 outcomes[status, ours and ours.get("error", {}).get("code")] += 1

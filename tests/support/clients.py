@@ -68,14 +68,17 @@ class OfficialClient:
 
 
 @contextmanager
-def official_client(url, era=MODERN, headers=None, hooks=None):
-    """`hooks` are httpx's event hooks."""
+def official_client(url, era=MODERN, headers=None, hooks=None, on_question=None):
+    """`hooks` are httpx's event hooks. `on_question` takes an elicitation's parameters, and gives its result."""
     notifications = queue.Queue()
 
     async def on_message(message):
         sent = {} if isinstance(message, Exception) else message.model_dump(exclude_none=True)
         if change := event_from_wire(sent.get("method"), sent.get("params")):
             notifications.put(change)
+
+    async def elicit(context, params):
+        return on_question(params)
 
     @asynccontextmanager
     async def connect():
@@ -84,7 +87,8 @@ def official_client(url, era=MODERN, headers=None, hooks=None):
         ) as http:
             transport = streamable_http_client(url, http_client=http)
             mode = "auto" if era == MODERN else "legacy"
-            async with mcp.Client(transport, mode=mode, message_handler=on_message, cache=None) as client:
+            options = {"message_handler": on_message, "elicitation_callback": on_question and elicit}
+            async with mcp.Client(transport, mode=mode, cache=None, **options) as client:
                 assert client.protocol_version == era
                 yield client
 
@@ -99,7 +103,7 @@ def request_for(method, params=None, era=MODERN, headers=None):
     if era == MODERN:
         meta = {"io.modelcontextprotocol/protocolVersion": era, "io.modelcontextprotocol/clientCapabilities": {}}
         params["_meta"] = meta | params.get("_meta", {})
-        name = params.get("name", params.get("uri"))
+        name = params.get("name", params.get("uri", params.get("taskId")))
         sent |= {"mcp-method": method} | ({} if name is None else {"mcp-name": name})
     return {"json": {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}, "headers": sent | (headers or {})}
 

@@ -28,14 +28,15 @@ async def _no_other_replicas(cancel):
     pass
 
 
-def gateway_for(document, environment, keys=None):
+def gateway_for(document, environment, keys=None, runs=None):
     plan, catalog = plan_of(document), _Catalog()
     release = LiveRelease(1, 1, 1, 1, plan.trigger, McpServer(plan, 1))
     environment = replace(environment, signer=replace(environment.signer, pipeline_ids={plan.slug: 1}))
     catalog.replace(Snapshot({plan.slug: release}, keys or {}, {1: environment}, environment))
     policy = AdmissionPolicy("external", "http://127.0.0.1", catalog, KeySets(environment.outside.http))
     cancellations = Cancellations(_no_other_replicas)
-    return Gateway(policy, RateLimits(), Recorder(), Capacity(1000), Shutdown(catalog, None), cancellations, None)
+    shutdown = Shutdown(catalog, None)
+    return Gateway(policy, RateLimits(), Recorder(), Capacity(1000), shutdown, cancellations, None, runs)
 
 
 @dataclass
