@@ -1,6 +1,5 @@
 """Follows calls until they end. The event loop only notes a call here; another thread makes the entries."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -15,8 +14,6 @@ from runtime.history.fair_queue import FairQueue
 from runtime.history.refusals import Refusals, RefusedRequest
 from runtime.history.reporting import report
 from runtime.telemetry import metrics
-
-logger = logging.getLogger(__name__)
 
 # With the time to collect and write it, a call that a crash cuts short is on record if it began a second before.
 RUNNING_AFTER_SECONDS = 0.6
@@ -72,19 +69,13 @@ class Recorder:
                         continue  # It was pushed out and counted as dropped, or a test that waited has gone on.
                     self._followed.pop(followed.origin.slug, run_id)
                 if isinstance(followed.call, DurableCall) and followed.call.suspension:
-                    yield replace(_entry(followed, now + TEST_WAITING_SECONDS), status="waiting")
+                    yield replace(
+                        entry_of(followed.call, followed.origin, followed.caller, now + TEST_WAITING_SECONDS),
+                        status="waiting",
+                    )
                     continue
-                report(entry := _entry(followed, None))
+                report(entry := entry_of(followed.call, followed.origin, followed.caller, None))
                 yield entry
             elif now >= followed.due_at:
                 followed.due_at = now + min(max(1, now - followed.call.trace.started_at), _LONGEST_SILENCE_SECONDS)
-                yield _entry(followed, now + STALE_AFTER_SECONDS)
-
-
-def _entry(followed: _Followed, stale_at: float | None) -> Entry:
-    try:
-        return entry_of(followed.call, followed.origin, followed.caller, stale_at)
-    except (TypeError, ValueError, RecursionError) as error:
-        # A step from another package can return what is not JSON. The call is still recorded.
-        logger.error("The payloads of run %s are not JSON (%s).", followed.call.trace.id, type(error).__name__)
-        return entry_of(followed.call, followed.origin, followed.caller, stale_at, with_payloads=False)
+                yield entry_of(followed.call, followed.origin, followed.caller, now + STALE_AFTER_SECONDS)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sys
 import threading
 import traceback
 import uuid
@@ -11,6 +10,7 @@ from datetime import timedelta
 from unittest.mock import patch
 
 import pytest
+from dbos import DBOS
 from django.apps import apps
 from django.conf import settings
 from django.db import OperationalError, transaction
@@ -90,13 +90,12 @@ async def a_run_goes_on_through_the_queue_on_the_release_that_it_began_on(bank):
     stored = await db(lambda: str([list(model.objects.values()) for model in tables]))
     assert not any(text in stored for text in ("4111-secret", "Agree?", "boss"))
     await server.deploy(approval(), transform("new"))
-    assert "dbos" not in sys.modules
     async with Replica(has_queue=True) as second, Replica(advances=False) as builder:
         queue = second._scheduler._queue
         await until(lambda: queue._queue and not queue._is_busy)
         await approve(view)
         assert await builder.text(view) == "old 4111-secret"
-        assert [each.input["args"] for each in await db(sys.modules["dbos"].DBOS.list_workflows)] == [[view.id]]
+        assert [each.input["args"] for each in await db(DBOS.list_workflows)] == [[view.id]]
     assert bank.count("pay") == 1
     assert (await db(server.statuses), await db(server.counted)) == (["ok"], ["ok"])
     assert not await db(JournalPage.objects.filter(run=view.id).exists)
@@ -126,6 +125,30 @@ async def an_answer_or_a_cancel_reaches_a_run_that_is_under_way(bank):
         assert await one.text(approved) == "done"
     assert (bank.count("pay"), bank.count("undo")) == (1, 1)
     assert await db(server.counted) == ["cancelled", "ok"]
+
+
+async def a_builder_runs_nothing_and_leaves_what_it_starts_to_a_replica(bank):
+    server = await Server().deploy(bank.step("pay"), DONE, background=True)
+    async with Replica(advances=False) as builder:
+        view = await builder.waiting(server.call())
+        assert (bank.count("pay"), builder.capacity.taken) == (0, 0)
+        async with Replica():
+            assert await builder.text(view) == "done"
+
+
+async def a_replica_that_stops_hands_its_runs_over_between_two_steps(bank):
+    server = await Server().deploy(bank.step("slow"), bank.step("pay"), DONE, background=True)
+    async with Replica() as stopping:
+        view = await stopping.start(server.call())
+        await until(lambda: bank.count("slow"))
+        stopping.shutdown.is_stopping, stopping._scheduler._closed_at = True, 0.1
+        await stopping._scheduler._steer()
+        bank.gate.set()
+        await stopping.reaches(view, "waiting")
+    assert bank.count("pay") == 0
+    async with Replica() as other:
+        assert await other.text(view) == "done"
+    assert (bank.count("slow"), bank.count("pay")) == (1, 1)
 
 
 async def a_question_expires_and_a_timer_fires(bank):

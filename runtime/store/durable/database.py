@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from django import db
 from django.db import transaction
 
 from runtime.durable.runs import Unavailable
+from runtime.store.durable.threads import Threads
 
 logger = logging.getLogger(__name__)
 
@@ -29,19 +29,19 @@ class Database:
     """Its threads start on first use, and leave some of the process's connections to the rest."""
 
     def __init__(self) -> None:
-        self.readers = ThreadPoolExecutor(2, "toolrail-runs-read")
+        self.readers = Threads(2, "toolrail-runs-read")
         # SQLite has one writer at a time, and more threads would only take turns at sleeping.
-        self.writers = ThreadPoolExecutor(1 if db.connection.vendor == "sqlite" else 3, "toolrail-runs-write")
+        self.writers = Threads(1 if db.connection.vendor == "sqlite" else 3, "toolrail-runs-write")
         # So that a backlog of runs never delays the heartbeat.
-        self.upkeep = ThreadPoolExecutor(2, "toolrail-runs-upkeep")
+        self.upkeep = Threads(2, "toolrail-runs-upkeep")
         self._failed_at = 0.0
         self._failures_in_a_row = 0
 
-    async def once(self, threads: ThreadPoolExecutor, query: Callable[[], Outcome]) -> Outcome:
+    async def once(self, threads: Threads, query: Callable[[], Outcome]) -> Outcome:
         """Raises Unavailable, after which a write may or may not have been committed."""
-        return await asyncio.get_running_loop().run_in_executor(threads, self._run, query)
+        return await threads.run(lambda: self._run(query))
 
-    async def for_request(self, threads: ThreadPoolExecutor, query: Callable[[], Outcome]) -> Outcome:
+    async def for_request(self, threads: Threads, query: Callable[[], Outcome]) -> Outcome:
         """The same, for a client that is waiting. During an outage it fails at once."""
         if self._failures_in_a_row >= _FAILURES_OF_AN_OUTAGE and time.monotonic() < self._failed_at + _OUTAGE_SECONDS:
             raise Unavailable(_AWAY)
@@ -51,7 +51,7 @@ class Database:
         except TimeoutError:
             raise Unavailable(_AWAY) from None
 
-    async def until_done(self, threads: ThreadPoolExecutor, query: Callable[[], Outcome]) -> Outcome:
+    async def until_done(self, threads: Threads, query: Callable[[], Outcome]) -> Outcome:
         """The query must be harmless to repeat, since a commit can go unanswered."""
         while True:
             try:

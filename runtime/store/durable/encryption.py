@@ -15,6 +15,7 @@ from runtime.access.caller import Caller
 from runtime.access.identity import Token
 from runtime.document.decimal_paths import decimal_paths, with_decimals
 from runtime.document.jsontext import Json, JsonObject, compact_json, load_json
+from runtime.durable.runs import NewRun
 from runtime.engine.questions import OpenQuestion
 from runtime.history.entry import Origin
 from runtime.outbound.connections.accounts import Owner
@@ -56,6 +57,12 @@ class StoredCall:
     caller: Caller
     origin: Origin
     can_ask: bool
+    signing_key_id: str  # at its start
+
+    @classmethod
+    def of(cls, run: NewRun) -> Self:
+        caller, key_id = run.environment.caller, run.environment.signer.public_jwk["kid"]
+        return cls(run.name, run.arguments, caller, run.origin, run.can_ask, key_id)
 
     def as_json(self) -> JsonObject:
         return vars(self) | {"caller": caller_json(self.caller), "origin": vars(self.origin)}
@@ -63,7 +70,7 @@ class StoredCall:
     @classmethod
     def from_json(cls, stored: JsonObject) -> Self:
         caller, origin = caller_in(stored["caller"]), Origin(**stored["origin"])
-        return cls(stored["name"], stored["arguments"], caller, origin, stored["can_ask"])
+        return cls(stored["name"], stored["arguments"], caller, origin, stored["can_ask"], stored["signing_key_id"])
 
 
 def caller_json(caller: Caller) -> JsonObject:

@@ -4,10 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 from uuid import UUID
@@ -24,6 +23,7 @@ from runtime.store.durable.database import Database, short_transaction
 from runtime.store.durable.heartbeat import Heartbeat
 from runtime.store.durable.run_views import runs_of, view_of
 from runtime.store.durable.scheduler import POLL_SECONDS, Scheduler
+from runtime.store.durable.threads import Threads
 from runtime.store.durable.worker import Worker
 from runtime.store.live import LiveCatalog
 from runtime.store.sign_ins import Directory
@@ -34,12 +34,11 @@ logger = logging.getLogger(__name__)
 Outcome = TypeVar("Outcome")
 
 _ROTATED = "TOOLRAIL_SECRET_KEY has been rotated. Restart Toolrail with the new key."
-_NO_REPLICA = "This tool keeps its calls, so only a process with the role runtime can run it. Call it by its URL."
 _DELETED = StepError("cancelled", "The server was deleted while the call waited.")
 
 
 class RunKeeper(DurableRuns):
-    """Only a process that calls `advance_runs` runs any. Others, such as a builder, can still follow and cancel."""
+    """Only a process that calls `advance_runs` runs any. A builder leaves those that it starts to the replicas."""
 
     def __init__(
         self,
@@ -55,15 +54,18 @@ class RunKeeper(DurableRuns):
         self._new_worker = partial(Worker, database, catalog, directory, capacity, gateway_urls, self._on_change)
         self._catalog, self._shutdown = catalog, shutdown
         self._folder, self._takeover_seconds = folder, takeover_seconds
-        self._worker: Worker | None = None
         self._scheduler: Scheduler | None = None
         self._followers: dict[UUID, dict[asyncio.Event, int]] = {}  # each with the version that it has
         self._polling: asyncio.Task[None] | None = None
         self._changed_slugs: set[str] = set()
 
+    @cached_property
+    def _worker(self) -> Worker:
+        """Not made at once, since a server may fork after importing, and each process needs an id of its own."""
+        return self._new_worker()
+
     def advance_runs(self) -> None:
-        """Call once, on the event loop. The worker gets its id only now, since a server may fork after importing."""
-        self._worker = self._new_worker()
+        """Call once, on the event loop."""
         heartbeat = Heartbeat(self._database, self._worker, self._folder, self._takeover_seconds)
         self._scheduler = Scheduler(self._database, self._worker, heartbeat, self._catalog, self._shutdown)
         control.woken_here.connect(self._on_woken)
@@ -73,12 +75,11 @@ class RunKeeper(DurableRuns):
             await self._scheduler.stop()
 
     async def start(self, run: NewRun) -> RunView:
-        if self._worker is None or self._scheduler is None:
-            raise Refused("no_replica", _NO_REPLICA)
-        self._scheduler.activate()
+        if self._scheduler:
+            self._scheduler.activate()
+        beginning = self._worker.spawn(self._worker.begin(run, runs_here=self._scheduler is not None))
         try:
-            # The run goes on if its caller leaves.
-            run_id, started_at = await asyncio.shield(self._worker.spawn(self._worker.begin(run)))
+            run_id, started_at = await asyncio.shield(beginning)  # The run goes on if its caller leaves.
         except WrongSecretKey:
             logger.error(_ROTATED)
             raise Unavailable(_ROTATED) from None
@@ -143,7 +144,7 @@ class RunKeeper(DurableRuns):
         if self._scheduler:
             self._scheduler.take_up(run_id)
 
-    async def _query(self, threads: ThreadPoolExecutor, query: Callable[[], Outcome]) -> Outcome:
+    async def _query(self, threads: Threads, query: Callable[[], Outcome]) -> Outcome:
         try:
             return await self._database.for_request(threads, query)
         except WrongSecretKey:

@@ -2,17 +2,16 @@
 
 import asyncio
 import logging
-import queue
-import threading
 import time
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 from django.db import connection
+
+from runtime.store.durable.threads import Threads
 
 if TYPE_CHECKING:
     from runtime.durable.queue import RunQueue
@@ -29,8 +28,8 @@ class QueueThread:
         """Make it on the event loop."""
         self._worker_id, self._take_up, self._loop = worker_id, take_up, asyncio.get_running_loop()
         self._queue: RunQueue | None = None
-        self._jobs = queue.SimpleQueue[tuple[Callable[[], None], asyncio.Event]]()
-        self._last_job: asyncio.Event | None = None
+        self._thread = Threads(1, "toolrail-runs-queue")
+        self._last_job: asyncio.Future[None] | None = None
         self._launch_at = self._forget_at = 0.0
 
     def launch(self) -> None:
@@ -79,7 +78,7 @@ class QueueThread:
 
     @property
     def _is_busy(self) -> bool:
-        return self._last_job is not None and not self._last_job.is_set()
+        return self._last_job is not None and not self._last_job.done()
 
     def _use(self, job: "Callable[[RunQueue], None]") -> bool:
         if self._queue is None or self._is_busy:
@@ -88,26 +87,18 @@ class QueueThread:
         return True
 
     def _submit(self, job: Callable[[], None]) -> None:
-        if self._last_job is None:
-            # Not a pool's thread, which Python would wait for at exit.
-            threading.Thread(target=self._work, name="toolrail-runs-queue", daemon=True).start()
-        self._last_job = asyncio.Event()
-        self._jobs.put((job, self._last_job))
+        self._last_job = self._thread.run(partial(_attempt, job))
 
     async def _wait(self) -> None:
         assert self._last_job
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._last_job.wait(), _JOB_SECONDS)
+        await asyncio.wait([self._last_job], timeout=_JOB_SECONDS)
 
-    def _work(self) -> None:
-        while True:
-            job, is_done = self._jobs.get()
-            try:
-                job()
-            except Exception as error:
-                logger.error("The queue of durable runs failed, so each replica takes up those it finds: %s", error)
-            with suppress(RuntimeError):  # The loop has closed.
-                self._loop.call_soon_threadsafe(is_done.set)
+
+def _attempt(job: Callable[[], None]) -> None:
+    try:
+        job()
+    except Exception as error:
+        logger.error("The queue of durable runs failed, so each replica takes up those that it finds: %s", error)
 
 
 def _database() -> Path | dict[str, Any]:

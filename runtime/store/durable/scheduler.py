@@ -10,6 +10,7 @@ from typing import Any
 from uuid import UUID
 
 from runtime.durable.runs import Unavailable
+from runtime.engine.operation import Operation
 from runtime.gateway.catalog import Catalog, Snapshot
 from runtime.gateway.shutdown import Shutdown
 from runtime.store.durable import stretches, sweeps
@@ -91,10 +92,11 @@ class Scheduler:
                 changed.clear()
                 if (snapshot := self._catalog.snapshot) is not None:
                     with suppress(Unavailable):
-                        may_wait = snapshot is not looked_at and await asyncio.to_thread(_may_wait, snapshot)
-                        if may_wait or await database.once(database.upkeep, sweeps.has_unfinished_runs):
+                        durable = [] if snapshot is looked_at else await asyncio.to_thread(_durable_in, snapshot)
+                        if durable or await database.once(database.upkeep, sweeps.has_unfinished_runs):
                             self.activate()
-                            self._queue.launch()
+                            if any(each.is_background or each.waiting_steps for each in durable):
+                                self._queue.launch()
                             await database.until_done(database.upkeep, sweeps.retry_problems)
                         looked_at = snapshot
                 with suppress(TimeoutError):
@@ -164,7 +166,7 @@ async def _attempt(work: Callable[[], Awaitable[Any]]) -> Any:
         await asyncio.sleep(1)
 
 
-def _may_wait(snapshot: Snapshot) -> bool:
+def _durable_in(snapshot: Snapshot) -> list[Operation]:
     servers = (release.server for release in snapshot.releases.values() if release.server)
     kinds = (kind for server in servers for kind in server.operations.by_method.values())
-    return any(each.is_background or each.waiting_steps for kind in kinds for each in kind.listed)
+    return [operation for kind in kinds for operation in kind.listed if operation.is_durable]

@@ -46,8 +46,7 @@ class Starts:
 
     def store(self, run: NewRun, hold: Hold, started_at: float, tries: int = _TRIES) -> UUID:
         """Returns the id of the run that the call is to follow, which is `hold`'s if it is new. Raises Refused."""
-        call = StoredCall(run.name, run.arguments, run.environment.caller, run.origin, run.can_ask)
-        page, row = hold.cipher.encrypt(call.as_json()), _row_of(run, hold, started_at)
+        page, row = hold.cipher.encrypt(StoredCall.of(run).as_json()), _row_of(run, hold, started_at)
         row.size = len(page)
         try:
             with short_transaction():

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from uuid import UUID
@@ -84,6 +84,12 @@ def read_journal(hold: Hold) -> tuple[StoredCall, list[bytes]]:
 
 def confirm(hold: Hold) -> None:
     DurableRun.objects.filter(pk=hold.run_id, worker=hold.worker, epoch=hold.epoch).update(is_confirmed=True)
+
+
+def leave_to_replicas(hold: Hold) -> None:
+    """For a new run that a builder has stored."""
+    with suppress(RunLost), _held(hold) as run:
+        control.change(run, status="waiting", worker=None, wake_at=timezone.now(), is_confirmed=True)
 
 
 def append(hold: Hold, page: Page, caller: Caller) -> StepError | None:

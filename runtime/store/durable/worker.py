@@ -87,37 +87,44 @@ class Worker:
         task.add_done_callback(lambda task: task.cancelled() or task.exception())
         return task
 
-    async def begin(self, run: NewRun) -> tuple[UUID, float | None]:
+    async def begin(self, run: NewRun, runs_here: bool) -> tuple[UUID, float | None]:
         """Returns the id of the run to follow and, if it is a new one, when it started."""
         database, started_at = self._database, time.time()
         # On an open server, nothing but its id keeps a stranger from a run.
         hold = Hold(run_id_at(started_at, secrets.randbits(62)), self.id, 1, RunCipher())
         slots = Slots(self._capacity, run.origin.slug, is_inside=False)
         slots.take_for(weight_of(run.arguments, 64 * BYTES_PER_SLOT))
-        self.held[hold.run_id], run_id = None, None
+        self.held[hold.run_id] = None
         try:
             run_id = await database.for_request(database.writers, partial(self._starts.store, run, hold, started_at))
-        finally:
             if run_id != hold.run_id:
+                return run_id, None
+            # The row is known to be stored, so the call is not refused from here on, whatever becomes of the database.
+            confirm = stretches.confirm if runs_here else stretches.leave_to_replicas
+            confirming = self.spawn(database.until_done(database.writers, partial(confirm, hold)))
+            if runs_here:
+                self._run(self._first_stretch(run, hold, started_at), slots)
+        finally:
+            if self.held[hold.run_id] is None:
                 del self.held[hold.run_id]
                 slots.give_back()
-        if run_id != hold.run_id:
-            return run_id, None
-        # The row is known to be stored, so the call is never refused from here on, whatever becomes of the database.
-        confirming = self.spawn(database.until_done(database.writers, partial(stretches.confirm, hold)))
-        stored = StoredCall(run.name, run.arguments, run.environment.caller, run.origin, run.can_ask)
-        stretch = self._stretch(hold, stored, [])
-        state = RunState(str(run_id), started_at, stretch.journal, self._url_of(run.operation), run.can_ask)
+        await asyncio.wait([confirming], timeout=_CONFIRM_SECONDS)
+        return run_id, started_at
+
+    def _first_stretch(self, run: NewRun, hold: Hold, started_at: float) -> Stretch:
+        stretch = self._stretch(hold, StoredCall.of(run), [])
+        state = RunState(str(hold.run_id), started_at, stretch.journal, self._url_of(run.operation), run.can_ask)
         stretch.call = DurableCall(
             run.operation, run.name, run.arguments, run.environment, state, run.progress_sink, run.parent_span
         )
-        self._run(stretch, slots)
-        await asyncio.wait([confirming], timeout=_CONFIRM_SECONDS)
-        return run_id, started_at
+        return stretch
 
     async def take_up(self, run_id: UUID) -> None:
         """Goes on with a run if it is due. Returns once its stretch has begun."""
         if run_id in self.held:
+            # Its last stretch may be only just ending, so the next sweep must offer it again.
+            with suppress(Unavailable):
+                await self._database.once(self._database.writers, partial(sweeps.put_off, run_id, 0))
             return
         self.held[run_id] = None
         try:
@@ -178,6 +185,9 @@ class Worker:
             readmit(caller, stored.origin, due.operation, due.live, due.snapshot, self._gateway_urls[caller.gateway])
             if caller.consent_id and not self._directory.is_live_consent(caller.consent_id):
                 raise AccessLost("that person's sign-in has ended")
+            has_own_token = any(token.kind == "token" for token in caller.tokens)
+            if has_own_token and stored.signing_key_id != due.snapshot.blank.signer.public_jwk["kid"]:
+                raise AccessLost("the key that signed its token has been replaced")
         except AccessLost as loss:
             return StepError("access_lost", f"The caller lost access while the call waited: {loss}.")
         return None
