@@ -10,7 +10,7 @@ from runtime.durable import effects, entries
 from runtime.durable.effects import Replay
 from runtime.durable.journal import line_of
 from runtime.engine.trace import LogLine
-from runtime.expressions.values import ExpressionError
+from runtime.expressions.values import ABSENT, ExpressionError
 from runtime.outbound import writes
 from runtime.steps.base import Reply, Responded, Settings, StepError
 from runtime.steps.connect_mcp_server import ConnectMcpServer
@@ -43,7 +43,7 @@ async def _run_for_real(step: "JournaledStep", settings: Settings) -> Json | Rep
             output = await _run_in_time(step, settings, made)
         finally:
             step.entry["writes"] = [entries.write_entry(each) for each in made.writes]
-    if output is not step.message:
+    if output is not step.message and not step.plan.type.gives_flows_output:
         is_reply = isinstance(output, Reply)
         value = [output.content, output.structured, output.is_error] if is_reply else output
         step.journal.add(await step.compute(partial(line_of, _output_key(step), value), value))
@@ -125,8 +125,7 @@ async def restore(step: "JournaledStep") -> Json | Reply:
         step.run.trace.add_log(LogLine(level, text, step.plan.name, at))
     step.record.outgoing = tuple(map(entries.outgoing_in, entry.get("outgoing", [])))
     step.record.caused_run = entry.get("causedRun")
-    if step.replay is Replay.ATOMIC:
-        await _replay_flows(step)
+    output = await _replay_flows(step) if step.replay is Replay.ATOMIC else ABSENT
     if "sql" in entry:
         step.sql_sessions.restore(entry["sql"])
 
@@ -140,26 +139,30 @@ async def restore(step: "JournaledStep") -> Json | Reply:
         raise error_of(step)
     if isinstance(step.plan.type, ConnectMcpServer):
         await _connect_again(step)
+    if step.plan.type.gives_flows_output:
+        # A copy from the journal would have lost the masks that go by a value's identity.
+        return await step.executor.abandon(has_diverged=True) if output is ABSENT else output
     if "gives" not in entry:
         return step.message
     value = step.journal.earlier[_output_key(step)]
     return Reply(*value) if entry["gives"] == "reply" else value
 
 
-async def _replay_flows(step: "JournaledStep") -> None:
-    """So that history shows the steps inside, and later steps can read them."""
-    token = only_replays.set(True)
+async def _replay_flows(step: "JournaledStep") -> Json:
+    """So that history shows the steps inside, and later steps can read them. Gives the last flow's output, if any."""
+    output, token = ABSENT, only_replays.set(True)
     try:
         for flow, turn, names in step.entry.get("branches") or [(flow, None, {}) for flow in step.flows]:
             try:
-                await step.branch(turn, **names).run(flow, step.message)
+                output = await step.branch(turn, **names).run(flow, step.message)
             except (StepError, Suspended):
-                pass
+                output = ABSENT
             except Responded:
-                if step.entry.get("status") == "completed" and "gives" not in step.entry:
+                if step.entry.get("status") == "completed" and "responds" in step.entry:
                     raise
     finally:
         only_replays.reset(token)
+    return output
 
 
 async def _connect_again(step: "JournaledStep") -> None:

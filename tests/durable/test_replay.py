@@ -8,9 +8,11 @@ from runtime.durable import call as durable_call
 from runtime.durable.call import Finished
 from runtime.operations.tools import tool_operation
 from runtime.steps.base import StepError
+from tests.support.clients import MODERN
 from tests.support.documents import container, pipeline, schema, step, throw, tool, transform
 from tests.support.durable import MemoryRun, approval, ask
 from tests.support.engine import Engine, plan_of, problems_of, step_problems, text_of
+from tests.support.mcp_servers import connect, mcp_server
 from tests.support.sql import sql, transaction, write
 from tests.support.upstream import web_server
 
@@ -123,13 +125,29 @@ def test_what_was_masked_stays_masked(engine, api):
         auth={"type": "basic", "username": "u", "password": "{{ secrets.KEY }}"},
     )
     last = transform({"echo": "{{ steps.read.body.echo }}", "pin": "{{ steps.pin }}"})
-    steps = read, transform("{{ secrets.PIN }}", "pin"), ask(message="Use {{ secrets.KEY }}?"), last
+    steps = (
+        read,
+        transaction(transform("{{ secrets.PIN }}")) | {"name": "pin"},
+        ask(message="Use {{ secrets.KEY }}?"),
+        last,
+    )
     run = MemoryRun(engine, *steps)
     run.advance()
     assert run.open["ask"].question.text == "Use ***?"
     engine.change_secret("KEY", "another-long-secret")
     engine.change_secret("PIN", "1234")
     assert run.finish().result.structured == {"echo": "Basic ***", "pin": "***"}
+
+
+def test_a_server_is_connected_again_with_todays_credentials(engine):
+    with mcp_server(MODERN) as remote:
+        headers = {"Authorization": "'Bearer ' + secrets.KEY"}
+        echo = step("callMcpTool", server="remote", tool="echo", arguments={"width": 1})
+        last = transform("{{ [steps.remote.toolCount, message.structured['as'].endsWith('rotated-secret')] }}")
+        run = MemoryRun(engine, connect(remote.url, headers=headers, discover="now"), echo, ask(), echo, last)
+        run.advance()
+        engine.change_secret("KEY", "the-rotated-secret")
+        assert (text_of(run.finish().result), len(remote.calls)) == ("[6,true]", 2)
 
 
 def test_decimals_survive_a_wait(engine):
@@ -165,6 +183,19 @@ def test_a_rejection_does_not_make_retry_forget_a_siblings_payment(engine, api):
     run.advance()
     run.answer("again/0:both/block/q", "declined")
     assert (run.advance().failure.code, sent(api), run.statuses["pay"]) == ("boom", ["POST /pay"], "completed")
+
+
+def test_nor_does_a_failure_that_a_crash_came_just_after(engine, api):
+    failing = [ask("q"), step("http", url="{{ vars.api }}/missing")]
+    slow = [*(transform("{{ lists.range(30000).map(x, x).size() }}") for _ in range(2)), pay()]
+    both = container("parallel", "both", first=failing, second=slow)
+    run = MemoryRun(engine, container("retry", "again", {"delayMs": 0}, attempt=[both]))
+    run.advance()
+    run.answer("again/0:both/q")
+    run.advance()
+    assert b"http_error" in run.pages[-1]
+    assert b"errorOf" not in run.pages[-1], "only the step's end is stored, and not its containers'"
+    assert (run.finish().failure.code, sent(api)) == ("http_error", ["POST /pay", "GET /missing"])
 
 
 def test_a_siblings_failure_withdraws_the_question(engine):
