@@ -12,9 +12,9 @@ _has_the_step: dict[int, bool] = {}
 
 
 def waiting_count(user: User) -> int | None:
-    """None if this person has no use for the inbox."""
+    """None if this person has no use for the inbox. It counts no further than 100, since every page asks."""
     if (seen := inbox.seen_in_builder(user)).exists():
-        return inbox.waiting_for(user, seen).count()
+        return inbox.waiting_for(user, seen).order_by()[:100].count()
     live = set(pipelines_for(user, Permission.EDIT).exclude(live=None).values_list("live", flat=True))
     if unknown := live - _has_the_step.keys():
         likely = Release.objects.filter(pk__in=unknown, text__contains=f'"{Approval.type}"').only("text")

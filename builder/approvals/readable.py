@@ -85,7 +85,7 @@ class Readable:
     def _text(self, text: str, kind: str = "text") -> SafeString:
         shown = text[:_LONGEST_TEXT]
         self._characters_left -= len(shown)
-        drawn = format_html('<bdi class="{}">{}</bdi>', kind, visible(shown))
+        drawn = format_html('<bdi class="{}">{}</bdi>', "long" if len(shown) > 80 else kind, visible(shown))
         return drawn + self._rest(len(text) - len(shown), "characters")
 
     def _while_room(self, members: Iterable[Json]) -> Iterable[Json]:

@@ -10,9 +10,9 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 
 from builder.approvals import inbox
-from builder.approvals.readable import Readable
+from builder.approvals.readable import Readable, visible
 from builder.web.access import user_of
-from runtime.document.jsontext import encodable, pretty_json
+from runtime.document.jsontext import pretty_json
 
 _PAGE_SIZE = 25
 _TITLES = {"waiting": "Waiting for you", "others": "Waiting for others", "closed": "Recent"}
@@ -66,7 +66,7 @@ def approval_page(request: HttpRequest, approval_id: str, among: inbox.Rows, tem
     question, arguments = approval.opened.question, approval.opened.arguments
     if "whole" in request.GET:
         whole = {"title": question.text, "details": question.details, "arguments": arguments}
-        return HttpResponse(encodable(pretty_json(whole)), content_type="text/plain; charset=utf-8")
+        return HttpResponse(visible(pretty_json(whole)), content_type="text/plain; charset=utf-8")
     parts = {"title": Readable(question.text)}
     for name, value in (("details", question.details), ("arguments", arguments)):
         if value not in (None, "", {}):

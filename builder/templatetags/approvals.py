@@ -15,5 +15,5 @@ register.simple_tag(waiting_count, name="approvals_waiting")
 
 
 @register.filter
-def time_left(end: datetime) -> str:
-    return "under a minute" if (end - now()).total_seconds() < 60 else timeuntil(end)
+def time_left(end: datetime, units: int = 2) -> str:
+    return "under a minute" if (end - now()).total_seconds() < 60 else timeuntil(end, depth=units)

@@ -16,7 +16,7 @@ from runtime.gateway.mcp_server import McpServer
 from runtime.gateway.oauth import ProtectedResource, key_required, lacks_scopes, only_this_machine
 from runtime.gateway.peers import is_from_this_machine
 from runtime.gateway.refusals import Refusal, not_found
-from runtime.gateway.request import FROM_INSIDE, OUTER_PERSON, GatewayRequest
+from runtime.gateway.request import FROM_INSIDE, OUTER_IDENTITIES, OUTER_PERSON, GatewayRequest
 from runtime.outbound.relaying import PROJECT_HEADER, is_other_project
 
 
@@ -105,4 +105,6 @@ class AdmissionPolicy:
             self.catalog.note_use(key)
         if person := request.scope.get(OUTER_PERSON):
             caller = replace(caller, outer_person=person)
+        if identities := request.scope.get(OUTER_IDENTITIES):
+            caller = replace(caller, outer_identities=identities)
         return Admission(release, release.server, resource, environment.for_caller(caller), request.is_modern, key)
