@@ -30,6 +30,7 @@ from runtime.gateway.run_watch import Pause, RunWatch, Wishes
 from runtime.gateway.tasks import created_task
 from runtime.operations.matching import Match
 from runtime.operations.run_result import (
+    NEEDS_OTHER_CLIENT,
     RunResultOperation,
     come_back_for,
     may_answer_waiting,
@@ -52,7 +53,7 @@ def concerns_a_run(match: Match, message: JsonObject) -> bool:
         return False
     if (operation := match.operation) and operation.is_durable:
         return True
-    return message["params"].get("requestState") is not None or _asks_for_result(match)
+    return message["params"].get("requestState") is not None or match.name == GET_RUN_RESULT
 
 
 def allowance_for(match: Match | None, request: GatewayRequest, message: JsonObject) -> object:
@@ -60,10 +61,6 @@ def allowance_for(match: Match | None, request: GatewayRequest, message: JsonObj
     if request.is_modern and message["params"].get("requestState") is not None:
         return "tasks/update"
     return "tasks/get" if match and isinstance(match.operation, RunResultOperation) else message["method"]
-
-
-def _asks_for_result(match: Match) -> bool:
-    return match.name == GET_RUN_RESULT and match.kind.name == "tool" and not isinstance(match.operation, ToolOperation)
 
 
 class RefusedCall(Call):
@@ -91,7 +88,10 @@ class DurableRequest(CallRequest):
         self._runs = runs
         self._params: JsonObject = recorder.message["params"]
         self._state: str | None = self._params.get("requestState") if request.is_modern else None
-        self._is_tool, self._is_for_result = match.kind.name == "tool", _asks_for_result(match)
+        self._is_tool = match.kind.name == "tool"
+        # A release in which nothing waits may have a tool of its own by that name.
+        is_own_tool = isinstance(match.operation, ToolOperation)
+        self._is_for_result = self._is_tool and match.name == GET_RUN_RESULT and not is_own_tool
         self._faults: dict[str, str] = {}  # of the answers that this request brought, by the question's id
         self._is_cancelled = False
 
@@ -272,10 +272,12 @@ class DurableRequest(CallRequest):
         return self.outcome(reply, code, self._operation, run.id)
 
     def _unfinished(self, run: RunView) -> Result:
+        shows_forms = self._wishes().shows_forms
         if may_answer_waiting(self._operation):
-            links = [] if self._wishes().shows_forms else self._runs.links_of(run)
-            return waiting_result(run.id, links, any(each.question.kind == "approval" for each in run.questions))
-        # Its output schema does not admit that answer. It comes here when the process is stopping.
+            return waiting_result(run.id, [] if shows_forms else self._runs.links_of(run), run.questions)
+        # Its output schema does not admit that answer.
+        if asks_of(run) and not shows_forms:
+            raise StepError("cannot_ask", f"An earlier call is under way, but {NEEDS_OTHER_CLIENT}.")
         if not self._is_tool:
             next_step = "Ask for it afresh."
         elif self._operation.has_idempotency_key:

@@ -9,11 +9,13 @@ from runtime.document.schema_references import with_pointers
 from runtime.document.subschemas import subschemas
 from runtime.engine.operation import Operation
 from runtime.engine.plan import BlockPlan, PipelinePlan
+from runtime.engine.questions import OpenQuestion
 from runtime.engine.results import Result, text_block
 from runtime.engine.wait_checks import GET_RUN_RESULT
 from runtime.steps.approval import Approval
 
 WAIT_SECONDS = 20  # that a call waits for such a run. Clients commonly give up after 30 or 60.
+NEEDS_OTHER_CLIENT = "it waits for the user to answer a question, in a client that can show one"
 
 LISTED = types.Tool(
     name=GET_RUN_RESULT,
@@ -67,12 +69,14 @@ def come_back_for(run_id: str) -> str:
     return f'Do not repeat the call. Call {GET_RUN_RESULT} with runId "{run_id}" for its result.'
 
 
-def waiting_result(run_id: str, links: Sequence[JsonObject], needs_approval: bool) -> Result:
-    """`links` are the questions that the user must open, each with `message` and `url`."""
+def waiting_result(run_id: str, links: Sequence[JsonObject], questions: Sequence[OpenQuestion]) -> Result:
+    """`links` are to those of the open `questions` that the user must visit, each with `message` and `url`."""
     if links:
         state = "the user must answer. Show them each url in questions"
-    elif needs_approval:
+    elif any(each.question.kind == "approval" for each in questions):
         state = "it is waiting for someone to approve it. Tell the user, since that can take hours"
+    elif questions:
+        state = NEEDS_OTHER_CLIENT
     else:
         state = "it is still under way"
     answer: JsonObject = {"status": "waiting", "runId": run_id}

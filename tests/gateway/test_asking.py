@@ -1,17 +1,15 @@
 """How each kind of client is asked a question, and which answers count."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from mcp.types import ElicitResult, ErrorData
 
 from tests.support.cancelling import cancel, was_cancelled
-from tests.support.clients import ERAS, LEGACY, official_client, request_for, rpc
+from tests.support.clients import ERAS, LEGACY, official_client
 from tests.support.documents import container, pipeline, prompt, resource, schema, step, tool, transform
 from tests.support.durable import ask
-from tests.support.installation import plain_client
-from tests.support.waiting_calls import DECLINE, Rounds, accept, text_in
+from tests.support.waiting_calls import DECLINE, Rounds, accept, respond, streamed_call, text_in
 
 AMOUNT = ask("amount", message="How much?", schema=schema("n", n="integer"))
 PAID = step("store", "paid", action="increment", key="{{ args.order }}", scope="pipeline")
@@ -127,28 +125,6 @@ def test_an_answer_reaches_its_run_after_a_deploy_has_taken_the_question_out(too
     asked = client.call()
     toolrail.deploy(document | {"tools": [tool("t", transform("paid unasked"))]})
     assert text_in(client.answer(asked, {"sure": DECLINE})).startswith("declined")
-
-
-def streamed_call(url, key, name):
-    """Yields the headers of an older client's session, and then each message on its call's stream."""
-    hello = {
-        "protocolVersion": LEGACY,
-        "capabilities": {"elicitation": {}},
-        "clientInfo": {"name": "a", "version": "1"},
-    }
-    headers = {"apikey": key}
-    headers["mcp-session-id"] = rpc(url, "initialize", hello, LEGACY, headers).headers["mcp-session-id"]
-    yield headers
-    sent = request_for("tools/call", {"name": name}, LEGACY, headers)
-    with plain_client() as http, http.stream("POST", url, **sent) as response:
-        yield from (json.loads(line[5:]) for line in response.iter_lines() if line.startswith("data:"))
-
-
-def respond(url, headers, request, result):
-    with plain_client() as http:
-        return http.post(
-            url, json={"jsonrpc": "2.0", "id": request["id"], "result": result}, headers=headers
-        ).status_code
 
 
 def test_a_response_on_a_stream_counts_once_and_only_from_its_caller(url, keys):

@@ -74,7 +74,7 @@ def test_an_output_schema_keeps_its_meaning_beside_the_waiting_answer():
     tree = {"$id": "https://example.com/tree", "$defs": {"size": {"$anchor": "size", "type": "integer"}}}
     tree |= schema("size", size={"$ref": "#size"}, child={"$ref": "#"}, twin={"$ref": "#/properties/size"})
     fits = jsonschema.Draft202012Validator(run_result.or_waiting(tree)).is_valid
-    waiting = run_result.waiting_result("1", [{"url": "u"}], False).structured
+    waiting = run_result.waiting_result("1", [{"url": "u"}], ()).structured
     assert fits(waiting)
     assert fits({"size": 1, "twin": 1, "child": {"size": 2}})
     assert not any(map(fits, [{}, {"size": "1"}, {"size": 1, "twin": "1"}, {"size": 1, "child": waiting}]))
@@ -87,6 +87,11 @@ def test_a_person_whose_client_shows_no_forms_is_given_a_link_at_once(serve, mon
     assert json.loads(text_in(Rounds(server.url, {}).call()))["questions"] == [link]
     assert server.runs.started[0].can_ask
     assert link["url"] in Rounds(server.url, TASKS).send("tasks/get", taskId="run-1")["statusMessage"]
+
+
+def test_a_client_without_forms_that_joins_a_run_with_a_question_is_told_why_it_cannot_go_on(serve):
+    server = serve(KEYED | {"flows": tool("t", ask())["flows"]}, "ask")
+    assert text_in(Rounds(server.url, {}).call(id=1)).startswith("cannot_ask: An earlier call is under way")
 
 
 def test_a_caller_who_has_lost_the_tools_scopes_cannot_follow_its_run(serve, monkeypatch):

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.cancelling import call, cancel, new_session, was_cancelled
-from tests.support.documents import pipeline, step, tool
+from tests.support.documents import pipeline, step, tool, transform
+from tests.support.durable import ask
 from tests.support.history import wait_for_runs
 from tests.support.installation import Installation
 from tests.support.processes import wait_until
 from tests.support.topology import metric
 from tests.support.upstream import web_server
+from tests.support.waiting_calls import Rounds, accept, respond, streamed_call, text_in
 
 CALLS = 8
 
@@ -93,6 +95,18 @@ def test_the_answer_says_when_the_call_had_already_written(topology, upstream):
         wait_until(lambda: upstream.requests)
         cancel(other, {})
     assert answer.result()["error"]["message"].startswith("The outcome is unknown")
+
+
+def test_the_answer_to_a_question_may_reach_another_replica_too(topology):
+    document = pipeline(tool("t", ask("sure"), transform("Paid.")), apiKey=True)
+    topology.builder.put(document).raise_for_status()
+    key = topology.builder.key_for(document)
+    one, other = at_each(topology, document)
+    asked = Rounds(one, key=key).call()
+    assert text_in(Rounds(other, key=key).answer(asked, {"sure": accept()})) == "Paid."
+    stream = streamed_call(one, key, "t")
+    assert respond(other, next(stream), next(stream), accept()) == 202
+    assert [text_in(each["result"]) for each in stream] == ["Paid."]
 
 
 def test_it_is_stopped_among_uvicorns_workers_on_sqlite_with_no_redis(tmp_path, upstream):

@@ -1,6 +1,7 @@
 """Calls of tools that wait, request by request, and a gateway whose runs a test moves by hand."""
 
 import asyncio
+import json
 import socket
 import threading
 import time
@@ -12,7 +13,8 @@ import uvicorn
 from runtime.durable.runs import DurableRuns, RunView, Unavailable
 from runtime.engine.questions import OpenQuestion
 from runtime.steps.waiting import Question
-from tests.support.clients import message_of, rpc
+from tests.support.clients import LEGACY, message_of, request_for, rpc
+from tests.support.installation import plain_client
 from tests.support.processes import wait_until
 
 FORMS = {"elicitation": {}}
@@ -51,6 +53,28 @@ class Rounds:
 
     def task_once(self, task, status):
         return wait_until(lambda: (now := self.send("tasks/get", taskId=task["taskId"]))["status"] == status and now)
+
+
+def streamed_call(url, key, name):
+    """Yields the headers of an older client's session, and then each message on its call's stream."""
+    hello = {
+        "protocolVersion": LEGACY,
+        "capabilities": {"elicitation": {}},
+        "clientInfo": {"name": "a", "version": "1"},
+    }
+    headers = {"apikey": key}
+    headers["mcp-session-id"] = rpc(url, "initialize", hello, LEGACY, headers).headers["mcp-session-id"]
+    yield headers
+    sent = request_for("tools/call", {"name": name}, LEGACY, headers)
+    with plain_client() as http, http.stream("POST", url, **sent) as response:
+        yield from (json.loads(line[5:]) for line in response.iter_lines() if line.startswith("data:"))
+
+
+def respond(url, headers, request, result):
+    with plain_client() as http:
+        return http.post(
+            url, json={"jsonrpc": "2.0", "id": request["id"], "result": result}, headers=headers
+        ).status_code
 
 
 def open_question(kind):
