@@ -81,7 +81,7 @@ class TaskRequest:
             return {"status": "working"}
         if run.status == "cancelled":
             return {"status": "cancelled", "statusMessage": run.result.content[0]["text"]}
-        if run.code == "internal_error":
+        if run.code == "internal_error" and run.result.is_error:
             return _failed(run.result.content[0]["text"])
         try:
             result = tool_results.encoded(tool_results.fitted(run.result, self._revision, None), self._revision)
