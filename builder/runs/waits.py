@@ -9,6 +9,7 @@ from django.db.models import Case, Count, QuerySet, When
 from django.utils import timezone
 
 from builder.pipelines import audit
+from builder.runs.waterfall import LONG_MS
 from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.document.kinds import qualified_name
 from runtime.document.problems import shorten
@@ -20,7 +21,6 @@ from runtime.store.vault import WrongSecretKey
 
 NOT_CANCELLED = "Nothing was cancelled: the run has ended, is being cancelled already, or is not one that can wait."
 MOST_SHOWN = 50
-LONG_MS = 5_000  # A shorter Wait is a step like any other.
 _BY_ERROR = {"declined": "declined", "rejected": "declined", "expired": "expired"}
 _WORDS = {
     "open": "Waiting",
@@ -42,12 +42,13 @@ class Wait:
     since: datetime
     until: datetime | None  # when it ended, or while it is open, when it will at the latest
     position: int | None = None  # in the run's list of steps
+    address: str = ""  # as in a question's key, such as each/2:boss
     question_id: str | None = None
     text: str = ""
     approvers: tuple[str, ...] = ()
     by: str = ""
     comment: str = ""
-    fields: Json = None
+    answers: tuple[tuple[str, str], ...] = ()  # by field
 
     @property
     def outcome(self) -> str:
@@ -61,12 +62,16 @@ class Wait:
 
 def waits_of(run: Run, detail: JsonObject, state: DurableRun | None) -> list[Wait]:
     """The open ones first. Texts and answers come only from history, which hides more than a question does."""
-    recorded = [_recorded(run, position, step) for position, step in enumerate(detail.get("steps", []))]
-    waits = [wait for wait in recorded if wait]
+    steps = detail.get("steps", [])
+    recorded = [(position, _recorded(run, position, step)) for position, step in enumerate(steps)]
+    waits = [replace(wait, address=_address_of(steps, position)) for position, wait in recorded if wait]
     if state:
         rows = questions.all_questions().filter(run=state)
         for row in rows.order_by(Case(When(status="open", then=0), default=1), "asked_at")[: MOST_SHOWN + 1]:
             _merge(waits, row, with_comment=bool(detail.get("payloads")))
+        # History may not show a Wait's settings yet. If nothing else is open, the run wakes when that ends.
+        if len(still_open := [wait for wait in waits if wait.status == "open"]) == 1 and not still_open[0].until:
+            waits[waits.index(still_open[0])] = replace(still_open[0], until=state.wake_at)
     return sorted(waits, key=lambda wait: (wait.status != "open", wait.since))
 
 
@@ -95,12 +100,20 @@ def _recorded(run: Run, position: int, step: JsonObject) -> Wait | None:
         return wait if status == "open" or step["durationMs"] > LONG_MS else None
     wait = replace(wait, text=shorten(as_text(settings.get("title") or settings.get("message") or ""), 300))
     if kind == "ask":
-        return replace(wait, fields=step.get("output"))
+        return replace(
+            wait, answers=tuple((name, as_text(each)) for name, each in _members(step.get("output")).items())
+        )
     decision = _members(step.get("output") or error.get("details"))
     approvers = tuple(map(as_text, named)) if isinstance(named := settings.get("approvers"), list) else ()
     return replace(
         wait, approvers=approvers, by=as_text(decision.get("by", "")), comment=as_text(decision.get("comment", ""))
     )
+
+
+def _address_of(steps: list[JsonObject], position: int) -> str:
+    step = steps[position]
+    own: str = step["name"] if step["turn"] is None else f"{step['turn']}:{step['name']}"
+    return own if step["parent"] is None else f"{_address_of(steps, step['parent'])}/{own}"
 
 
 def _merge(waits: list[Wait], row: StoredQuestion, with_comment: bool) -> None:
@@ -109,11 +122,12 @@ def _merge(waits: list[Wait], row: StoredQuestion, with_comment: bool) -> None:
         asked = questions.read(row)
     except WrongSecretKey:
         return  # The run's own `problem` says so.
-    name = re.sub(r".*[/:]|~\d+$", "", asked.opened.key)
-    alike = [each for each in waits if (each.kind, each.step, each.question_id) == (row.kind, name, None)]
+    # The counts tell apart repeats that came one after another, which their times do too.
+    address = re.sub(r"[~!]\d+", "", asked.opened.key)
+    alike = [each for each in waits if (each.address, each.question_id) == (address, None)]
     if wait := min(alike, key=lambda each: abs(each.since - row.asked_at), default=None):
         waits.remove(wait)
-    wait = wait or Wait(row.kind, name, asked.status, row.asked_at, None)
+    wait = wait or Wait(row.kind, re.split("[/:]", address)[-1], asked.status, row.asked_at, None)
     comment = asked.answer.comment if asked.answer and with_comment and wait.status == "open" else wait.comment
     wait = replace(wait, status=asked.status, until=row.closed_at or row.expires_at, question_id=str(row.pk))
     waits.append(replace(wait, approvers=asked.opened.question.approvers, by=row.decided_by, comment=comment))

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from builder.runs.waits import LONG_MS
 from runtime.document.jsontext import JsonObject
-from runtime.history.idle import WAITING_TYPES, idle_spans
+from runtime.history.idle import idle_spans, is_a_wait
 from runtime.steps.base import StepType
 from runtime.steps.registry import step_types
 
+LONG_MS = 5_000  # A shorter wait is drawn like any other step.
 _MIN_WIDTH = 0.6
 _SHARE_OF_A_WAIT = 0.4  # of the time that the run worked
 _TURNS = {"forEach": "item", "loop": "pass", "retry": "attempt", "transaction": "attempt"}
@@ -44,7 +44,7 @@ class Row:
 
     @property
     def is_long_wait(self) -> bool:
-        return self.step["type"] in WAITING_TYPES and self.step["durationMs"] > LONG_MS
+        return is_a_wait(self.step) and self.step["durationMs"] > LONG_MS
 
     @property
     def place(self) -> str:

@@ -7,13 +7,18 @@ from runtime.document.jsontext import JsonObject
 WAITING_TYPES = ("ask", "approval", "wait")
 
 
+def is_a_wait(step: JsonObject) -> bool:
+    """A step of another type can wait too, as when it follows a remote tool's task."""
+    return bool(step["status"] == "waiting" or (step["type"] in WAITING_TYPES and step["status"] != "skipped"))
+
+
 def idle_spans(steps: list[JsonObject], length_ms: float, longer_than_ms: float) -> Iterator[tuple[float, float]]:
     """The start and end of each time in which no step worked. Only a run with a step that waits has any."""
-    if not any(step["type"] in WAITING_TYPES and step["status"] != "skipped" for step in steps):
+    if not any(map(is_a_wait, steps)):
         return
     containers, spans = {step["parent"] for step in steps}, []
     for position, step in enumerate(steps):
-        works = position not in containers and step["type"] not in WAITING_TYPES
+        works = position not in containers and not is_a_wait(step)
         spans.append((step["startMs"], step["startMs"] + step["durationMs"] * works))
     busy_until = 0.0
     for start, end in [*sorted(spans), (length_ms, length_ms)]:
