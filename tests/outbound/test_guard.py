@@ -156,7 +156,14 @@ HTTP_CLIENTS = (
 )
 GUARD = ("client", "transport", "sample_api", "sdk_transport", "redirects", "pool", "sockets")
 # They hand an SDK a client from `sdk_transport`. The tests of their steps show that the egress rule holds for them.
-BORROWERS = ("mcp/wire", "mcp/connection", "models/exchange", "models/openai_api", "models/anthropic_api")
+BORROWERS = (
+    "mcp/wire",
+    "mcp/connection",
+    "mcp/session",
+    "models/exchange",
+    "models/openai_api",
+    "models/anthropic_api",
+)
 # They put a transport of their own on top of the guarded one, as tests/connections shows.
 WRAPPERS = ("token_requests", "connections/client", "connections/transports")
 # They only read or build a URL, a TLS context, a request or a reply.
