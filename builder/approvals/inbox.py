@@ -93,7 +93,7 @@ def named_for(user: User, gateway: str) -> Rows:
 def seen_in_builder(user: User) -> Rows:
     """Also those of the projects that this person edits."""
     edited = Q(run__pipeline__project__in=projects_for(user, Permission.EDIT))
-    return questions.all_questions("approval").filter(approvers.names(user) | edited)
+    return questions.all_questions("approval").filter(approvers.names(user) | edited, is_test=False)
 
 
 def is_for(user: User) -> Q:

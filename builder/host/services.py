@@ -99,8 +99,9 @@ def build_services(settings: Environment) -> Services:
     cancel_relay = CancelRelay()
     cancellations = Cancellations(cancel_relay.send)
     subscriptions = StoredSubscriptions()
+    urls = gateway_urls | {"builder": settings.builder.url}
     durable_runs = RunKeeper(
-        catalog, directory, capacity, shutdown, gateway_urls, settings.data_dir / "workers", settings.takeover_seconds
+        catalog, directory, capacity, shutdown, urls, settings.data_dir / "workers", settings.takeover_seconds
     )
 
     rate_limits = RateLimits(shared_counts)

@@ -21,6 +21,7 @@ from runtime.engine.plan import StepPlan
 from runtime.engine.questions import OpenQuestion
 from runtime.engine.step_run import StepRun
 from runtime.engine.trace import StepRecord, new_run_id
+from runtime.outbound.mcp.tasks import RemoteTask
 from runtime.steps.base import Reply, StepError
 from runtime.steps.waiting import Answer, Question, Suspended
 
@@ -95,26 +96,17 @@ class TrialState(RunState):
 class _TrialStep(JournaledStep):
     executor: "_TrialExecutor"
 
-    _is_setting_timer = False
-
-    async def perform(self) -> Json:
+    async def sleep(self, seconds: float) -> None:
         try:
-            return await super().perform()
+            await super().sleep(seconds)
         except Suspended as suspension:
-            if suspension.wake_at is not None:  # The step itself comes here before its containers do.
-                self.executor.sleepers.setdefault(suspension.wake_at, self.plan.name)
+            if suspension.wake_at is not None:
+                self.executor.sleepers[suspension.wake_at] = self.plan.name
             raise
 
-    async def sleep(self, seconds: float) -> None:
-        self._is_setting_timer = True
-        await super().sleep(seconds)
-
-    def remember(self, value: Json) -> Json:
-        """A timer's end is kept by the test's own clock, so that each skip brings it nearer."""
-        if not self._is_setting_timer:
-            return super().remember(value)
-        self._is_setting_timer, skipped = False, self.executor.skipped_seconds
-        return super().remember(value + skipped) - skipped
+    async def wait_for_task(self, task: RemoteTask, seconds: float, most: float) -> bool:
+        """In memory, since another server's time cannot be skipped."""
+        return await StepRun.wait_for_task(self, task, seconds, most)
 
     async def answer(self) -> Answer:
         self.executor.askers[self._question_id] = self.record
@@ -130,7 +122,10 @@ class _TrialExecutor(JournalExecutor):
         self.askers: dict[str, StepRecord] = {}  # by the question's id
         self.sleepers: dict[float | None, str] = {}  # the steps' names, by when they wake
         self._pinned = PinnedExecutor(state.pins)
-        self.skipped_seconds = state.progress.skipped_seconds
+        self._skipped_seconds = state.progress.skipped_seconds
+
+    def timer_time(self) -> float:
+        return time.time() + self._skipped_seconds
 
     def runs_for_real(self, step: StepPlan) -> bool:
         return self._pinned.runs_for_real(step)

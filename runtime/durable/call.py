@@ -60,7 +60,6 @@ class DurableCall(Call):
         self._executor = self.executor_class(state, operation.timeout_ms / 1000, self._abandon_run)
         super().__init__(operation, name, arguments, environment, progress_sink, parent_span, None, self._executor)
         self.trace.started_at = state.started_at
-        self.suspension: Suspended | None = None
         self._journal = state.journal
         self._has_diverged = False
         journaled = self._journal.earlier.get(INTERRUPTION)

@@ -1,6 +1,7 @@
 """What the steps of a durable run share while one process advances it."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -54,6 +55,10 @@ class JournalExecutor(Executor):
     async def execute(self, step: StepRun) -> Json | Reply:
         assert isinstance(step, JournaledStep)
         return await step.execute()
+
+    def timer_time(self) -> float:
+        """The time by which a Wait ends. A test can move it on."""
+        return time.time()
 
     async def go_live(self) -> None:
         """Holds a branch back until all have been replayed.

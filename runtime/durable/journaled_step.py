@@ -242,14 +242,15 @@ class JournaledStep(StepRun):
         await outcomes.announce_write(self, effects.UNKNOWN_WRITE)
 
     async def sleep(self, seconds: float) -> None:
-        until = self.remember(time.time() + seconds)
+        now = self.executor.timer_time
+        until = self.remember(now() + seconds)
         key, has_slept = await self._recalled()
         if has_slept:
             return
-        pause = min(until - time.time(), self.seconds_left)
+        pause = min(until - now(), self.seconds_left)
         if self._leaves_memory_for(pause):
             raise Suspended(wake_at=time.time() + pause)
-        await asyncio.sleep(until - time.time())
+        await asyncio.sleep(until - now())
         self.journal.put(key, True)
 
     async def put_question(self, question: Question) -> tuple[str, float]:

@@ -24,6 +24,7 @@ from runtime.expressions.values import ExpressionError
 from runtime.outbound import fetched_bytes, relaying, writes
 from runtime.outbound.sql import sessions
 from runtime.steps.base import Reply, Responded, StepError
+from runtime.steps.waiting import Suspended
 from runtime.telemetry import tracing
 
 logger = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ running: set[asyncio.Task[None]] = set()
 
 class Call:
     """Starts at once, in a task of its own. `name` is the one that the caller asked for, such as an alias."""
+
+    suspension: Suspended | None = None  # what a durable one waits for, once its task has ended with no reply
 
     def __init__(
         self,

@@ -26,7 +26,7 @@ class RunEnvironment:
     stand_ins: Mapping[str, Caller] = field(default_factory=dict)
     connections: Connections = field(default_factory=dict)
     project_mark: str = ""  # for relaying.PROJECT_HEADER; empty while the installation has one project
-    attendant: Attendant | None = None  # in Chat and the Test tab
+    attendant: Attendant | None = None  # in Chat. The Test tab has none, so it fails where a live call would.
 
     def for_caller(self, caller: Caller) -> "RunEnvironment":
         """What `dataclasses.replace` gives, at a fifth of the cost."""

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from runtime.access.caller import Caller
-from runtime.durable.call import DurableCall
 from runtime.engine.call import Call
 from runtime.history.calls import entry_of
 from runtime.history.entry import Entry, Origin
@@ -68,7 +67,7 @@ class Recorder:
                     if self._followed.items.get(run_id) is not followed:
                         continue  # It was pushed out and counted as dropped, or a test that waited has gone on.
                     self._followed.pop(followed.origin.slug, run_id)
-                if isinstance(followed.call, DurableCall) and followed.call.suspension:
+                if followed.call.suspension:
                     yield replace(
                         entry_of(followed.call, followed.origin, followed.caller, now + TEST_WAITING_SECONDS),
                         status="waiting",

@@ -47,7 +47,7 @@ def recording_of(step: JsonObject, detail: JsonObject, hidden: Hide) -> JsonObje
     place = place_of((each["block"], each["name"], each["turn"]) for each in _lineage_of(step, detail["steps"]))
     if {"output", "outputDecimals", "error"} & set(step.get("cut", ())):
         raise NoTest(f"What the step {place} gave {WAS_CUT}")
-    recording = {"step": place.step, **({"turns": place.turns} if place.turns else {})}
+    recording: JsonObject = {"step": place.step, **({"turns": place.turns} if place.turns else {})}
     recording |= {key: step[key] for key in ("pinned", "afterMs") if key in step}
     outcome = _outcome_of(step, detail)
     recording |= {key: hidden(value) for key, value in outcome.items()}

@@ -239,7 +239,7 @@ class StepContext(Protocol):
 
     @property
     def has_attendant(self) -> bool:
-        """Whether a person is watching the run, as in Chat and the Test tab."""
+        """Whether a person is watching the run, as in Chat."""
 
     async def ask_attendant(self, question: Question, asker: str) -> Answer: ...
 

@@ -47,8 +47,8 @@ class Retention:
 
 
 def mark_interrupted() -> set[str]:
-    """Ends the runs whose process has stopped renewing them. Returns their pipelines' slugs."""
-    stale = Run.objects.filter(status="running", stale_at__lt=timezone.now())
+    """Ends the runs whose process has stopped renewing them, and abandoned tests. Returns their pipelines' slugs."""
+    stale = Run.objects.filter(status__in=UNFINISHED, stale_at__lt=timezone.now())
     if slugs := set(stale.values_list("slug", flat=True)):
         stale.update(status="interrupted", stale_at=None)
     return slugs

@@ -1,14 +1,17 @@
 """Tests of tools that wait, through the panel's requests and the API."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.documents import container, pipeline, schema, step, tool, transform
 from tests.support.durable import approval, ask
 from tests.support.installation import plain_client
+from tests.support.models import model_api
 from tests.support.processes import wait_until
 from tests.support.upstream import web_server
+from tests.support.web import submit
 from tests.testing.test_panel import Panel
 
 DAY_MS = 86_400_000
@@ -54,6 +57,7 @@ def test_an_answer_counts_once_and_its_link_asks_nothing_of_an_approver(toolrail
     run, [question] = ids_in(panel.send("run"))
     with plain_client() as stranger:
         assert "This was a test" in stranger.get(server.requests[0].body.decode()).text
+    assert toolrail.api.get("approvals").json()["results"] == []
     wait_until(lambda: toolrail.api.get(f"runs/{run}").json().get("status") == "waiting")
     assert "run-ok" in panel.send("answer", run=run, question=question, outcome="accepted")
     assert "no longer waiting" in panel.send("answer", run=run, question=question, outcome="accepted")
@@ -79,7 +83,7 @@ def test_pins_hold_across_a_wait_and_a_pinned_approval_asks_nobody(toolrail, ser
 
 
 def test_the_api_says_which_answer_is_missing_and_goes_on_from_there(toolrail, server):
-    test = start(toolrail, post(server, "pay"), ask("q", schema=schema(n="integer")), idempotencyKey="'same'")
+    test = start(toolrail, post(server, "pay"), ask("q", schema=schema(n="integer")), idempotencyKey="args")
     first = test(answers={"q": ACCEPTED | {"fields": {"n": "two"}}})
     assert (first["status"], first["questions"][0]["text"]) == ("waiting", "Go ahead?")
     assert first["missing"][0].startswith("The step q needs an answer. The answer does not fit the form.")
@@ -128,3 +132,38 @@ def test_a_test_is_saved_with_its_answers_and_recorded_again_with_them(toolrail,
     record_again(lambda flow: flow[0]["with"].update(title="Other")).raise_for_status()
     assert toolrail.api.post(f"{test.url}/verify", json={}).json()["passed"]
     assert "The step new needs an answer" in record_again(lambda flow: flow.insert(0, ask("new"))).text
+
+
+def test_in_chat_the_person_answers_and_approves_and_no_inbox_has_it(toolrail, browser_of_admin, server):
+    notify = [post(server, "mail", text="{{ message.url }}")]
+    steps = ask("q", schema=schema(reason="string")), approval("boss", notify, approvers=["admin"])
+    toolrail.deploy(document := pipeline(tool("t", *steps, transform("{{ steps.q.reason }} {{ steps.boss.by }}"))))
+
+    def chat(action, **fields):
+        url = f"/pipelines/{document['slug']}/chat"
+        return submit(browser_of_admin, url, action=action, ticket="k", **fields).raise_for_status().text
+
+    def question(text):
+        wait_until(lambda: text in chat("questions"))
+        return re.search(r'data-question="([^"]+)"', chat("questions"))[1]
+
+    with model_api("openai") as model, ThreadPoolExecutor(1) as pool:
+        toolrail.api.post("models", json={"model": "small", "baseUrl": model.base_url}).raise_for_status()
+        model.will([("t", {})], "Done.")
+        turn = pool.submit(chat, "say", message="Refund it.")
+        asked = question("Go ahead?")
+        chat("answer", question=asked, outcome="accepted", **{f"q-{asked}-reason": "torn"})
+        asked = question("Agree?")
+        assert toolrail.api.get("approvals").json()["results"] == []
+        chat("answer", question=asked, outcome="accepted")
+        assert "You approved: <bdi>Agree?" in turn.result()
+        assert (len(model.bodies), model.results) == (2, ["torn admin"])
+    assert server.requests[0].body.decode() == f"{toolrail.builder}/test-approval/{document['slug']}"
+    assert "approved in Chat" in toolrail.api.get("audit").text
+
+    [run] = toolrail.api.get("runs", params={"pipeline": document["slug"], "tool": "t"}).json()["results"]
+    saved = toolrail.api.post(f"pipelines/{document['slug']}/tests", json={"run": run["id"]}).json()["test"]
+    assert [each["answer"] for each in saved["recorded"][:2]] == [
+        ACCEPTED | {"fields": {"reason": "torn"}},
+        ACCEPTED | {"by": "admin"},
+    ]

@@ -62,8 +62,8 @@ class ChatAttendant:
         return answer
 
     async def wait_for_task(self, task: RemoteTask, seconds: float) -> bool:
-        run_id, find = task.run_id or "", self._approvals_of
-        if not (approvals := await sync_to_async(find)(run_id) if run_id else []):
+        run_id = task.run_id or ""
+        if not (approvals := await sync_to_async(self._approvals_of)(run_id) if run_id else []):
             self.task_note = task.message or ""
             try:
                 await asyncio.sleep(seconds)
@@ -79,8 +79,8 @@ class ChatAttendant:
 
     def _approvals_of(self, run_id: str) -> list[JsonObject]:
         """Only where this person's made-up caller made the call. Any other approval is for its approvers."""
-        asked = [questions.read(row) for row in questions.all_questions().filter(pk__in=_open_ids(run_id)).reverse()]
-        own = (each.opened for each in asked if each.caller.is_test and each.caller.tester == self._tester)
+        rows = questions.all_questions().filter(pk__in=_open_ids(run_id), is_test=True, caller_subject=self._tester)
+        own = (questions.read(row).opened for row in rows.reverse())
         return [described(each.question, each.id, each.key) for each in own]
 
     def _decide(self, approval: JsonObject, answer: Answer) -> None:
@@ -97,6 +97,7 @@ class ChatAttendant:
         ids, ends_at = [each["id"] for each in shown], time.monotonic() + min(seconds, LONGEST_WAIT_SECONDS)
         await sync_to_async(self._show)(shown)
         self.open_ids = self.open_ids + ids
+        answers: dict[str, Answer] = {}
         try:
             while not (answers := await sync_to_async(_answers_to)(ids)) and not await sync_to_async(have_changed)():
                 if time.monotonic() > ends_at:
@@ -106,8 +107,7 @@ class ChatAttendant:
                     await asyncio.sleep(_POLL_SECONDS)
         finally:
             self.open_ids = [each for each in self.open_ids if each not in ids]
-        # The others stay on the page, with whatever is typed in them, for as long as they are open.
-        await sync_to_async(self._withdraw)(ids, answers)
+            await sync_to_async(self._withdraw)(ids, answers)
         self.answered += [
             {"kind": each["kind"], "text": each["text"], "outcome": answers[each["id"]].outcome}
             for each in shown
@@ -124,6 +124,7 @@ class ChatAttendant:
             )
 
     def _withdraw(self, ids: list[str], answers: dict[str, Answer]) -> None:
+        """An approval that is still open stays on the page, with whatever is typed in it."""
         still_open = questions.all_questions().filter(questions.is_open(), pk__in=set(ids) - answers.keys())
         ChatQuestion.objects.filter(pk__in=ids).exclude(pk__in=still_open.values("pk")).delete()
 

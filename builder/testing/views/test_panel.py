@@ -193,7 +193,9 @@ def _waiting(request: HttpRequest, pipeline: Pipeline, block: Block) -> JsonObje
     if (waiting := waiting_trial(pipeline, user_of(request), block.key)) is None:
         return None
     progress = waiting.progress
-    seconds = max(0, (progress.wake_at or 0) - time.time())
+    # A Wait that ended while nobody watched needs a press. One that has only just ended does not.
+    least = 0.001 if request.POST.get("action") in ("run", *_REACTIONS) and progress.wake_at else 0
+    seconds = max(least, (progress.wake_at or 0) - time.time())
     return {
         "run_id": progress.run_id,
         "questions": [with_form(question, request.POST) for question in progress.questions],

@@ -92,6 +92,7 @@ class StoredQuestion(models.Model):
     expires_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
     decided_by = models.CharField(max_length=200, default="")
+    is_test = models.BooleanField(default=False)  # asked of a made-up caller's tester, in Chat, and in no inbox
     caller_subject = models.CharField(max_length=64, default="")  # of the person behind the call, if there is one
     ciphertext = models.TextField()
     answer = models.TextField(default="")  # encrypted too

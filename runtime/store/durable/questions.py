@@ -92,10 +92,11 @@ def store(run_id: UUID, opened: OpenQuestion, caller: Caller, cipher: RunCipher,
         asked_at=moment(opened.asked_at),
         expires_at=moment(opened.expires_at),
         closed_at=None if is_wanted else timezone.now(),
+        is_test=caller.is_test,
         caller_subject=caller.person.subject if caller.person else "",
         ciphertext=cipher.encrypt({"opened": question_json(opened), "caller": caller_json(caller)}),
     )
-    if row.kind == "approval":
+    if row.kind == "approval" and not row.is_test:
         approval_stored.send(None, row=row, approvers=opened.question.approvers, caller=caller)
     return len(row.ciphertext)
 

@@ -107,7 +107,7 @@ def forget_workers(workers: Collection[UUID]) -> None:
 
 def counts() -> Counts:
     waiting = DurableRun.objects.filter(status="waiting")
-    approvals = StoredQuestion.objects.filter(is_open(), kind="approval")
+    approvals = StoredQuestion.objects.filter(is_open(), kind="approval", is_test=False)
     return Counts(
         _by(waiting, "pipeline__slug"),
         _by(waiting.exclude(problem=""), "pipeline__slug"),

@@ -112,8 +112,9 @@ class Worker:
         return run_id, started_at
 
     def _first_stretch(self, run: NewRun, hold: Hold, started_at: float) -> Stretch:
-        stretch = self._stretch(hold, StoredCall.of(run), [])
-        state = RunState(str(hold.run_id), started_at, stretch.journal, self._url_of(run.operation), run.can_ask)
+        stretch = self._stretch(hold, stored := StoredCall.of(run), [])
+        url_of = self._url_of(run.operation, stored)
+        state = RunState(str(hold.run_id), started_at, stretch.journal, url_of, run.can_ask)
         stretch.call = DurableCall(
             run.operation, run.name, run.arguments, run.environment, state, run.progress_sink, run.parent_span
         )
@@ -196,7 +197,7 @@ class Worker:
         stored, run = stretch.stored, due.run
         environment = due.snapshot.environment_of(due.live.project_id)
         environment = replace(environment, caller=stored.caller, has_large_input=run.size > BYTES_PER_SLOT)
-        heading = str(run.pk), run.created_at.timestamp(), stretch.journal, self._url_of(due.operation)
+        heading = str(run.pk), run.created_at.timestamp(), stretch.journal, self._url_of(due.operation, stored)
         state = RunState(*heading, stored.can_ask, claim.answers, interruption)
         stretch.is_interrupted = interruption is not None
         stretch.call = DurableCall(due.operation, stored.name, stored.arguments, environment, state)
@@ -223,7 +224,9 @@ class Worker:
         self.spawn(run())
         self._on_change(run_id, slug)
 
-    def _url_of(self, operation: Operation) -> Callable[[str], str]:
+    def _url_of(self, operation: Operation, stored: StoredCall) -> Callable[[str], str]:
+        if stored.caller.is_test:  # Its tester decides in Chat, so the link says only that.
+            return lambda _: f"{self._gateway_urls['builder']}/test-approval/{stored.origin.slug}"
         url = self._gateway_urls[control.portal_gateway(operation)]
         return lambda question_id: f"{url}/auth/approvals/{question_id}"
 

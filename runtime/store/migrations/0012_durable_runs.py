@@ -91,6 +91,7 @@ class Migration(migrations.Migration):
                 ("expires_at", models.DateTimeField()),
                 ("closed_at", models.DateTimeField(null=True)),
                 ("decided_by", models.CharField(default="", max_length=200)),
+                ("is_test", models.BooleanField(default=False)),
                 ("caller_subject", models.CharField(default="", max_length=64)),
                 ("ciphertext", models.TextField()),
                 ("answer", models.TextField(default="")),

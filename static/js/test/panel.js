@@ -69,7 +69,7 @@ function draw(html, sent) {
 // On the screen, which holds both the panel and the path on the canvas.
 const markOutdated = (isOutdated) => panel.closest(".editor-screen").toggleAttribute("data-test-outdated", isOutdated);
 
-// A test goes on by itself only while it is on the screen, since its next steps have real effects.
+// A test goes on by itself only while the panel holds it, since its next steps have real effects.
 function setAlarm() {
   clearTimeout(alarm);
   const waiting = element("test-waiting");
@@ -161,7 +161,7 @@ async function follow(action, extra, answer) {
   if (stopper.signal.aborted && !isAnswered) clear("Stopped. Steps that had already run are not undone.");
   // The focus is not taken from someone who has gone on to work elsewhere.
   if (action !== "wake" && (panel.contains(document.activeElement) || document.activeElement === document.body)) {
-    if (action !== "run") element("test-run")?.focus();
+    if (action !== "run") element("show-reply").focus();
     focusQuestion(element("test-steps"));
   }
   document.dispatchEvent(new Event("trial:finished"));
