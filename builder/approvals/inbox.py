@@ -68,7 +68,8 @@ class ShownApproval:
         """Those of `person`, `name`, `subject`, `email`, `issuer`, `key` and `onBehalfOf` that the caller has."""
         caller, claims = self.caller, self.caller.claims
         if caller.known_id.startswith(PERSON_PREFIX):
-            found = {"person": caller.subject, "name": claims.get("name")}
+            name = claims.get("name")  # their username, if they have no other
+            found = {"person": caller.subject, "name": None if name == caller.subject else name}
         else:
             found = {"subject": subject_in(claims), "email": claims.get("email"), "issuer": claims.get("iss")}
         found |= {"key": caller.consumer, "onBehalfOf": _outer_names(caller)}
@@ -81,7 +82,9 @@ class ShownApproval:
             return f"{self.status.capitalize()} by {self.row.decided_by}."
         if self.status == "undecidable" and self.answer:
             return f"Nobody could decide it. {self.answer.comment}"
-        return "It expired before anyone decided." if self.status == "expired" else "The call no longer waits for it."
+        if self.status == "expired":
+            return "It expired before anyone decided."
+        return "The call was cancelled or has ended, so it needs no decision."
 
 
 def named_for(user: User, gateway: str) -> Rows:
