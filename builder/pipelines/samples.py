@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 from functools import cache
+from pathlib import Path
 from urllib.parse import quote
 
 from django.conf import settings
@@ -28,7 +29,13 @@ def examples() -> dict[str, JsonObject]:
 
 def provide_sample_database(project: Project, draft: str) -> None:
     """Call inside a transaction. A secret of that name which an admin has set stays as it is."""
-    if f'"{SAMPLE_SECRET}"' not in draft or project.secrets.filter(name=SAMPLE_SECRET).exists():
+    if f'"{SAMPLE_SECRET}"' not in draft:
+        return
+    # The examples write to it, so each project has its own.
+    file = data_folder() / f"sample-shop{'' if project.name == DEFAULT_PROJECT else f'-{project.pk}'}.sqlite3"
+    if project.secrets.filter(name=SAMPLE_SECRET).exists():
+        if file.exists():
+            _add_missing_tables(file)
         return
     try:
         vault = open_vault(lock=True)
@@ -38,12 +45,14 @@ def provide_sample_database(project: Project, draft: str) -> None:
             "If the key was rotated, restart Toolrail with the new one."
         )
         raise InvalidDocument([Problem((), message)]) from None
-    # The examples write to it, so each project has its own.
-    file = data_folder() / f"sample-shop{'' if project.name == DEFAULT_PROJECT else f'-{project.pk}'}.sqlite3"
-    with FileLock(f"{file}.lock"), closing(sqlite3.connect(file)) as database:
-        # The file alone proves nothing: an interrupted start leaves it empty.
-        if database.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
-            database.executescript((_FOLDER / "sample-shop.sql").read_text())
+    _add_missing_tables(file)
     ciphertext = vault.encrypt(f"sqlite:///{quote(str(file))}")
     project.secrets.get_or_create(name=SAMPLE_SECRET, defaults={"ciphertext": ciphertext})
     announce_change()
+
+
+def _add_missing_tables(file: Path) -> None:
+    """An interrupted start leaves the file empty, and an earlier version's lacks the script's last table."""
+    with FileLock(f"{file}.lock"), closing(sqlite3.connect(file)) as database:
+        if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'refunds'").fetchone() is None:
+            database.executescript((_FOLDER / "sample-shop.sql").read_text())

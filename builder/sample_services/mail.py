@@ -1,12 +1,15 @@
 """A mail server that delivers nothing. It keeps the last messages, for the inbox page."""
 
 import asyncio
+import re
 import secrets
+import socket
 import ssl
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from html import escape
@@ -61,7 +64,8 @@ def _html_of(key: str, message: EmailMessage) -> str:
         for number, part in enumerate(message.iter_attachments())
     )
     subject, sender, to = (escape(message.get(name, "")) for name in ("subject", "from", "to"))
-    return f"<h3>{subject}</h3><p>From {sender} to {to}</p><blockquote>{escape(text)}</blockquote><ul>{links}</ul>"
+    quoted = "<br>".join(re.sub(r"https?://\S+", r'<a href="\g<0>">\g<0></a>', escape(text)).splitlines())
+    return f"<h3>{subject}</h3><p>From {sender} to {to}</p><blockquote>{quoted}</blockquote><ul>{links}</ul>"
 
 
 @contextmanager
@@ -78,14 +82,14 @@ def receiving(inbox: Inbox, tls: ssl.SSLContext) -> Iterator[int]:
             authenticator=inbox.authenticate,
         )
 
-    stopped = asyncio.Event()
-    with asyncio.Runner() as runner:
-        loop = runner.get_loop()
-        server = runner.run(loop.create_server(session, HOST, 0))
-        (thread := threading.Thread(target=loop.run_until_complete, args=[stopped.wait()], daemon=True)).start()
-        try:
-            yield server.sockets[0].getsockname()[1]
-        finally:
-            loop.call_soon_threadsafe(stopped.set)
-            thread.join()
-            server.close()
+    async def serve() -> None:
+        with closing(await asyncio.get_running_loop().create_server(session, sock=listener)):
+            await asyncio.wrap_future(stopped)
+
+    listener, stopped = socket.create_server((HOST, 0)), Future[None]()
+    (thread := threading.Thread(target=asyncio.run, args=[serve()], daemon=True)).start()
+    try:
+        yield listener.getsockname()[1]
+    finally:
+        stopped.set_result(None)
+        thread.join()

@@ -3,11 +3,13 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from html import escape
 
 import trustme
 
 from builder.sample_services import billing, mail, web
 from builder.sample_services.orders import OrderService
+from builder.sample_services.payments import PaymentService
 from builder.sample_services.tasks import CLIENT_ID, TASKS, TaskService
 from builder.sample_services.vendor import VendorService
 from builder.sample_services.web import HOST, Reply, Request
@@ -17,17 +19,17 @@ from runtime.document.jsontext import JsonObject
 class SampleServices:
     def __init__(self) -> None:
         self.tasks, self.orders, self.inbox = TaskService(), OrderService(), mail.Inbox()
-        self.vendor = VendorService()
+        self.vendor, self.payments = VendorService(), PaymentService()
         self._authority = trustme.CA(organization_name="Toolrail's sample services")
         self._ports: dict[str, int] = {}
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        routes = {"GET /": self._home, "POST /revoke": self._revoke, **self.vendor.routes}
+        routes = {"GET /": self._home, "POST /revoke": self._revoke}
+        for service in (self.tasks, self.orders, self.inbox, self.vendor, self.payments):
+            routes |= service.routes
         with (
-            web.serving({**routes, **self.tasks.routes, **self.orders.routes, **self.inbox.routes}) as self._ports[
-                "web"
-            ],
+            web.serving(routes) as self._ports["web"],
             web.serving(billing.ROUTES, self._tls(ssl.CERT_REQUIRED)) as self._ports["billing"],
             mail.receiving(self.inbox, self._tls(ssl.CERT_NONE)) as self._ports["mail"],
         ):
@@ -62,6 +64,11 @@ class SampleServices:
                 "type": "http",
                 "baseUrl": f"{self.url}/shop",
                 "auth": {"type": "bearer", "token": self.orders.token},
+            },
+            "sample-payments": {
+                "type": "http",
+                "baseUrl": f"{self.url}/payments",
+                "auth": {"type": "bearer", "token": self.payments.token},
             },
             "sample-vendor": {
                 "type": "http",
@@ -105,6 +112,8 @@ class SampleServices:
             "<p>These stand in for other systems in Toolrail's examples. Reload to see what has happened.</p>"
             f'<h2>Task list</h2><form method="post" action="/revoke"><ul>{accounts}</ul></form>'
             f"<h2>Orders</h2><p>The last answers: {statuses}</p>"
+            f"<h2>Payments</h2><p>Requests so far: {len(self.payments.requests)}. "
+            f"Refunds paid: {escape(self.payments.refunds_in_words())}</p>"
             f"<h2>Vendor's MCP server</h2><p>Credits so far: {self.vendor.credits_in_words()}</p>"
             f"<h2>Inbox</h2>{self.inbox.html()}",
         )

@@ -1,21 +1,21 @@
 """Every page, and every state of the editor, under axe-core in both themes and with an eye on the console."""
 
-import json
 import re
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.clients import call_tool
+from tests.support.clients import official_client
 from tests.support.documents import pipeline, step, tool, transform
 from tests.support.editor import Editor, follow, log_in
-from tests.support.installation import ROOT, Installation
+from tests.support.examples import confirms, example, samples_in_process
+from tests.support.installation import Installation
 from tests.support.models import model_api
 from tests.support.processes import require, wait_until
 
 AXE = Path(__file__).parent / "node_modules" / "axe-core" / "axe.min.js"
-DESK = json.loads((ROOT / "examples" / "support-desk.json").read_text())
+DESK = example("support-desk")
 SERIOUS = """async ([theme, onlyColours]) => {
   document.documentElement.dataset.theme = theme;
   // A colour on its way from one theme to the other, or a toast that is fading, has no contrast to judge.
@@ -55,7 +55,8 @@ class Audit:
 
 @pytest.fixture(scope="module")
 def toolrail(tmp_path_factory):
-    with Installation(tmp_path_factory.mktemp("axe"), TOOLRAIL_EGRESS_ALLOW="127.0.0.1").serving_with_admin() as site:
+    installation = Installation(tmp_path_factory.mktemp("axe"), TOOLRAIL_EGRESS_ALLOW="127.0.0.1")
+    with installation.serving_with_admin() as site, samples_in_process(site):
         yield site
 
 
@@ -96,8 +97,9 @@ def test_the_pages_of_a_new_installation(new_page, tmp_path):
 
 def test_the_pages_with_something_on_them(new_page, toolrail):
     url = toolrail.deploy(DESK)
-    for order in ("A-1042", "A-1044"):
-        call_tool(url, "refund_order", {"order_id": order})
+    with official_client(url, on_question=confirms) as client:
+        for order in ("A-1042", "A-1044"):
+            client.call("refund_order", {"order_id": order})
     toolrail.deploy(DESK | {"trigger": DESK["trigger"] | {"apiKey": True}})
     toolrail.put(DESK | {"tools": DESK["tools"][:2]})
     toolrail.key_for(DESK)

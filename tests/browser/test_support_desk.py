@@ -1,16 +1,42 @@
-"""The support desk example, built from an empty pipeline by pointing, clicking and filling in fields."""
+"""The support desk example: from its button, and built by pointing, clicking and filling in fields."""
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
+from runtime.steps.registry import step_types
 from tests.support.clients import official_client
-from tests.support.editor import Editor, follow, log_in
-from tests.support.installation import ROOT, Installation
+from tests.support.editor import Editor, follow
+from tests.support.examples import confirms, example, samples_in_process
+from tests.support.installation import Installation
 
-EXAMPLE = json.loads((ROOT / "examples" / "support-desk.json").read_text())
+EXAMPLE = example("support-desk")
 TOOLS = {tool["name"]: tool for tool in EXAMPLE["tools"]}
+FIELDS = {
+    "connection": "Connection",
+    "subflow": "Subflow",
+    "input": "Input",
+    "code": "Code",
+    "title": "Title",
+    "details": "Details",
+    "to": "To",
+    "subject": "Subject",
+    "text": "Text",
+    "query": "Query",
+    "on": "Retry when",
+    "method": "Method",
+    "url": "URL",
+    "timeoutMs": "Timeout (ms)",
+    "value": "Value",
+}
 BY_ORDER = {"id": "{{ args.order_id }}"}
+
+
+@pytest.fixture(scope="module")
+def toolrail(tmp_path_factory):
+    with Installation(tmp_path_factory.mktemp("desk")).serving_with_admin() as site, samples_in_process(site):
+        yield site
 
 
 def add_tool(editor, name, hints):
@@ -49,17 +75,12 @@ def add_subflow(editor, name):
     editor.press("Apply")
 
 
-def add_audit(editor, lane, name, outcome):
-    editor.add_step("refund_order", "Call Subflow", lane)
-    given = json.dumps({"order_id": "{{ args.order_id }}", "outcome": outcome})
-    editor.fill({"Name": name, "Subflow": "write_audit", "Input": given})
-
-
 def set_up_trigger(editor):
     server = editor.dialog.get_by_role("region", name="Server")
     server.get_by_label("Description").fill(EXAMPLE["trigger"]["description"])
     editor.dialog.get_by_label("Documentation").fill(EXAMPLE["trigger"]["documentation"])
     add_tool(editor, "refund_order", ["Destructive", "Idempotent"])
+    editor.tool.get_by_label("Idempotency key").fill("args.order_id")
     for name in ("refund_id", "amount", "currency"):
         editor.add_property(editor.schema("Output Schema"), name).get_by_label("Required").check()
     add_tool(editor, "find_order", ["Read-only"])
@@ -69,7 +90,8 @@ def set_up_trigger(editor):
 
 def draw_subflows(editor):
     add_subflow(editor, "fetch_order")
-    add_sql(editor, "fetch_order", "found", "SELECT * FROM orders\nWHERE id = upper(trim(:id))", BY_ORDER)
+    found = EXAMPLE["subflows"]["fetch_order"]["flows"]["onProcess"][0]
+    add_sql(editor, "fetch_order", "found", found["with"]["query"], BY_ORDER)
     editor.add_step("fetch_order", "Transform")
     editor.fill({"Name": "first", "Value": "{{ steps.found.rows[0] }}"})
     editor.add_step("fetch_order", "Throw Error")
@@ -86,54 +108,45 @@ def draw_subflows(editor):
     editor.inspector.get_by_label("Read-only").uncheck()
 
 
-def draw_refund(editor):
-    def add(label, lane, values):
-        editor.add_step("refund_order", label, lane)
-        editor.fill(values)
+def fill_settings(editor, step):
+    given = step["with"]
+    editor.fill({label: as_typed(given[key]) for key, label in FIELDS.items() if key in given})
+    match step["type"]:
+        case "ask":
+            editor.fill({"Question": given["message"]})
+        case "throw":
+            editor.fill({"Message": given["message"]})
+        case "respond":
+            editor.fill({"Text": given["content"][0]["text"]})
+        case "approval":
+            approvers = editor.inspector.locator("[name='with.approvers'] + .ts-wrapper input")
+            approvers.press_sequentially("group:managers\n")
+        case "sql":
+            add_rows(editor, "Parameters", given["params"])
+            editor.inspector.get_by_label("Read-only").uncheck()
+        case "http":
+            add_rows(editor, "Headers", given["headers"])
+            editor.inspector.get_by_role("radio", name="JSON").check()
+            editor.inspector.get_by_role("textbox", name="JSON").fill(as_typed(given["json"]))
 
-    add("Call Subflow", "OnProcess", {"Name": "order", "Subflow": "fetch_order"})
-    rule = {"When": "steps.order.total <= 200", "Branch name": "under_limit"}
-    add("Choice", "OnProcess", {"Name": "policy", **rule})
-    editor.press("Apply")
-    retrying = {"First delay (ms)": "100", "Retry when": "error.details.status >= 500"}
-    add("Retry", "under_limit of policy", {"Name": "persist", **retrying})
-    editor.press("Apply")
-    request = {"Method": "POST", "URL": "https://sample-api.toolrail.invalid/refunds", "Timeout (ms)": "5000"}
-    add("HTTP Request", "attempt of persist", {"Name": "refund", **request})
-    show_options(editor)
-    editor.fill({"Note": "The key makes a repeated request harmless."})
-    add_rows(editor, "Headers", {"Idempotency-Key": "refund-{{ steps.order.id }}"})
-    editor.inspector.get_by_role("radio", name="JSON").check()
-    editor.inspector.get_by_role("textbox", name="JSON").fill(
-        '{"order": "{{ steps.order.id }}", "amount": "{{ steps.order.total }}",'
-        ' "paidWith": "{{ steps.order.paid_with }}"}'
-    )
-    refusal = (
-        "{{ steps.order.total }} {{ steps.order.currency }} is over the limit of 200.00. A person must approve it."
-    )
-    add("Throw Error", "otherwise of policy", {"Name": "too_large", "Code": "over_limit", "Message": refusal})
-    record = TOOLS["refund_order"]["flows"]["onProcess"][2]
-    known, audit = record["flows"]["body"]
-    add("Transaction", "OnProcess", {"Name": "record", "Connection": "SAMPLE_SHOP_DB"})
-    show_options(editor)
-    editor.fill({"Note": record["note"]})
-    editor.press("Apply")
-    add("SQL", "body of record", {"Name": "known", "Connection": "SAMPLE_SHOP_DB", "Query": known["with"]["query"]})
-    add_rows(editor, "Parameters", known["with"]["params"])
-    add_audit(editor, "body of record", "audit", "refunded as {{ steps.refund.body.id }}")
-    show_options(editor)
-    editor.fill({"Run only when": audit["when"]})
-    receipt = (
-        '{"refund_id": "{{ steps.refund.body.id }}", "amount": "{{ steps.order.total }}",'
-        ' "currency": "{{ steps.order.currency }}"}'
-    )
-    add("Transform", "OnProcess", {"Name": "receipt", "Value": receipt})
 
-    add_audit(editor, "OnException", "note", "{{ error.code }} in {{ error.step }}")
-    show_options(editor)
-    editor.inspector.get_by_label("Continue on error").check()
-    explanation = "The refund did not complete ({{ error.code }}). {{ error.message }}"
-    add("Respond", "OnException", {"Name": "explain", "Text": explanation})
+def as_typed(value):
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def draw_refund(editor, lane, steps):
+    for step in steps:
+        editor.add_step("refund_order", step_types()[step["type"]].label, lane)
+        editor.fill({"Name": step["name"]})
+        fill_settings(editor, step)
+        if options := {label: step[key] for key, label in (("when", "Run only when"), ("note", "Note")) if key in step}:
+            show_options(editor)
+            editor.fill(options)
+        if step.get("continueOnError"):
+            editor.inspector.get_by_label("Continue on error").check()
+        for flow, inside in step.get("flows", {}).items():
+            editor.press("Apply")
+            draw_refund(editor, f"{flow} of {step['name']}", inside)
 
 
 def draw_lookups(editor):
@@ -144,26 +157,42 @@ def draw_lookups(editor):
     editor.fill({"Most rows": "20"})
 
 
-def test_the_support_desk_is_built_from_nothing_by_mouse(new_page, tmp_path):
-    with Installation(tmp_path).serving_with_admin() as toolrail:
-        # A draft that names the sample database's secret is what makes both.
-        toolrail.put(EXAMPLE | {"slug": "for-its-database"}).raise_for_status()
-        page = log_in(new_page(), toolrail)
-        editor = Editor(page)
-        page.get_by_label("New pipeline").fill("Support desk")
-        follow(page.get_by_role("button", name="Create"))
-        set_up_trigger(editor)
-        draw_subflows(editor)
-        draw_refund(editor)
-        draw_lookups(editor)
-        editor.save()
-        expect(editor.toast).to_contain_text("Release 2 is live")
-        assert toolrail.draft("support-desk") == EXAMPLE | {
-            "defaultRoute": {"flows": {"onProcess": [], "onException": []}}
-        }
+def refunded_amount(toolrail, slug, order):
+    with official_client(f"{toolrail.external}/mcp/{slug}", on_question=confirms) as client:
+        return client.call("refund_order", {"order_id": order}).structured_content["amount"]
 
-        with official_client(f"{toolrail.external}/mcp/support-desk") as client:
-            assert client.call("refund_order", {"order_id": "A-1042"}).structured_content["amount"] == "149.90"
-            assert "over the limit" in client.text("refund_order", {"order_id": "A-1043"})
-            [row] = client.call("order_history", {"order_id": "A-1043"}).structured_content["rows"]
-        assert row["outcome"] == "over_limit in too_large"
+
+def test_the_support_desk_is_made_from_its_button_and_refunds_an_order(page, toolrail):
+    editor = Editor(page)
+    page.get_by_label("New pipeline").fill("Help desk")
+    editor.press("Support desk", exact=False)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Help desk")
+    expect(editor.block("refund_order").get_by_role("group", name="attempt")).to_contain_text("/refunds")
+    editor.select("refund_order", "order")
+    editor.press("Show its steps")
+    expect(editor.cards("fetch_order").first).to_be_in_viewport()
+    editor.select("fetch_order", "found")
+    editor.press("Test connection")
+    expect(editor.inspector.get_by_role("status")).to_contain_text("Connected to SQLite")
+    editor.save()
+    assert refunded_amount(toolrail, "help-desk", "A-1047") == "9.50"
+
+
+def test_the_support_desk_is_built_from_nothing_by_mouse(page, toolrail):
+    # A draft that names the sample database's secret is what makes both.
+    toolrail.put(EXAMPLE | {"slug": "for-its-database"}).raise_for_status()
+    editor = Editor(page)
+    page.get_by_label("New pipeline").fill("Support desk")
+    follow(page.get_by_role("button", name="Create"))
+    set_up_trigger(editor)
+    draw_subflows(editor)
+    draw_refund(editor, "OnProcess", TOOLS["refund_order"]["flows"]["onProcess"])
+    draw_refund(editor, "OnException", TOOLS["refund_order"]["flows"]["onException"])
+    draw_lookups(editor)
+    editor.save(despite="It now asks the user")
+    expect(editor.toast).to_contain_text("Release 2 is live")
+
+    expected = example("support-desk") | {"defaultRoute": {"flows": {"onProcess": [], "onException": []}}}
+    del expected["tools"][0]["tests"]
+    assert toolrail.draft("support-desk") == expected
+    assert refunded_amount(toolrail, "support-desk", "A-1042") == "149.90"

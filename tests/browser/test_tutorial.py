@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from tests.support.clients import call_tool
 from tests.support.editor import Editor, copied, follow
+from tests.support.examples import add_manager, example, samples_in_process
 from tests.support.fields import Fields
 from tests.support.installation import ROOT, Installation
 
@@ -105,13 +106,16 @@ def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture
 
 def test_the_readme_shows_the_support_desk_after_a_test(edit, page, toolrail, picture):
     page.set_viewport_size({"width": 1600, "height": 960})
-    editor = edit(json.loads((ROOT / "examples" / "support-desk.json").read_text()))
-    # A process's first query also loads the driver, which would dwarf the other steps' bars.
-    call_tool(f"{toolrail.external}/mcp/support-desk", "find_order", {"order_id": "A-1042"})
-    editor.select("refund_order", "refund")
-    editor.press("Test")
-    page.get_by_label("order_id").fill("A-1042")
-    editor.press("Run draft")
-    expect(page.locator("#test-reply")).to_contain_text("149.90")
-    expect(editor.inspector).to_contain_text("refund-A-1042")
+    add_manager(toolrail)
+    with samples_in_process(toolrail):
+        editor = edit(example("support-desk"))
+        # A process's first query also loads the driver, which would dwarf the other steps' bars.
+        call_tool(f"{toolrail.external}/mcp/support-desk", "find_order", {"order_id": "A-1043"})
+        editor.select("refund_order", "manager")
+        editor.press("Test")
+        page.get_by_label("order_id").fill("A-1043")
+        for button in ("Run draft", "Accept", "Approve"):
+            editor.press(button)
+        expect(page.locator("#test-reply")).to_contain_text("1000.00")
+    expect(editor.inspector).to_contain_text("Refund 1000.00 BRL for order A-1043")
     picture("editor")

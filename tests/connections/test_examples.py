@@ -12,33 +12,18 @@ from python_calamine import CalamineWorkbook
 
 from tests.connections.scripts import run_script
 from tests.support.clients import call_tool, official_client
-from tests.support.examples import everything_shown, example, link_sample_account
-from tests.support.installation import Installation, plain_client
+from tests.support.examples import everything_shown, example, link_sample_account, samples_command
+from tests.support.installation import Installation
 from tests.support.portal import portal_visitor
-from tests.support.processes import stop, wait_until
+from tests.support.processes import stop
 from tests.support.sign_in import OAuthClient, bearer
 
 EXAMPLES = ("my-tasks", "invoice-mailer", "sales-totals")
 CREDENTIALS = """
-billing, mail, orders, tasks, vendor = map(stored.settings_of, project.connections.order_by("name"))
+billing, mail, orders, payments, tasks, vendor = map(stored.settings_of, project.connections.order_by("name"))
 result = [tasks.auth.client_secret, orders.auth.token, billing.client_key.splitlines()[1], mail.password]
-result.append(vendor.auth.token)
+result += [payments.auth.token, vendor.auth.token]
 """
-
-
-@contextmanager
-def samples_command(toolrail):
-    """Yields the process, and a browser at its page."""
-    output = toolrail.folder / "samples.log"
-    process = toolrail.launch(output, "samples")
-    try:
-        wait_until(lambda: "Pipelines page" in output.read_text() or process.poll() is not None, 120)
-        assert process.poll() is None, output.read_text()
-        with plain_client(base_url=re.search(r"http://\S+", output.read_text())[0]) as browser:
-            yield process, browser
-    finally:
-        if process.poll() is None:
-            stop(process)
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +48,9 @@ def leaks(site, name, runs, *errors):
 
 def mailed_workbooks(site):
     """The rows of each, newest first."""
-    files = [site.samples.get(link).content for link in re.findall(r'href="(.*?)"', site.samples.get("/").text)]
+    files = [
+        site.samples.get(link).content for link in re.findall(r'href="(/attachment.*?)"', site.samples.get("/").text)
+    ]
     workbooks = [CalamineWorkbook.from_filelike(io.BytesIO(each)) for each in files]
     return [each.get_sheet_by_name("Invoices", load_merged_cells=False).to_python() for each in workbooks]
 

@@ -36,8 +36,9 @@ class Command(ProjectCommand):
             try:
                 self.stdout.write(
                     "The sample services are running. Ctrl+C stops them.\n"
-                    f"  Inbox and accounts  {services.url}\n\n"
-                    "On the Pipelines page, start from My tasks, Invoice mailer or Sales totals."
+                    f"  Inbox, payments and accounts  {services.url}\n\n"
+                    "On the Pipelines page, start from Support desk, Vendor credits, My tasks, Invoice mailer or "
+                    "Sales totals."
                 )
                 self.stdout.flush()
                 connection.close()
