@@ -18,20 +18,20 @@ _INTRODUCTION = """\
 # Steps
 
 Each step's settings go in its `with`. They are [templates](expressions.md#templates) unless marked *CEL* (a bare
-expression) or *literal* (taken as written). [Flows](flows.md) has the keys that all steps share, the containers, the
-error codes and scripts. [HTTP](http.md) and [SQL](sql.md) have the details of those two steps.
+expression) or *literal* (taken as written). Where the form has another name for a key, that is in bold.
+[Flows](flows.md) has the keys that all steps share, the containers, the error codes and scripts.
 """
 _KINDS = {str: "text", int: "integer", float: "number", bool: "boolean", dict: "object"}
 
 
 def reference_page() -> str:
     steps = [step for step in step_types_in_order() if type(step).__module__.startswith("runtime.steps.")]
-    index = ["| Group | Step | `type` | What it does |", "|---|---|---|---|"]
-    index += (_row(step.group, _link(step.label), f"`{step.type}`", step.description) for step in steps)
-    parts = [_INTRODUCTION.rstrip(), "\n".join(index)]
-    for group, members in groupby(steps, key=lambda step: step.group):
-        parts += [f"## {group}", *(part for step in members for part in _section(step))]
-    return "\n\n".join(parts) + "\n"
+    index, sections = ["| Group | Steps |", "|---|---|"], []
+    for group, grouped in groupby(steps, key=lambda step: step.group):
+        members = list(grouped)
+        index.append(_row(group, ", ".join(_link(step.label) for step in members)))
+        sections += [f"## {group}", *(part for step in members for part in _section(step))]
+    return "\n\n".join([_INTRODUCTION.rstrip(), "\n".join(index), *sections]) + "\n"
 
 
 def _section(step: StepType) -> Iterator[str]:
@@ -60,13 +60,20 @@ def _flows(step: StepType) -> str:
 
 
 def _table(model: type[BaseModel]) -> str:
-    rows = ["| Key | Label | Type | Default | Notes |", "|---|---|---|---|---|"]
+    rows = ["| Key | Type | Default | Notes |", "|---|---|---|---|"]
     for name, field in model.model_fields.items():
         if name != "type":
-            notes = [field.description or "", *(f"Example: `{example}`" for example in field.examples or ())]
-            key = f"`{field.alias or name}`"
-            rows.append(_row(key, field.title or "", _type(field), _default(field), " ".join(notes).strip()))
+            key = field.alias or name
+            examples = (f"Example: `{_written(example)}`" for example in field.examples or ())
+            notes = filter(None, [_label(key, field), field.description, *examples])
+            rows.append(_row(f"`{key}`", _type(field), _default(field), " ".join(notes)))
     return "\n".join(rows)
+
+
+def _label(key: str, field: FieldInfo) -> str:
+    """The form's label, unless a reader would recognise the key in it."""
+    letters = "".join(filter(str.isalnum, field.title or key))
+    return "" if key.lower().lstrip("_") in letters.lower() else f"**{field.title}**."
 
 
 def _nested_models(model: type[BaseModel], prefix: str = "") -> dict[type[BaseModel], str]:
@@ -105,7 +112,11 @@ def _default(field: FieldInfo) -> str:
         return "required"
     if (default := field.get_default(call_default_factory=True)) in (None, "", [], {}):
         return ""
-    return f"`{default if isinstance(default, str) else json.dumps(default)}`"
+    return f"`{_written(default)}`"
+
+
+def _written(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _listed(words: tuple[str, ...]) -> str:

@@ -54,8 +54,8 @@ class Approval(StepType):
     description = "Waits until someone other than the caller has agreed."
     keywords = ("approve", "manager", "review", "sign off", "human", "person", "permission", "four eyes", "inbox")
     output = (
-        "`by`, `at` and `comment`. It fails with `rejected` or `expired`. The first message of `notify` has `url`, "
-        "`title`, `details`, `approvers` and `expiresAt`."
+        "`by`, `at` and `comment`. It fails with `rejected`, `expired` or `cannot_ask`. The first message of "
+        "`notify` has `url`, `title`, `details`, `approvers` and `expiresAt`."
     )
     output_keys = {"by": "string", "at": "string", "comment": "string"}
     group = "Logic"
