@@ -1,4 +1,6 @@
 import gc
+import shutil
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -9,6 +11,7 @@ from tests.support.durations import SlowestFiles
 from tests.support.fork_server import ForkServer
 from tests.support.installation import ROOT, AdminTemplate, Installation, inherited_environment
 from tests.support.openid_provider import running_openid_provider
+from tests.support.processes import require
 from tests.support.services import running_mariadb, running_postgres, running_redis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -33,6 +36,7 @@ ORDER = [
 
 def pytest_addoption(parser):
     parser.addoption("--soak", action="store_true", help="Run the fault tests at their full length.")
+    parser.addoption("--installed", metavar="COMMAND", help="Run the refund journey with this toolrail command.")
 
 
 def pytest_configure(config):
@@ -65,6 +69,16 @@ def quick_starts(tmp_path_factory):
 def soak(request):
     """True under `scripts/soak`. Only there are the faults of full length, and times asserted."""
     return request.config.getoption("soak")
+
+
+@pytest.fixture
+def node():
+    """Runs Node.js in the folder that has the official TypeScript clients and the conformance suite."""
+    program, folder = require(shutil.which("node"), "Node.js"), ROOT / "tests" / "conformance"
+    require((folder / "node_modules").is_dir(), "the MCP conformance suite")
+    return lambda *arguments: subprocess.run(
+        [program, *arguments], cwd=folder, capture_output=True, text=True, timeout=300
+    )
 
 
 @pytest.fixture(scope="session")
