@@ -89,6 +89,7 @@ class RunLogSerializer(serializers.Serializer[Any]):
 
 class RunDetailSerializer(RunSerializer):
     payloads = serializers.BooleanField(help_text="False if only names, status and timing were kept.")
+    stepValuesWithheld = serializers.BooleanField(required=False, help_text="Until it ends: one may be a credential.")
     askedFor = serializers.CharField(required=False, help_text="The alias that was called, or the URI that was read.")
     method = serializers.CharField(required=False, help_text="Of a request that ran no flow.")
     httpStatus = serializers.IntegerField(required=False, help_text="Of a request that ran no flow.")

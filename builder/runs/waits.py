@@ -78,9 +78,11 @@ def waits_of(run: Run, detail: JsonObject, state: DurableRun | None) -> list[Wai
 def bring_up_to_now(run: Run, detail: JsonObject) -> None:
     """A waiting step was recorded when it began to wait. Changes `detail` in place."""
     age = (timezone.now() - run.started_at) / timedelta(milliseconds=1)
-    for step in detail.get("steps", []) if run.status in UNFINISHED else ():
-        if step["status"] == "waiting":
+    for step in (step for step in detail.get("steps", []) if step["status"] == "waiting"):
+        if run.status in UNFINISHED:
             step["durationMs"] = max(step["durationMs"], round(age - step["startMs"], 3))
+        else:
+            step["status"] = "cancelled"  # in a test that was abandoned
 
 
 def _recorded(run: Run, position: int, step: JsonObject) -> Wait | None:

@@ -12,6 +12,7 @@ from runtime.engine.call import Call
 from runtime.engine.plan import FlowPlans, StepPlan
 from runtime.history.details import milliseconds, stored_detail_of
 from runtime.history.entry import LABEL_LENGTH, Entry, Origin, Status, label, labels_of, words_of
+from runtime.history.later_credentials import may_sign_in_with_earlier_data
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def _entry(call: Call, origin: Origin, caller: Caller, stale_at: float | None, w
     to_come = [] if is_done else _steps_within_reach(call)
     with_payloads &= call.pipeline.trigger.record_payloads and not any(step.sensitive for step in to_come)
     with_payloads &= call.has_hidden_arguments
-    may_fetch_token = any(step.type.group == "Systems" for step in to_come)
+    may_fetch_token = any(map(may_sign_in_with_earlier_data, to_come))
 
     tool = qualified_name(call.operation.kind, call.operation.name or label(call.name, masker))[:LABEL_LENGTH]
     code = label(failure.code, masker) if failure and status in ("error", "cancelled") else ""

@@ -90,6 +90,8 @@ def _filled(
                 detail["replyHidesMore"] = True
         if with_steps_payloads:
             detail |= _logs(trace, payloads, room * _LOGS_SHARE)
+        else:
+            detail["stepValuesWithheld"] = True
     return detail | _steps(trace, payloads, room * _OUTLINES_SHARE, with_payloads and with_steps_payloads)
 
 

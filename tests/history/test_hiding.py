@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from runtime.access.caller import Caller
 from runtime.engine.trace import LET_GO
-from runtime.history.calls import entry_of
+from runtime.history.calls import entry_of, unfinished_entry_of
 from runtime.history.details import detail_of, stored_detail_of
 from runtime.history.entry import Origin, detail_text
 from tests.support.documents import container, schema, step, throw, transform
+from tests.support.durable import MemoryRun, approval
 from tests.support.engine import Engine, failure, output
 from tests.support.upstream import web_server
 
@@ -156,3 +157,26 @@ def test_checking_a_small_run_as_a_whole_stores_what_checking_each_value_would()
             assert stored_detail_of(call, caller, True, True)[1] == detail_text(detail_of(call, caller, True))
 
         check()
+
+
+@pytest.mark.parametrize(
+    ("sent", "is_shown"),
+    [
+        ({"json": {"order": "{{ steps.read.value }}"}, "headers": {"Idempotency-Key": "{{ run.id }}"}}, True),
+        ({"json": "{{ steps.read }}", "auth": {"type": "bearer", "token": "{{ secrets.S }}"}}, True),
+        ({"auth": {"type": "bearer", "token": "{{ steps.read.value }}"}}, False),
+        ({"headers": {"Cookie": "a={{ steps.read.value }}"}}, False),
+        ({"headers": {"Private-Token": "{{ steps.read.value }}"}}, False),
+        ({"headers": "{{ steps.read }}"}, False),
+        ({"json": "{{ {'password': steps.read.value} }}"}, False),
+    ],
+)
+def test_a_waiting_run_shows_its_steps_unless_a_later_one_may_sign_in_with_their_data(sent, is_shown):
+    pay = step("http", "pay", method="POST", url="https://pay.invalid/", **sent)
+    with Engine(secrets={"S": "a-long-secret-value"}) as engine:
+        run = MemoryRun(engine, transform({"value": "what-was-read"}, "read"), approval(title="Refund it"), pay)
+        run.advance()
+    origin = Origin(1, "shop", 1, "external", "", "", "")
+    detail = unfinished_entry_of(run.call, origin, Caller(), "waiting").detail
+    assert ("what-was-read" in detail, "Refund it" in detail) == (is_shown, is_shown)
+    assert ("stepValuesWithheld" in detail) != is_shown

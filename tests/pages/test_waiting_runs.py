@@ -73,7 +73,9 @@ def test_a_save_a_pause_and_a_deletion_say_what_happens_to_waiting_runs(toolrail
     assert submit(browser, f"/{path}/delete").headers["location"] == f"/{path}/delete"
     assert "cancelRuns=true" in toolrail.api.delete(path).json()["detail"]
     assert toolrail.api.delete(path, params={"cancelRuns": "true"}).status_code == 204
-    assert only_run(toolrail, document, status="cancelled")["waits"][0]["status"] == "withdrawn"
+    ended = only_run(toolrail, document, status="cancelled")
+    assert ended["waits"][0]["status"] == "withdrawn"
+    assert ended["steps"][-1]["startMs"] + ended["steps"][-1]["durationMs"] == pytest.approx(ended["durationMs"], abs=1)
 
 
 def test_each_of_several_approvals_at_once_keeps_its_own_decision(toolrail):

@@ -84,6 +84,7 @@ def _ended(row: Run, text: str, status: Status, error: StepError, now: float) ->
     for step in detail["steps"]:
         if step["status"] in ("running", "waiting"):
             step["status"] = "cancelled"
+            step["durationMs"] = milliseconds(started_at + step["startMs"] / 1000, now)
     return Entry(
         id=str(row.pk),
         **{name: getattr(row, name) for name in _LABELS},
