@@ -49,9 +49,9 @@ def _weakened(before: DocumentWithIds, after: DocumentWithIds, olds: list[Node],
     successors = {olds[origin]: news[position] for position, origin in origins.items()}
     for old in (node for node in olds if node.type in _ASKING):
         if (new := successors.get(old)) is None:
-            yield f"the {_ASKING[old.type]} {old.step.name} is removed or disabled"
+            yield f"{_named(old)} is removed or disabled"
             continue
-        step = f"the {_ASKING[new.type]} {new.step.name}"
+        step = _named(new)
         if added := [each for each in _conditions(new) if each not in _conditions(old)]:
             yield f"{step} now runs only if {shorten(' and '.join(added))}"
         if gained := [each for each in _approvers(new) if each not in _approvers(old)]:
@@ -61,6 +61,10 @@ def _weakened(before: DocumentWithIds, after: DocumentWithIds, olds: list[Node],
         freed = (now for was, now in successors.items() if now.writes and old.precedes(was) and not new.precedes(now))
         if names := [node.step.name for node in freed]:
             yield f"{step} no longer comes before {first_few(names, 5)}"
+
+
+def _named(node: Node) -> str:
+    return f"the {_ASKING[node.type]} {'step' if node.step.name == node.type else node.step.name}"
 
 
 def _name_and_type(node: Node) -> Hashable:

@@ -6,6 +6,7 @@ from django.db import transaction
 from builder.differences.access import loosenings
 from builder.differences.contracts.operations import BrokenOperation, broken_operations
 from builder.differences.parts import difference
+from builder.differences.safeguards import loosened_safeguards
 from builder.differences.summary import counted_kinds, operations_in_words, summary_of
 from builder.edits import EditRefused
 from builder.pipelines import audit, changes, drafts, known_drafts
@@ -81,25 +82,40 @@ class BreaksClients(Exception):
         self.stamp = _stamp(live, text)
 
 
-class UndoesRestore(Exception):
+class WeakensSafeguards(Exception):
     """One yes answers this and `breaks` together."""
 
-    def __init__(self, pipeline: Pipeline, live: Release, undone: UndoneRestore) -> None:
+    def __init__(self, pipeline: Pipeline, live: Release, weakened: list[str]) -> None:
+        super().__init__(" ".join(weakened))
+        self.live, self.weakened, self.breaks = live, weakened, _draft_breaks(pipeline, live)
+
+
+class UndoesRestore(Exception):
+    """One yes answers this, `weakened` and `breaks` together."""
+
+    def __init__(self, pipeline: Pipeline, live: Release, undone: UndoneRestore, weakened: list[str]) -> None:
         super().__init__(f"The draft still has changes from {undone.base} that {live} took out.")
         self.live, self.undone, self.stamp = live, undone, _stamp(live, pipeline.draft)
-        broken = broken_operations(release_of(live), draft_of(pipeline))
-        self.breaks = BreaksClients(pipeline.slug, live, pipeline.draft, broken)
+        self.weakened, self.breaks = weakened, _draft_breaks(pipeline, live)
+
+
+def _draft_breaks(pipeline: Pipeline, live: Release) -> BreaksClients:
+    return BreaksClients(pipeline.slug, live, pipeline.draft, broken_operations(release_of(live), draft_of(pipeline)))
 
 
 def deploy(pipeline: Pipeline, etag: str, author: str, agreed: str) -> Deployment:
-    """For Save. Raises InvalidDocument, FailingTests, UndoesRestore or BreaksClients, and the live release stays."""
+    """For Save. Raises InvalidDocument, FailingTests, UndoesRestore, WeakensSafeguards or BreaksClients."""
     _run_tests_first(pipeline, etag)
     with transaction.atomic():
         pipeline = drafts.lock(pipeline, etag)
-        live = pipeline.live
-        if live and (undone := undone_restore(pipeline)) and agreed != _stamp(live, pipeline.draft):
-            _checked(pipeline)
-            raise UndoesRestore(pipeline, live, undone)
+        if (live := pipeline.live) and agreed != _stamp(live, pipeline.draft):
+            weakened = list(loosened_safeguards(release_of(live), draft_of(pipeline)))
+            if undone := undone_restore(pipeline):
+                _checked(pipeline)
+                raise UndoesRestore(pipeline, live, undone, weakened)
+            if weakened:
+                _checked(pipeline)
+                raise WeakensSafeguards(pipeline, live, weakened)
         return _deploy_locked(pipeline, author, agreed)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.clients import call_tool, text_of
 from tests.support.documents import ECHO, pipeline, step, tool, transform
+from tests.support.durable import approval
 from tests.support.history import wait_for_runs
 from tests.support.installation import PASSWORD
 from tests.support.processes import wait_until
@@ -283,3 +284,15 @@ def test_a_paste_that_now_reads_another_step_says_so(toolrail, admin):
     copied = admin.get(f"/pipelines/{slug}/copy", params={"step": re.search(r'data-id="([^"]+)"', card)[1]}).text
     pasted = press(admin, slug, "paste|tool:say|onProcess|1", clipboard=copied)
     assert "What you pasted read answer in source. It now reads the step of that name in say." in pasted.text
+
+
+def test_save_asks_before_it_deploys_a_tool_without_its_approval(toolrail, admin):
+    guarded = pipeline(tool("say", approval("manager", approvers=["admin"]), transform("paid", "answer")))
+    slug = guarded["slug"]
+    url = toolrail.deploy(guarded)
+    toolrail.put(guarded | {"tools": [tool("say", transform("paid", "answer"))]}).raise_for_status()
+    question = press(admin, slug, "save")
+    assert "In the tool say, the Approval manager is removed or disabled." in words_of(question)
+    assert "can weaken a safeguard" in words_of(press(admin, slug, "save|another-stamp"))
+    assert "Release 2 is live" in words_of(press(admin, slug, re.search(r'value="(save\|\w+)"', question.text)[1]))
+    assert text_of(call_tool(url, "say")) == "paid"

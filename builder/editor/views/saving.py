@@ -1,4 +1,4 @@
-"""The editor's Save, and its questions: who may call, a private address, a failing test, a breaking change."""
+"""The editor's Save, and its questions: who may call, a private address, a failing test, a risky change."""
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
@@ -89,6 +89,10 @@ def deploy(workspace: Workspace, agreed: str = deploying.NO_BREAK) -> None:
         usages = usage_of(pipeline.slug, undoes.breaks.broken)
         context = {"undoes": undoes, "usages": usages, "is_asked_again": bool(agreed)}
         workspace.ask(Question("editor/undoes_restore.html", context))
+    except deploying.WeakensSafeguards as weakens:
+        usages = usage_of(pipeline.slug, weakens.breaks.broken)
+        context = {"weakens": weakens, "usages": usages, "is_asked_again": bool(agreed)}
+        workspace.ask(Question("editor/safeguards.html", context))
     except deploying.BreaksClients as breaks:
         _ask(workspace, breaks, is_asked_again=bool(agreed))
     else:
