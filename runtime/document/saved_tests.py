@@ -81,6 +81,9 @@ class Recording(Part):
     request: JsonObject | None = Field(
         None, description="What the step sent. The test fails if it sends anything else. *** stands for any text."
     )
+    answers_before: int = Field(
+        0, ge=0, description="How many Asks and Approvals were answered before this write. With fewer, the test fails."
+    )
     pinned: bool = Field(False, description="The output came from a pin, so the step itself is not tested.")
     after_ms: float = Field(
         0, ge=0, le=limits.WAITING_SECONDS * 1000, description="How long it takes on the test's clock."

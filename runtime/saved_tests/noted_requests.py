@@ -56,7 +56,7 @@ def with_requests_noted(replayer: Replayer, subject: Subject, source: JsonObject
     test, (least, most) = SavedTest.model_validate(source), _BYTES_PER_SETTING
     room = min(max(_BYTES_PER_TEST // len(recorded), least), most)
     # The frozen replay has the last word. It may miss a step, as in a loop that waits for the time to pass.
-    for replayed in (replayer.replay(subject, test), replayer.replay(subject, test, is_frozen=True)):
+    for replayed in (usual := replayer.replay(subject, test), replayer.replay(subject, test, is_frozen=True)):
         for played in reversed(replayed.played.values()):
             request = request_in(replayed, played.asked)
             shown = _with_variables_named(secrets.value(request), test.variables)
@@ -68,7 +68,24 @@ def with_requests_noted(replayer: Replayer, subject: Subject, source: JsonObject
             # For a reader, the request comes before its answer.
             first = {key: recording[key] for key in ("step", "turns") if key in recording} | {"request": request}
             recorded[played.position] = first | {key: value for key, value in recording.items() if key not in first}
+    for played in reversed(usual.played.values()):
+        if may_write(played.asked.request):
+            recorded[played.position] = with_answers_before(recorded[played.position], played.answers_before)
     return source | {"recorded": recorded}
+
+
+def with_answers_before(recording: JsonObject, count: int) -> JsonObject:
+    others = {key: value for key, value in recording.items() if key != "answersBefore"}
+    return others | {"answersBefore": count} if count else others
+
+
+def early_writes(test: SavedTest, replayed: Replayed) -> dict[int, int]:
+    """By the position of each recording whose write no longer waits for an answer: how many it does wait for."""
+    return {
+        played.position: played.answers_before
+        for played in reversed(replayed.played.values())
+        if played.answers_before < test.recorded[played.position].answers_before
+    }
 
 
 def changed_requests(replayer: Replayer, subject: Subject, test: SavedTest, replayed: Replayed) -> list[ChangedRequest]:

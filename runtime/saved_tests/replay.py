@@ -58,6 +58,7 @@ class Played:
     position: int  # of the recording, in the test
     place: Place
     asked: Asked
+    answers_before: int  # how many questions had been answered by then
 
 
 @dataclass
@@ -150,6 +151,7 @@ class RecordedExecutor(Executor):
         self._servers: dict[str, str] = {}
         self._answers: dict[StepRun, Recording] = {}
         self._questions: dict[StepRun, Question] = {}
+        self._answered = 0
         self._deadline = time.monotonic() + MOST_SECONDS
 
     def runs_for_real(self, step: StepPlan) -> bool:
@@ -198,6 +200,7 @@ class RecordedExecutor(Executor):
         with self.call.waiting_for("person"):
             is_answered = recording.answer.outcome != "unanswered"
             await asyncio.sleep(recording.after_ms / 1000 if is_answered else question.seconds)
+        self._answered += 1
         try:
             return answer_in(recording.answer, question)
         except ValueError as fault:
@@ -218,7 +221,7 @@ class RecordedExecutor(Executor):
         if plan.type.reaches_outside:
             position = self._positions[id(recording)]
             asked = Asked(plan, settings, step.message, self._servers)
-            replayed.played[position, self._plays[position]] = Played(position, place, asked)
+            replayed.played[position, self._plays[position]] = Played(position, place, asked, self._answered)
             self._plays[position] += 1
 
     def _is_a_stand_in(self, read: Path) -> bool:

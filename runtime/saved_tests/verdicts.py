@@ -13,7 +13,14 @@ from runtime.document.kinds import operations_of, split_name
 from runtime.document.problems import errors_in, first_few, shorten
 from runtime.document.saved_tests import SavedTest
 from runtime.saved_tests.assertions import failed_assertions
-from runtime.saved_tests.noted_requests import ChangedRequest, changed_requests, unasked_questions, unsent_requests
+from runtime.saved_tests.noted_requests import (
+    ChangedRequest,
+    changed_requests,
+    early_writes,
+    unasked_questions,
+    unsent_requests,
+    with_answers_before,
+)
 from runtime.saved_tests.replay import Replayed, Replayer
 from runtime.saved_tests.results import Difference, result_differences, written
 from runtime.saved_tests.subject import Subject
@@ -42,6 +49,7 @@ class Verdict:
     lacks_variables: tuple[str, ...] = ()  # that the tool reads, which may be all that is wrong with those requests
     unsent: tuple[tuple[int, str], ...] = ()  # the position and step of each recording whose request is no longer made
     unasked: tuple[int, ...] = ()  # the positions of the answers that are no longer asked for, which is also a fault
+    early: tuple[tuple[int, int], ...] = ()  # as `early_writes` gives them, and also a fault
     untested: tuple[str, ...] = ()  # the steps whose outputs were made up
 
     @property
@@ -58,7 +66,12 @@ class Verdict:
 
     @property
     def can_be_accepted(self) -> bool:
-        return bool(self.differences or self.unsent or self.unasked)
+        return bool(self.differences or self.unsent or self.skips_a_person)
+
+    @property
+    def skips_a_person(self) -> bool:
+        """That is accepted only test by test, by someone who has read the reason."""
+        return bool(self.unasked or self.early)
 
     @property
     def turns_into_error(self) -> bool:
@@ -151,19 +164,24 @@ def judge_with_result(replayer: Replayer, subject: Subject, source: JsonObject) 
 def accepted(test: JsonObject, verdict: Verdict) -> JsonObject:
     """The test, expecting the verdict's result, and without the recordings that are no longer asked for."""
     unsent = {position for position, _ in verdict.unsent}.union(verdict.unasked)
-    if unsent:
-        test = test | {"recorded": [each for at, each in enumerate(test["recorded"]) if at not in unsent]}
-    return test if unsent and not verdict.differences else test | {"expect": verdict.actual}
+    if not (unsent or verdict.early):
+        return test | {"expect": verdict.actual}
+    recorded = list(test["recorded"])
+    for position, count in verdict.early:
+        recorded[position] = with_answers_before(recorded[position], count)
+    test = test | {"recorded": [each for at, each in enumerate(recorded) if at not in unsent]}
+    return test | {"expect": verdict.actual} if verdict.differences else test
 
 
 def _with_result(verdict: Verdict, test: SavedTest, replayed: Replayed, source: JsonObject) -> Verdict:
     actual = written(replayed.result.as_json())
     found = result_differences(test.expect, actual) if test.expect else iter(())
-    unasked = tuple(unasked_questions(test, replayed))
+    unasked, early = tuple(unasked_questions(test, replayed)), early_writes(test, replayed)
     judged = replace(
         verdict,
-        faults=(*_unasked_faults(test, unasked), *_faults(test, replayed, actual)),
+        faults=(*_skipped_people(test, unasked, sorted(early)), *_faults(test, replayed, actual)),
         unasked=unasked,
+        early=tuple(early.items()),
         differences=tuple(islice(found, _MOST_DIFFERENCES)),
         has_more_differences=any(found),
         unsent=tuple((position, test.recorded[position].step) for position in unsent_requests(test, replayed)),
@@ -180,9 +198,11 @@ def _with_result(verdict: Verdict, test: SavedTest, replayed: Replayed, source: 
     return replace(verdict, faults=(fault,), needs_arguments=True)
 
 
-def _unasked_faults(test: SavedTest, positions: Sequence[int]) -> Iterator[str]:
-    if steps := list(dict.fromkeys(test.recorded[position].step for position in positions)):
+def _skipped_people(test: SavedTest, unasked: Sequence[int], early: Sequence[int]) -> Iterator[str]:
+    if steps := list(dict.fromkeys(test.recorded[position].step for position in unasked)):
         yield f"The test expects a person to be asked by {_named(steps)}, and the flow now goes on without that."
+    elif steps := list(dict.fromkeys(test.recorded[position].step for position in early)):
+        yield f"The test expects a person to answer before {_named(steps)}, and the flow no longer waits for that."
 
 
 def _faults(test: SavedTest, replayed: Replayed, actual: JsonObject) -> Iterator[str]:

@@ -18,6 +18,7 @@ from runtime.saved_tests.verdicts import verify
 from tests.support.documents import container, pipeline, schema, step, tool, transform
 from tests.support.durable import MemoryRun, approval, ask
 from tests.support.engine import Engine
+from tests.support.installation import Installation
 from tests.support.upstream import web_server
 
 DAY_MS = 86_400_000
@@ -144,3 +145,32 @@ def test_days_pass_on_the_test_s_clock_and_a_person_s_time_is_not_the_tool_s():
     assert written_by_hand(steps, slow, expected, background=True, timeoutMs=3 * DAY_MS).reasons == []
     [reason] = written_by_hand(steps, slow, background=True, timeoutMs=DAY_MS).reasons
     assert f"did not finish within {DAY_MS} ms" in reason
+
+
+@pytest.fixture(scope="module")
+def payment():
+    with web_server() as server:
+        server.pages["/pay"] = {"paid": True}
+        steps = [approval("manager"), step("http", "pay", method="POST", url=f"{server.url}/pay"), DONE]
+        return made_from_run(steps, ("manager", "accepted", {"by": "boss"}))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda steps: steps.insert(0, steps.pop(1)), "to answer before the step pay"),
+        (lambda steps: steps[0]["flows"]["notify"].append(steps.pop(1)), "to answer before the step pay"),
+        (lambda steps: steps.pop(0), "to be asked by the step manager"),
+    ],
+)
+def test_a_write_that_no_longer_waits_for_a_person_is_accepted_only_test_by_test(payment, tmp_path, change, reason):
+    [changed] = (document := copy.deepcopy(payment))["tools"]
+    change(changed["flows"]["onProcess"])
+    assert reason in " ".join(verdict_of(document).reasons)
+
+    (file := tmp_path / "shop.json").write_text(json.dumps(document))
+    assert "accept that in the editor" in Installation(tmp_path).run("verify", "--accept", file, check=False).stderr
+    assert json.loads(file.read_text()) == document
+
+    changed["tests"] = [with_new_result(Subject(document, changed), changed["tests"][0], Values({}, (), Masker()))]
+    assert verdict_of(document).passed

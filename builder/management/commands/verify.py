@@ -45,14 +45,16 @@ class Command(BaseCommand):
             raise CommandError(next(iter(errors.values())).partition("\n")[0])
         every = [verdict for own in verdicts.values() for verdict in own]
         if failures := failures_in(every):
-            hint = " If the new results are right, pass --accept." * any(each.can_be_accepted for each in failures)
+            hint = " If the new results are right, pass --accept." * any(map(_is_acceptable, failures))
+            if any(each.skips_a_person for each in failures):
+                hint += " If a person need no longer answer first, accept that in the editor or edit the test."
             raise CommandError(f"{len(failures)} of {len(every)} test{'s' * (len(every) > 1)} failed.{hint}")
 
     def _verify(self, name: str, accept: bool) -> list[Verdict]:
         document = read_file(name)
         compile_document(document).require_plan()
         verdicts = verify(document)
-        if accept and (changed := [verdict for verdict in verdicts if verdict.can_be_accepted]):
+        if accept and (changed := list(filter(_is_acceptable, verdicts))):
             verdicts = verify(self._accept(name, document, changed))
         failures = failures_in(verdicts)
         for verdict in failures:
@@ -71,6 +73,10 @@ class Command(BaseCommand):
         for verdict in changed:
             self.stdout.write(f"{name}: accepted: {verdict.tool}: {verdict.name}")
         return document
+
+
+def _is_acceptable(verdict: Verdict) -> bool:
+    return verdict.can_be_accepted and not verdict.skips_a_person
 
 
 def _write(name: str, content: bytes) -> None:
