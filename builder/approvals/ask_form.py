@@ -31,8 +31,6 @@ class AskForm(forms.Form):
             self.fields[name] = field = _field_for(described, name in self._schema.get("required", ()))
             field.label = described.get("title") or label_for(name)
             field.help_text = described.get("description", "")
-            if isinstance(field, forms.DateTimeField):
-                field.label = f"{field.label} (UTC)"
 
     def full_clean(self) -> None:
         super().full_clean()

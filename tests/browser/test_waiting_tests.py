@@ -29,3 +29,22 @@ def test_the_tester_answers_in_place_also_after_a_reload_and_saves_the_answers(e
     expect(page.locator("#test-reply")).to_contain_text("torn, admin: Fine")
     panel.get_by_role("button", name="Save as test").click()
     expect(page.locator("#toasts")).to_contain_text("Added a test to t.")
+
+
+def test_a_date_and_time_is_typed_in_the_person_s_own_zone(edit, page):
+    page.context.new_cdp_session(page).send("Emulation.setTimezoneOverride", {"timezoneId": "America/New_York"})
+    when = {"type": "string", "format": "date-time", "default": "2027-01-05T14:00:00Z"}
+    form = {"type": "object", "properties": {"when": when, "why": {"type": "string"}}, "required": ["why"]}
+    edit(pipeline(tool("t", ask(schema=form))), deploy=False)
+    panel = page.get_by_role("region", name="Test", exact=True)
+    if not panel.is_visible():
+        page.get_by_role("button", name="Test", exact=True).click()
+    panel.get_by_role("button", name="Run draft").click()
+    expect(panel.get_by_label("When")).to_have_value("2027-01-05T09:00")
+    panel.get_by_label("When").fill("2027-07-05T09:00")
+    panel.get_by_role("button", name="Accept").click()
+    expect(panel.get_by_text("This field is required.")).to_be_visible()
+    expect(panel.get_by_label("When")).to_have_value("2027-07-05T09:00")
+    panel.get_by_label("Why").fill("Holiday")
+    panel.get_by_role("button", name="Accept").click()
+    expect(page.locator("#test-reply")).to_contain_text("2027-07-05T13:00:00Z")
