@@ -189,7 +189,7 @@ def _argument_warning(schema: Json, read: Read, guards: set[Path]) -> str | None
             guarded = f"{format_path(path[:-1])}.?{key}" if str(key).isidentifier() else f"args[?'{key}']"
             return (
                 f"{format_path(path)} is optional, and this fails when it is not sent. "
-                f"Write {guarded}, test it with has(), or give it a default."
+                f"Mark it Required, or give it a default. Or write {guarded}, or test it with has()."
             )
         schema = member
     return None

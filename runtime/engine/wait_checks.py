@@ -6,6 +6,7 @@ from itertools import chain
 from runtime.document import limits
 from runtime.document.blocks import Block
 from runtime.document.problems import Path, Problem
+from runtime.document.wording import duration_in_words
 from runtime.engine.plan import BlockPlan, FlowPlans, StepPlan
 from runtime.engine.wait_warnings import wait_warnings
 from runtime.steps.approval import Approval
@@ -50,9 +51,9 @@ def _fault_of(step: StepPlan, block: Block, closed_by: StepPlan | None) -> str:
     is_long = isinstance(ms := step.written.get("ms"), int | float) and ms > limits.TIMEOUT_MS
     if isinstance(step.type, Wait) and is_long:
         if closed_by:
-            return f"Inside {closed_by.name}, a Wait is at most {limits.TIMEOUT_MS} ms."
+            return f"Inside {closed_by.name}, a Wait is at most {duration_in_words(limits.TIMEOUT_MS)}."
         if block.kind != "subflow" and not block.source.get("background"):
-            return f"To wait more than {limits.TIMEOUT_MS} ms, {_TURN_ON_BACKGROUND}"
+            return f"To wait more than {duration_in_words(limits.TIMEOUT_MS)}, {_TURN_ON_BACKGROUND}"
     return ""
 
 
