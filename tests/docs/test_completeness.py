@@ -1,4 +1,4 @@
-"""The manual names every route, command, flag and setting that the source has."""
+"""The manual names every route, command, flag, setting and error code that the source has."""
 
 import re
 
@@ -35,6 +35,12 @@ def test_the_help_and_the_manual_name_every_command_and_flag(command):
 def test_the_settings_page_names_every_setting():
     names = set(re.findall(r"TOOLRAIL_[A-Z_]*[A-Z]\b", (ROOT / "builder/host/environment.py").read_text()))
     assert missing_from(text_of("settings.md"), names) == []
+
+
+def test_the_manual_names_every_error_code():
+    source = "\n".join(file.read_text() for file in (ROOT / "runtime").rglob("*.py"))
+    codes = set(re.findall(r'\b(?:StepError|Refused)\(\s*"([a-z_]+)"', source))
+    assert missing_from(text_of("flows.md", "waiting.md", "resources-and-prompts.md"), codes) == []
 
 
 def test_the_readme_lists_every_page():
