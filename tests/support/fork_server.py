@@ -1,9 +1,10 @@
 """Starts `toolrail` commands by forking a process that has already done the slow imports.
 
 Each is still a process of its own, with its own settings, signals and exit. It saves about two seconds a start.
-Only its passwords differ from a real one's: they are hashed cheaply.
+It differs from a real one in two ways: it hashes passwords cheaply, and it does not free its objects as it exits.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -49,7 +50,6 @@ _LIBRARIES = [
     "pygments.lexers",
     "redis.asyncio",
     "requests",
-    "servestatic.storage",
     "twisted.internet.asyncioreactor",
     "twisted.internet.endpoints",
     "twisted.web.http",
@@ -69,6 +69,7 @@ _PACKAGES = [
 # The store needs Django's settings, and the models' libraries are to be loaded by the release that uses them.
 _NOT_PRELOADED = ("runtime.store", "runtime.outbound.models")
 _NUMBER = struct.Struct("i")
+_exit_codes = []
 
 
 class ForkServer:
@@ -183,7 +184,29 @@ def _watch(pid, channel):
         os._exit(0)
 
 
+def _run_command():
+    """Notes the exit code. After any other exception, the process ends in Python's own way."""
+    from builder.cli import main
+
+    try:
+        main()
+        sys.exit()
+    except SystemExit as stop:
+        _exit_codes.append(stop.code if isinstance(stop.code, int) else int(stop.code is not None))
+        raise
+
+
+def _exit_without_freeing():
+    """Freeing the objects would first copy every page that is shared with the fork server: half a command's time."""
+    if _exit_codes:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(_exit_codes[0])
+
+
 if __name__ == "__main__":
+    # Registered first, so that it runs after the threads have ended and after every other exit handler.
+    atexit.register(_exit_without_freeing)
     gc.disable()
     for library in _LIBRARIES:
         importlib.import_module(library)
@@ -194,7 +217,4 @@ if __name__ == "__main__":
     gc.freeze()
     gc.enable()
     sys.argv = ["toolrail", *_fork_for_each_request()]
-
-    from builder.cli import main
-
-    main()
+    _run_command()
