@@ -10,7 +10,7 @@ from django.urls import is_valid_path, reverse
 
 from builder.web.access import user_of
 
-_POLICY = (
+POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; "
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
@@ -21,7 +21,7 @@ Handler = Callable[[HttpRequest], HttpResponse]
 def content_security_policy(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response.headers["Content-Security-Policy"] = _POLICY
+        response.headers["Content-Security-Policy"] = POLICY
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
@@ -33,7 +33,7 @@ def page_for_form_address(get_response: Handler) -> Handler:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        if response.status_code != 405 or request.method != "GET" or request.path.startswith(("/api/", "/static/")):
+        if response.status_code != 405 or request.method != "GET" or request.path.startswith("/api/"):
             return response
         path = request.path
         while (path := path.rpartition("/")[0]) and not is_valid_path(path):

@@ -36,7 +36,6 @@ if _environment.openid:
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "builder.host.middleware.content_security_policy",
-    "servestatic.middleware.ServeStaticMiddleware",
     "builder.host.middleware.page_for_form_address",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -67,8 +66,6 @@ TEMPLATES = [
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS_DIR / "static"]
-STATICFILES_FINDERS = ["django.contrib.staticfiles.finders.FileSystemFinder"]
-SERVESTATIC_USE_FINDERS = True
 
 DATABASES = {"default": _environment.database}
 UNWRITTEN_HISTORY_DIR = _environment.data_dir / "unwritten-history"

@@ -26,6 +26,17 @@ def test_every_response_forbids_inline_and_foreign_code(toolrail, path):
     assert "unsafe" not in policy
 
 
+def test_static_files_are_cached_and_nothing_beside_them_is_served(toolrail):
+    with visitor(toolrail) as client:
+        script = client.get("/static/js/page.js")
+        assert "javascript" in script.headers["content-type"]
+        assert script.headers["cache-control"] == "max-age=60, public"
+        assert client.get("/static/js/page.js", headers={"If-None-Match": script.headers["etag"]}).status_code == 304
+        assert client.post("/static/js/page.js").status_code == 405
+        for name in ("missing.js", "js", "%2e%2e/manage.py", "%00"):
+            assert client.get(f"/static/{name}").status_code == 404
+
+
 def test_a_pipelines_name_becomes_its_slug_once(store):
     with visitor(store, "admin") as client:
         assert submit(client, "/pipelines", name="  Café  Straße! ").headers["location"] == "/pipelines/cafe-strasse"
