@@ -334,8 +334,10 @@ class StepRun:
         return bool(is_sensitive) or has_credential_key(json_text) or masks.history.finds_any_in(json_text)
 
     def secrets_in(self, json_text: str) -> list[str]:
-        secrets = self.run.environment.secrets
-        return [name for name, secret in secrets.items() if self.run.masks.has_read_into(secret, json_text)]
+        return self.run.masks.secrets_in(json_text)
+
+    def hide_secret(self, secret: str) -> None:
+        self.run.masks.hide_credential(secret)
 
     async def lists_read(self) -> ListNames:
         known = list_reads.known.get(operation := self.run.operation, {}).get(self.plan)

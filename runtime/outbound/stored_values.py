@@ -34,7 +34,7 @@ class Request:
     # What history would mask is not shown in the builder either.
     hides_key: bool = False
     hides_value: bool = False
-    secrets: Sequence[str] = ()  # the names of those in the value, which a run that gets it must mask as well
+    secrets: Sequence[str] = ()  # those in the value, which a run that gets it must mask as well
 
 
 @dataclass(frozen=True)

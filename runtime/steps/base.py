@@ -213,7 +213,10 @@ class StepContext(Protocol):
         """Whether history would mask some of the value."""
 
     def secrets_in(self, json_text: str) -> list[str]:
-        """The names of the secrets that the run has read, and that the value may hold."""
+        """The secrets, connections' credentials and tokens fetched with either that the value may hold."""
+
+    def hide_secret(self, secret: str) -> None:
+        """Masks it from everyone, as if the run had read it from `secrets`."""
 
     async def lists_read(self) -> ListNames:
         """The fields of the step's output that later steps take for lists."""

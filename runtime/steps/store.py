@@ -68,8 +68,8 @@ class Store(StepType):
         except StoreFailed as failure:
             error = StepError("store_error", str(failure))
             raise (error.with_unknown_outcome() if failure.is_outcome_unknown else error) from None
-        for name in outcome.secrets:
-            context.names["secrets"].get(name)  # A secret that a run has read is masked in its reply.
+        for secret in outcome.secrets:
+            context.hide_secret(secret)
         if outcome.is_hidden:
             await context.compute(lambda: context.hide_value(outcome.value), outcome.value)
         return {"value": outcome.value, "found": outcome.found}

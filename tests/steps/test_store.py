@@ -11,6 +11,7 @@ from tests.support.clients import call_tool, text_of
 from tests.support.documents import container, pipeline, step, throw, tool
 from tests.support.engine import failure
 from tests.support.installation import Installation
+from tests.support.upstream import web_server
 from tests.support.web import admin_visitor, submit
 
 ACTIONS = ("get", "set", "add", "increment", "delete")
@@ -145,9 +146,22 @@ def test_a_stored_secret_is_masked_in_the_reply_of_the_call_that_gets_it(toolrai
     keep = step("store", action="set", key="k:a", value="is {{ secrets.KEPT }}", scope="pipeline")
     url = toolrail.deploy(shop(tool("keep", keep)))
     do(url, "keep")
-    assert [do(url, "get"), do(url, "add", value=1), do(url, "delete")] == [("is ***", True)] * 3
     toolrail.deploy(shop() | {"slug": url.rpartition("/")[2]})
     toolrail.api.delete("secrets/KEPT").raise_for_status()
+    assert [do(url, "get"), do(url, "add", value=1), do(url, "delete")] == [("is ***", True)] * 3
+
+
+def test_a_token_that_was_fetched_with_a_secret_and_stored_stays_out_of_later_replies(toolrail):
+    toolrail.api.put("secrets/CLIENT", json={"value": "the-secret-of-a-client"}).raise_for_status()
+    with web_server() as service:
+        toolrail.run("egress", "allow", f"127.0.0.1:{service.port}")
+        service.pages["/token"] = {"access_token": "k9x2m4p7Q1w8Z3r6T5y0"}
+        fetch = step("http", url=f"{service.url}/token", headers={"x-api-key": "{{ secrets.CLIENT }}"})
+        keep = step("store", action="set", key="k:a", value="{{ message.body.access_token }}", scope="pipeline")
+        url = toolrail.deploy(shop(tool("keep", fetch, keep)))
+        assert [do(url, "keep"), do(url, "get")] == [("***", False), ("***", True)]
+    toolrail.deploy(shop() | {"slug": url.rpartition("/")[2]})
+    toolrail.api.delete("secrets/CLIENT").raise_for_status()
 
 
 def test_a_write_that_times_out_behind_a_lock_is_not_made_later(sqlite_store):

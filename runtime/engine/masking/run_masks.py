@@ -40,6 +40,7 @@ class RunMasks:
         self._arguments = arguments
         self._secrets: set[str] = set()  # that it has read
         self._fetched: set[str] = set()  # what other systems have sent it under a credential's key
+        self._derived: set[str] = set()  # credentials that it has sent, and that may have been made of a secret
         self._minted: set[str] = set()
         self._has_passed_on_a_short_secret = False
 
@@ -60,9 +61,11 @@ class RunMasks:
             self._secrets |= {secret, secret.strip()}
             self._from_everyone.add_secret(secret)
 
-    def has_read_into(self, secret: str, json_text: str) -> bool:
-        """Whether the run has read the secret, and the value may hold it in some encoding."""
-        return secret in self._secrets and Masker([secret]).finds_any_in(json_text)
+    def secrets_in(self, json_text: str) -> list[str]:
+        """Those of the texts that are hidden from everyone which the value may hold, in some encoding."""
+        if not self.reply.finds_any_in(json_text):
+            return []
+        return sorted(each for each in self._secrets | self._derived if Masker([each]).finds_any_in(json_text))
 
     def hide(self, text: str) -> None:
         """From history, logs and errors. A secret that the run has read is left to the rules for secrets."""
@@ -87,6 +90,7 @@ class RunMasks:
         if not self._secrets or credential in self._secrets or credential in self._minted:
             return
         if compact_json(credential)[1:-1] not in self._arguments_text:
+            self._derived.add(credential)
             self._from_everyone.add_secret(credential)
             if len(credential) < LONG_SECRET and looks_random(credential):
                 self._from_everyone.add(credential, whole_word=True)
