@@ -50,7 +50,7 @@ class RequestContext:
 
 
 class McpServer(Server[Any]):
-    def __init__(self, plan: PipelinePlan, release_number: int) -> None:
+    def __init__(self, plan: PipelinePlan, release_number: int, has_earlier_runs: bool = False) -> None:
         super().__init__(
             plan.trigger.server_name or plan.slug,
             version=str(release_number),
@@ -69,7 +69,7 @@ class McpServer(Server[Any]):
         self.middleware.clear()
         self.plan = plan
         warm_up(plan)
-        self.operations = Operations(plan)
+        self.operations = Operations(plan, has_earlier_runs)
         tools = self.operations.tools.listed.values()
         self._lists_exact_numbers = holds([_schemas_of(tool) for tool in tools], ExactNumber)
 

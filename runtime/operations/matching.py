@@ -27,8 +27,8 @@ class Match:
 class Operations:
     """All those of one release."""
 
-    def __init__(self, plan: PipelinePlan) -> None:
-        self.tools, self.resources, self.prompts = Tools(plan), Resources(plan), Prompts(plan)
+    def __init__(self, plan: PipelinePlan, has_earlier_runs: bool = False) -> None:
+        self.tools, self.resources, self.prompts = Tools(plan, has_earlier_runs), Resources(plan), Prompts(plan)
         kinds: tuple[Kind[Any], ...] = (self.tools, self.resources, self.prompts)
         self.by_method = {kind.method: kind for kind in kinds}
 

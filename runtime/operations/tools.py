@@ -63,15 +63,17 @@ class Tools(Kind[types.Tool]):
     params_type = types.CallToolRequestParams
     has_error_results = True
 
-    def __init__(self, plan: PipelinePlan) -> None:
+    def __init__(self, plan: PipelinePlan, has_earlier_runs: bool = False) -> None:
+        """`has_earlier_runs`: a caller may come back for a run of an earlier release, in which a tool could wait."""
         tools: dict[Operation, Tool] = {ToolOperation(plan, tool): tool.definition for tool in plan.tools}
         entries = {each: listed(tool, plan.trigger, may_answer_waiting(each)) for each, tool in tools.items()}
         self._by_name = {name: each for each, tool in tools.items() for name in (tool.name, *tool.aliases)}
         self._default_route = DefaultRoute(plan) if plan.default_route.on_process else None
         self.run_result = RunResultOperation(plan)
         routes = [*tools, *filter(None, [self._default_route])]
-        self.has_tasks = any(outlasts_its_call(each) for each in routes)
-        if any(each.is_background or each.waiting_steps for each in routes):
+        self.has_tasks = has_earlier_runs or any(outlasts_its_call(each) for each in routes)
+        may_wait = any(each.is_background or each.waiting_steps for each in routes)
+        if may_wait or (has_earlier_runs and self.run_result.name not in self._by_name):
             entries[self.run_result], self._by_name[self.run_result.name] = run_result.LISTED, self.run_result
         super().__init__(entries)
         # Checking headers searches the whole schema on every call, so only those that name a header are checked.

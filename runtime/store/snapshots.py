@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
+from django.db.models import Q
 
 from runtime.access.keys import KnownKey
 from runtime.access.tokens import Signer
@@ -109,11 +110,12 @@ def _keys() -> dict[str, KnownKey]:
 
 
 def _compile(slug: str, project_id: int, release: Release, replaced: LiveRelease | None) -> LiveRelease:
+    has_earlier_runs = _has_earlier_runs(release)
     try:
         plan, refused = compile_release(release.document)
         for line in refused:
             logger.warning("Release %s of %s needs a change in the editor. %s", release.number, slug, line)
-        server = McpServer(plan, release.number)
+        server = McpServer(plan, release.number, has_earlier_runs)
         if replaced and replaced.server and replaced.pipeline_id == release.pipeline_id:
             server.operations.keep_statistics_of(replaced.server.operations)
         return LiveRelease(release.pk, release.number, release.pipeline_id, project_id, plan.trigger, server)
@@ -121,6 +123,12 @@ def _compile(slug: str, project_id: int, release: Release, replaced: LiveRelease
         # Whatever is wrong with one release, the other pipelines go on.
         logger.error("Release %s of %s cannot be served: %s", release.number, slug, error)
         return LiveRelease(release.pk, release.number, release.pipeline_id, project_id, _gateways_of(release), None)
+
+
+def _has_earlier_runs(release: Release) -> bool:
+    """Whose callers may hold their ids. A run that is durable only for its idempotency key gives out none."""
+    earlier = DurableRun.objects.filter(pipeline=release.pipeline_id).exclude(release=release)
+    return earlier.filter(Q(arguments_digest="") | Q(status="waiting") | Q(epoch__gt=1)).exists()
 
 
 def _gateways_of(release: Release) -> Trigger:

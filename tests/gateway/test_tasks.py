@@ -64,7 +64,7 @@ def test_a_run_can_be_fetched_after_its_tool_has_gone_and_ahead_of_the_default_r
     task = client.call()
     assert text_in(client.call("get_run_result")).startswith("invalid_arguments")
     toolrail.deploy(document | {"tools": []})
-    assert client.send("tools/list")["tools"] == []
+    assert [each["name"] for each in client.send("tools/list")["tools"]] == ["get_run_result"]
     assert text_in(client.call("get_run_result", runId=task["taskId"])) == "Old."
     assert text_in(client.task_once(task, "completed")["result"]) == "Old."
-    assert text_in(client.call("get_run_result", runId="another server's")) == "?"
+    assert text_in(client.call("get_run_result", runId="another server's")).startswith("not_found")
