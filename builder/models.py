@@ -165,6 +165,15 @@ class AuditEvent(models.Model):
         return f"{self.actor} {self.action} {self.subject}"
 
 
+class DatabaseMark(models.Model):
+    """One row, whose value stops matching the row itself when a dump is restored. See `releases/backups.py`."""
+
+    value = models.CharField(max_length=64)
+
+    def __str__(self) -> str:
+        return self.value
+
+
 class TypedName(models.Model):
     """What a pipeline was called when it was made. Until it has a trigger, its document has no place for a name."""
 

@@ -11,6 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from builder.host.environment import data_folder, environment
+from builder.releases.backups import pause_if_restored
 
 _ADVISORY_LOCK = int.from_bytes(b"toolrail") >> 1
 
@@ -20,6 +21,8 @@ def prepare_database() -> None:
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        if connection.vendor == "postgresql":
+            pause_if_restored()
 
 
 @contextmanager

@@ -15,6 +15,8 @@ from runtime.document.saved_tests import has_tests
 from runtime.store.durable import control
 from runtime.store.models import Pipeline
 
+RESTORE_ACTOR = "Toolrail, after a restore from backup"  # who has paused a pipeline then
+
 _STORE_STEP = re.compile(r'"type": ?"store"')
 
 
@@ -50,6 +52,10 @@ class Status:
             ("internal", environment().internal, trigger.internal_api),
         )
         return {name: f"{listener.url}/mcp/{self.pipeline.slug}" for name, listener, served in gateways if served}
+
+    @property
+    def is_paused_by_restore(self) -> bool:
+        return self.pipeline.paused_by == RESTORE_ACTOR
 
     @cached_property
     def unfinished_runs(self) -> int:
