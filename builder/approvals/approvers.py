@@ -14,16 +14,15 @@ from django.db.models.functions import Lower
 
 from builder.approvals.models import Approver, Requester
 from builder.host.environment import environment
-from builder.models import AuditEvent, Group, User
+from builder.models import Group, User
 from builder.pipelines import audit
 from builder.pipelines.permissions import all_pipelines
-from runtime.access.caller import KEY_IDENTITY, Caller
+from runtime.access.caller import Caller
 from runtime.durable.runs import Refused
 from runtime.steps.approval import GROUP_PREFIX
 from runtime.steps.waiting import Answer
 from runtime.store.durable import questions
 from runtime.store.durable.models import StoredQuestion
-from runtime.store.models import ApiKey
 
 _NOBODY_LEFT = "Everyone who could have decided it has been removed."
 
@@ -66,7 +65,7 @@ def pin(row: StoredQuestion, approvers: Collection[str], caller: Caller) -> None
         detail = f"Approval {row.pk} waits until someone joins {', '.join(sorted(groups))}."
         audit.record("Toolrail", "found no approver", row.run.pipeline.slug, detail, project=row.run.pipeline.project)
     elif people or Group.objects.filter(name__in=groups, people__isnull=False).exists():
-        _give_up(row.pk, "Its only approvers are behind the call: they made it, or made its API key.")
+        _give_up(row.pk, "Its only approvers are behind the call, and nobody decides their own.")
     else:
         _give_up(row.pk, "Its approvers do not exist, or are groups with nobody in them.")
 
@@ -110,19 +109,11 @@ def _give_up(question_id: UUID, cause: str) -> None:
 
 def _requesters_of(caller: Caller) -> set[str]:
     """The names that point to whoever is behind the call, and the subjects of the people who have those names now."""
-    key_ids = [each.removeprefix(KEY_IDENTITY) for each in caller.identities if each.startswith(KEY_IDENTITY)]
-    named = [each.partition(":")[2] for each in caller.identities if not each.startswith(KEY_IDENTITY)]
-    known_as = _normalized([*named, *map(_maker_of, ApiKey.objects.filter(pk__in=key_ids))])
+    known_as = _normalized(each.partition(":")[2] for each in caller.identities)
     people = User.objects.alias(address=Lower("email"), at_provider=Lower("provider_account__subject")).filter(
         Q(username__in=known_as) | Q(address__in=known_as) | Q(at_provider__in=known_as)
     )
     return known_as | set(people.values_list("subject", flat=True))
-
-
-def _maker_of(key: ApiKey) -> str:
-    """They have seen the key, so any call with it may be theirs. An earlier key may have had the same name."""
-    made = AuditEvent.objects.filter(action="created key", subject=key.name, project=key.project_id)
-    return made.filter(at__gte=key.created_at).order_by("pk").values_list("actor", flat=True).first() or ""
 
 
 def _normalized(texts: Iterable[str]) -> set[str]:

@@ -32,7 +32,7 @@ _STATUS_OF = {"accepted": "approved", "declined": "rejected", "withdrawn": "canc
 _NOT_NAMED = "Only the approvers that it names can decide it."
 _OWN_CALL = (
     "This counts as your own call, so someone else must decide it. It came with your name or your email, "
-    "or with an API key that you made."
+    "or with an API key that is named after you."
 )
 
 Rows = QuerySet[StoredQuestion]

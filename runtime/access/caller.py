@@ -6,7 +6,7 @@ from runtime.document.jsontext import Json, JsonObject
 from runtime.outbound.connections.accounts import Owner
 
 SCOPE_CLAIMS = ("scope", "scp", "scopes", "permissions")
-KEY_IDENTITY, NAME_IDENTITY = "key:", "name:"
+NAME_IDENTITY = "name:"
 _NAMING_CLAIMS = ("sub", "email", "preferred_username", "username", "upn", "unique_name", "cognito:username")
 
 
@@ -44,8 +44,6 @@ class Caller:
         found = [f"{NAME_IDENTITY}{name}" for name in names if name and isinstance(name, str | int)]
         if person := self.person:
             found.append(f"{PERSON_PREFIX}{person.subject}")
-        if self.key_id is not None:
-            found.append(f"{KEY_IDENTITY}{self.key_id}")
         return tuple(dict.fromkeys([*found, *self.outer_identities]))
 
     @property

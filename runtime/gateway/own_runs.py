@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 
+from runtime.access.caller import Caller
 from runtime.access.identity import PERSON_PREFIX
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import shorten
@@ -23,7 +24,7 @@ class OwnRuns:
     def __init__(self, store: DurableRuns, admission: Admission, public_url: str) -> None:
         caller = admission.environment.caller
         self.store = store
-        self.owner = Owner(admission.release.pipeline_id, f"test {caller.id}" if caller.is_test else caller.id)
+        self.owner = Owner(admission.release.pipeline_id, _owner_id(caller))
         # Only a person who has signed in can prove, on a page, that the question is theirs.
         self.can_open_links = admission.release.trigger.sign_in and self.owner.caller_id.startswith(PERSON_PREFIX)
         self._admission = admission
@@ -70,6 +71,14 @@ class OwnRuns:
             await self.store.answer(run_id, self.owner, question_id, answer)
         except Refused:
             raise _not_open() from None
+
+
+def _owner_id(caller: Caller) -> str:
+    """A calling pipeline acts for many people with one credential, and a run may use its person's linked accounts."""
+    own = f"test {caller.id}" if caller.is_test else caller.id
+    if caller.outer_person and not own.startswith(PERSON_PREFIX):
+        return f"for {caller.outer_person.subject} {own}"
+    return own
 
 
 def _not_open() -> Refusal:

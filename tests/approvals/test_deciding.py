@@ -1,16 +1,20 @@
 """Who sees and decides an approval: approver, caller and outsider."""
 
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from tests.support.approvals import Refund, refunds
-from tests.support.documents import pipeline, step, tool
+from tests.support.clients import call_tool, text_of
+from tests.support.documents import pipeline, step, tool, transform
 from tests.support.durable import approval
 from tests.support.identity import Provider
 from tests.support.identity import bearer as jwt_header
-from tests.support.portal import portal_visitor, post_form
+from tests.support.installation import Installation
+from tests.support.portal import post_form
 from tests.support.projects import people
 from tests.support.sign_in import OAuthClient, add_member, bearer
 
@@ -140,15 +144,100 @@ def test_a_token_with_their_name_or_email_is_their_own_call_also_through_another
     assert_is_own(site, refund, member("holders", username="u-1"))  # who did not exist when it was asked
 
 
-def test_a_key_is_its_makers_own(site, member):
-    url, other = site.deploy(document := refunds(apiKey=True)), member()
-    refund = Refund(site, url, "admin", other.username, headers={"x-api-key": site.key_for(document, name="bot")})
+def test_a_key_belongs_to_whoever_it_is_named_after_and_not_to_its_maker(site, member):
+    url, holder = site.deploy(document := refunds(apiKey=True)), member()
+    key = site.key_for(document, name=holder.username)
+    refund = Refund(site, url, "admin", holder.username, headers={"x-api-key": key})
 
-    assert refund.approval["caller"] == {"key": "bot"}
-    with portal_visitor(site.external, "admin") as admin:
-        assert_is_own(site, refund, admin)
-    assert site.api.post(f"approvals/{refund.id}/approve").status_code == 403
-    assert decide(other, refund).status_code == 302
+    assert refund.approval["caller"] == {"key": holder.username}
+    assert_is_own(site, refund, holder)
+    assert site.api.post(f"approvals/{refund.id}/approve").status_code == 200
+
+
+def test_an_approver_sees_no_password_and_the_caller_can_hide_nothing_else(site):
+    document = refunds(details={"all": "{{ args }}", "login": {"password": "made by the flow"}})
+    document["tools"][0]["inputSchema"] = {"type": "object", "properties": {"cvv": {"format": "password"}}}
+    sent = {
+        "cvv": "737",
+        "password": "abc",
+        "payee": "ada@example.com.elsewhere.net",
+        "client_secret": ".elsewhere.net",
+    }
+
+    shown = Refund(site, site.deploy(document), "admin", **sent).approval
+
+    for arguments in (shown["arguments"], shown["details"]["all"]):
+        assert [arguments[name] for name in sent] == ["***", "***", sent["payee"], "***"]
+    assert shown["details"]["login"] == {"password": "***"}
+
+
+def test_a_run_goes_no_further_once_its_callers_sign_in_has_ended(site, member):
+    url = site.deploy(refunds(signIn=True, signInGrants=[{"group": "clerks", "scopes": []}]))
+    caller, client = member("clerks"), OAuthClient(site.external)
+    tokens = client.sign_in(caller, url)
+    refund = Refund(site, url, "admin", headers=bearer(tokens))
+
+    client.post("revoke", token=tokens["refresh_token"]).raise_for_status()
+    site.api.post(f"approvals/{refund.id}/approve").raise_for_status()
+
+    refund.headers = bearer(client.sign_in(caller, url))
+    assert "that person's sign-in has ended" in refund.result()["content"][0]["text"]
+
+
+def test_a_new_signing_key_ends_only_the_runs_whose_tokens_it_voids(site, url):
+    def new_token():
+        return jwt_header(text_of(call_tool(minter, "t")))
+
+    guarded = site.deploy(document := refunds(tokenJwt=True))
+    minting = step("generateJwt", audience=[document["slug"]], subject="ada")
+    minter = site.deploy(pipeline(tool("t", minting, transform("{{ message.jwt }}"))))
+    voided, other = Refund(site, guarded, "admin", headers=new_token()), Refund(site, url, "admin")
+
+    site.run("secret", "rotate-key", "--new-signing-key", stdin=(site.folder / "data" / "secret-key").read_bytes())
+    for refund in (voided, other):
+        site.api.post(f"approvals/{refund.id}/approve").raise_for_status()
+
+    assert not other.result().get("isError")
+    voided.headers = new_token()
+    assert "the key that signed its token has been replaced" in voided.result()["content"][0]["text"]
+
+
+def test_people_behind_one_calling_pipeline_cannot_follow_each_others_runs(site, member):
+    inner = step("connectMcpServer", "inner", url=site.deploy(pipeline(tool("t", transform("paid"), background=True))))
+    pay = step("callMcpTool", server="inner", tool="t")
+    follow = step("callMcpTool", server="inner", tool="get_run_result", arguments="{{ args }}")
+    grants = [{"group": "relayed", "scopes": []}]
+    url = site.deploy(
+        pipeline(tool("pay", inner, pay), tool("follow", inner, follow), signIn=True, signInGrants=grants)
+    )
+    owner, other = (bearer(OAuthClient(site.external).sign_in(member("relayed"), url)) for _ in range(2))
+    call_tool(url, "pay", headers=owner)
+    [run] = site.api.get("runs", params={"pipeline": inner["with"]["url"].rpartition("/")[2]}).json()["results"]
+
+    assert "paid" in text_of(call_tool(url, "follow", {"runId": run["id"]}, headers=owner))
+    assert "no run with that runId" in text_of(call_tool(url, "follow", {"runId": run["id"]}, headers=other))
+
+
+def test_a_restore_from_backup_pauses_the_pipelines_whose_runs_might_repeat(site, postgres, tmp_path):
+    site.deploy(plain := pipeline(tool("t", transform(1))))
+    Refund(site, site.deploy(waiting := refunds()), "admin")
+    dump, copy, programs = tmp_path / "dump", postgres.new_database(), postgres.programs
+    subprocess.run([programs / "pg_dump", "-Fc", f"--file={dump}", site.environment["DATABASE_URL"]], check=True)
+    subprocess.run([programs / "pg_restore", "--no-owner", "-1", f"--dbname={copy}", dump], check=True)
+    key = (site.folder / "data" / "secret-key").read_text().strip()
+    restored = Installation(tmp_path, DATABASE_URL=copy, TOOLRAIL_SECRET_KEY=key)
+
+    with psycopg.connect(copy, autocommit=True) as database:
+
+        def paused():
+            return {slug for (slug,) in database.execute("SELECT slug FROM store_pipeline WHERE paused_at IS NOT NULL")}
+
+        assert "restored from a backup" in restored.run("var", "list").stderr
+        assert paused() & {waiting["slug"], plain["slug"]} == {waiting["slug"]}
+        database.execute("UPDATE store_pipeline SET paused_at = NULL")
+        database.execute("VACUUM (FULL, FREEZE) builder_databasemark")
+        restored.run("var", "list")
+        assert not paused()
 
 
 @pytest.fixture(scope="module")
