@@ -52,6 +52,7 @@ class Journal:
         self._unconfirmed = {key for key, entry in steps.items() if _may_have_written(entry)}
         # The steps that a replay is sure to come to. Those in a finished container are replayed as part of it.
         self._ahead = {key for key in steps if _is_replayed_alone(key, steps)}
+        self.writes_under_way: set[str] = set()  # the steps that have announced one, and have not ended
         self.replayed_steps = 0
         self.has_advanced = False  # whether a step has ended in this stretch that no later one will run again
         self.caught_up = asyncio.Event()
@@ -83,6 +84,8 @@ class Journal:
         self.put(address, entry)
         self.has_advanced |= "status" in entry and "!" not in address
         (self._unconfirmed.add if _may_have_written(entry) else self._unconfirmed.discard)(address)
+        is_writing = "mayWrite" in entry and "end" not in entry
+        (self.writes_under_way.add if is_writing else self.writes_under_way.discard)(address)
 
     def add(self, line: bytes) -> None:
         self._lines.append(line)

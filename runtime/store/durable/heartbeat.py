@@ -1,5 +1,6 @@
 """Shows the other processes that this one is alive, and takes back the runs of those that are not."""
 
+import asyncio
 import fcntl
 import logging
 import time
@@ -18,6 +19,7 @@ from runtime.store.durable.worker import Worker
 logger = logging.getLogger(__name__)
 
 _BEATS_PER_TAKEOVER = 10
+_BEATS_PER_FREEZE = 8  # Fewer, since the last beat may be older than the freeze.
 
 
 class Heartbeat:
@@ -43,6 +45,21 @@ class Heartbeat:
             self._lock = unnamed.open("wb")
             fcntl.flock(self._lock, fcntl.LOCK_EX)
             unnamed.rename(self._file_of(self._worker.id))
+
+    def watch_for_freeze(self, last_looked_at: float | None = None) -> None:
+        """After a pause so long that the runs may have been taken over, drops those that are in the middle of a write.
+
+        Such a write has been allowed but may not have been sent, and another process may already have reported it as
+        unknown. Asking the database would take longer than sending it. A plain timer runs ahead of every task.
+        """
+        now = time.monotonic()
+        if last_looked_at is not None and now - last_looked_at >= _BEATS_PER_FREEZE * self.seconds:
+            writing = [each for each in self._worker.held.values() if each and each.journal.writes_under_way]
+            for stretch in writing:
+                stretch.call.abandon()
+            stood_still = "This process stood still for %.0f s, so it has dropped the %d writes that it had under way."
+            logger.warning(stood_still, now - last_looked_at, len(writing))
+        asyncio.get_running_loop().call_later(self.seconds, self.watch_for_freeze, now)
 
     async def beat(self) -> set[UUID]:
         """Returns the processes that it found dead. It runs on the event loop, so a stuck loop falls silent too."""

@@ -51,6 +51,7 @@ class Scheduler:
             return
         self._is_active = True
         self._heartbeat.lock_file()
+        self._heartbeat.watch_for_freeze()
         loops = (
             self._keep_sweeping(),
             _repeat(self._beat, self._heartbeat.seconds),
