@@ -1,4 +1,4 @@
-"""The reply to a request that failed, which names the cause if that is the database."""
+"""The reply to a request that failed, which names the cause if that is the database or the secret key."""
 
 import sys
 
@@ -6,17 +6,26 @@ from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
+from runtime.store.vault import WrongSecretKey
+
 _NO_DATABASE = (
     "Toolrail cannot use its database. Deployed tools keep answering, and their history is written when it is back. "
     "Try again then."
+)
+_OLD_KEY = (
+    "Nothing has been changed, because this process has another TOOLRAIL_SECRET_KEY than the database was encrypted "
+    "with, as after a rotation. Restart it with the new key, and try again."
 )
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
     """Django's handler500. It renders without the request, whose user and messages would need the database."""
-    is_outage = isinstance(sys.exception(), OperationalError | InterfaceError)
-    status, headers = (503, {"Retry-After": "10"}) if is_outage else (500, {})
+    status, template, detail = 500, "500.html", "Something went wrong. The cause is in the server's log."
+    if isinstance(sys.exception(), OperationalError | InterfaceError):
+        status, template, detail = 503, "503.html", _NO_DATABASE
+    elif isinstance(sys.exception(), WrongSecretKey):
+        status, template, detail = 503, "503_secret_key.html", _OLD_KEY
+    headers = {"Retry-After": "10"} if status == 503 else {}
     if request.path.startswith("/api/"):
-        detail = _NO_DATABASE if is_outage else "Something went wrong. The cause is in the server's log."
         return JsonResponse({"detail": detail}, status=status, headers=headers)
-    return HttpResponse(render_to_string("503.html" if is_outage else "500.html"), status=status, headers=headers)
+    return HttpResponse(render_to_string(template, {"cause": detail}), status=status, headers=headers)

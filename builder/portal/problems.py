@@ -6,6 +6,8 @@ from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
+from runtime.store.vault import WrongSecretKey
+
 
 def problem(status: int, title: str, advice: str) -> HttpResponse:
     return HttpResponse(render_to_string("portal/problem.html", {"title": title, "advice": advice}), status=status)
@@ -27,6 +29,9 @@ def server_error(request: HttpRequest) -> HttpResponse:
     if isinstance(sys.exception(), OperationalError | InterfaceError):
         status, error, title = 503, "temporarily_unavailable", "The database does not answer"
         advice = "Nobody can sign in until Toolrail's database is back. Try again in a few minutes."
+    elif isinstance(sys.exception(), WrongSecretKey):
+        status, error, title = 503, "temporarily_unavailable", "Toolrail needs a restart"
+        advice = "Its secret key has been replaced. Nothing has been changed: try again once it has been restarted."
     else:
         status, error, title = 500, "server_error", "Something went wrong"
         advice = "Try again. The cause is in the server's log."

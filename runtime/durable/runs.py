@@ -16,7 +16,11 @@ from runtime.steps.waiting import Answer
 
 
 class Unavailable(Exception):
-    """Toolrail's database cannot be reached. A run that was refused so has had no effect, and will have none."""
+    """The runs cannot be read or stored for now. A run that was refused so has had no effect, and will have none."""
+
+    def __init__(self, cause: str = "Toolrail's database cannot be reached") -> None:
+        """`cause` begins the sentence that the caller is told."""
+        super().__init__(cause)
 
 
 class Refused(Exception):

@@ -41,8 +41,6 @@ from runtime.operations.tools import ToolOperation
 from runtime.steps.base import StepError
 from runtime.telemetry import tracing
 
-_NO_DATABASE = "Toolrail's database cannot be reached"
-
 # A cancel outlives its request, and the event loop holds its tasks only weakly.
 _cancelling: set[asyncio.Task[None]] = set()
 
@@ -179,8 +177,8 @@ class DurableRequest(CallRequest):
             run = await self._runs.store.start(new)
         except Refused as refused:
             raise StepError(refused.code, str(refused)) from None
-        except Unavailable:
-            raise StepError("unavailable", f"{_NO_DATABASE}, so nothing was done. Try again in a minute.") from None
+        except Unavailable as cause:
+            raise StepError("unavailable", f"{cause}, so nothing was done. Try again in a minute.") from None
         self._admission.require_scopes(run.scopes)  # It may have joined a run of an earlier release.
         return run
 
@@ -197,8 +195,8 @@ class DurableRequest(CallRequest):
         run_id = (self._params.get("arguments") or {}).get("runId")
         try:
             run = await self._runs.find(run_id.strip()) if isinstance(run_id, str) else None
-        except Unavailable:
-            raise StepError("unavailable", f"{_NO_DATABASE}. The run is kept: ask again in a minute.") from None
+        except Unavailable as cause:
+            raise StepError("unavailable", f"{cause}. The run is kept: ask again in a minute.") from None
         if run or not is_listed:
             return run
         if not isinstance(run_id, str):
@@ -224,8 +222,8 @@ class DurableRequest(CallRequest):
                 except Refused:
                     pass
             run = await store.view(run.id, owner) or run
-        except Unavailable:
-            raise StepError("unavailable", f"{_NO_DATABASE}, so the answer may be lost. {next_step}") from None
+        except Unavailable as cause:
+            raise StepError("unavailable", f"{cause}, so the answer may be lost. {next_step}") from None
         if not counted and not self._faults and not run.answered.isdisjoint(sent):
             # Its client may have lost our reply, and must not take this for a reason to start again.
             raise StepError("already_answered", f"The first answer to this question stands. {next_step}")

@@ -66,8 +66,8 @@ class TaskRequest:
                 await self._update(run)
             else:
                 await self._runs.store.cancel(run.id, self._runs.owner, "The client cancelled the task.")
-        except Unavailable:
-            text = "Toolrail's database cannot be reached. The task is kept: send this request again in a moment."
+        except Unavailable as cause:
+            text = f"{cause}. The task is kept: send this request again in a moment."
             raise Refusal(503, text, {"Retry-After": "5"}, code=types.INTERNAL_ERROR) from None
         return result | {"_meta": {types.SERVER_INFO_META_KEY: self._admission.server.server_info_stamp}}
 

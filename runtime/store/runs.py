@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 from itertools import chain
 from typing import Any
 
-from django.db import connection, transaction
+from django.db import connection
 
 from runtime.history.backlog import Batch, stored_size
 from runtime.history.entry import Entry
 from runtime.store.models import HistoryWriter, Pipeline, Run, RunDetail, Tally
+from runtime.store.transactions import short_transaction
 
 _FIXED = (
     *("id", "project_id", "slug", "release", "tool", "started_at"),
@@ -47,7 +48,7 @@ def write(batch: Batch) -> int:
 
     A batch that is there already, as after a commit that went unanswered, is skipped.
     """
-    with transaction.atomic(), connection.cursor() as cursor:
+    with short_transaction(), connection.cursor() as cursor:
         cursor.execute(_CLAIM_BATCH, [batch.writer, batch.number, _moment(time.time())])
         return put(batch) if cursor.rowcount else 0
 

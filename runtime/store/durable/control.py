@@ -21,6 +21,7 @@ from runtime.store.durable import history
 from runtime.store.durable.encryption import RunCipher
 from runtime.store.durable.models import UNFINISHED, DurableRun, JournalPage, StoredQuestion
 from runtime.store.models import Pipeline
+from runtime.store.transactions import short_transaction
 from runtime.store.vault import WrongSecretKey
 
 woken_here = Signal()  # sent in the process that answered or cancelled a run, once that is committed
@@ -51,7 +52,7 @@ def unfinished(pipeline: Pipeline) -> QuerySet[DurableRun]:
     return DurableRun.objects.filter(pipeline=pipeline, status__in=UNFINISHED).order_by("pk")
 
 
-@transaction.atomic
+@short_transaction()
 def cancel(run_id: UUID | str, cause: str) -> bool:
     """Joins the caller's transaction. False if the run has ended, or has been cancelled already.
 

@@ -3,12 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TypeVar
 
 from django import db
-from django.db import transaction
 
 from runtime.durable.runs import Unavailable
 from runtime.store.durable.threads import Threads
@@ -19,10 +17,8 @@ Outcome = TypeVar("Outcome")
 
 _REQUEST_SECONDS = 4
 _RETRY_SECONDS = 0.25
-_IDLE_IN_TRANSACTION_MS = 10_000
 _FAILURES_OF_AN_OUTAGE = 2  # One may be only a connection that was dropped.
 _OUTAGE_SECONDS = 6  # that one is believed for, unless a query succeeds. A poll can take 5 s to fail.
-_AWAY = "Toolrail's database, which keeps the calls that can wait, does not answer."
 
 
 class Database:
@@ -44,12 +40,12 @@ class Database:
     async def for_request(self, threads: Threads, query: Callable[[], Outcome]) -> Outcome:
         """The same, for a client that is waiting. During an outage it fails at once."""
         if self._failures_in_a_row >= _FAILURES_OF_AN_OUTAGE and time.monotonic() < self._failed_at + _OUTAGE_SECONDS:
-            raise Unavailable(_AWAY)
+            raise Unavailable
         try:
             async with asyncio.timeout(_REQUEST_SECONDS):
                 return await self.once(threads, query)
         except TimeoutError:
-            raise Unavailable(_AWAY) from None
+            raise Unavailable from None
 
     async def until_done(self, threads: Threads, query: Callable[[], Outcome]) -> Outcome:
         """The query must be harmless to repeat, since a commit can go unanswered."""
@@ -67,19 +63,9 @@ class Database:
             has_failed, self._failed_at = True, time.monotonic()
             if not self._failures_in_a_row:
                 logger.warning("Durable runs wait for the database: %s", error)
-            raise Unavailable(_AWAY) from None
+            raise Unavailable from None
         finally:
             self._failures_in_a_row = self._failures_in_a_row + 1 if has_failed else 0
             # PostgreSQL's connection goes back to the pool. Opening SQLite's file again would cost more than the query.
             if has_failed or db.connection.vendor != "sqlite":
                 db.connection.close()
-
-
-@contextmanager
-def short_transaction() -> Iterator[None]:
-    """PostgreSQL ends it if this process freezes, so that its locks do not keep another from taking over."""
-    with transaction.atomic():
-        if db.connection.vendor == "postgresql":
-            with db.connection.cursor() as cursor:
-                cursor.execute(f"SET LOCAL idle_in_transaction_session_timeout = {_IDLE_IN_TRANSACTION_MS}")
-        yield

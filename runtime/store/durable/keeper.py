@@ -1,7 +1,6 @@
 """Implements DurableRuns over the database."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -19,7 +18,7 @@ from runtime.steps.base import StepError
 from runtime.steps.waiting import Answer
 from runtime.store import notices
 from runtime.store.durable import control, questions, sweeps
-from runtime.store.durable.database import Database, short_transaction
+from runtime.store.durable.database import Database
 from runtime.store.durable.heartbeat import Heartbeat
 from runtime.store.durable.run_views import runs_of, view_of
 from runtime.store.durable.scheduler import POLL_SECONDS, Scheduler
@@ -29,11 +28,9 @@ from runtime.store.live import LiveCatalog
 from runtime.store.sign_ins import Directory
 from runtime.store.vault import WrongSecretKey
 
-logger = logging.getLogger(__name__)
-
 Outcome = TypeVar("Outcome")
 
-_ROTATED = "TOOLRAIL_SECRET_KEY has been rotated. Restart Toolrail with the new key."
+_ROTATED = "Toolrail's secret key has been rotated, and it has yet to be restarted with the new one"
 _DELETED = StepError("cancelled", "The server was deleted while the call waited.")
 
 
@@ -81,7 +78,6 @@ class RunKeeper(DurableRuns):
         try:
             run_id, started_at = await asyncio.shield(beginning)  # The run goes on if its caller leaves.
         except WrongSecretKey:
-            logger.error(_ROTATED)
             raise Unavailable(_ROTATED) from None
         if started_at is None:
             if joined := await self._query(self._database.readers, partial(view_of, run_id)):
@@ -123,16 +119,14 @@ class RunKeeper(DurableRuns):
             question = questions.find(question_id, questions.all_questions("ask").filter(run__in=runs_of(owner)))
             if question is None or question.run_id != control.parsed_id(run_id):
                 raise Refused("not_found", "This call has no such question.")
-            with short_transaction():
-                questions.decide(question.pk, answer)
+            questions.decide(question.pk, answer)
             return question.run_id
 
         self._go_on(await self._query(self._database.writers, decide))
 
     async def cancel(self, run_id: str, owner: Owner, cause: str) -> None:
         def cancel(pk: UUID) -> bool:
-            with short_transaction():
-                return runs_of(owner).filter(pk=pk).exists() and control.cancel(pk, cause)
+            return runs_of(owner).filter(pk=pk).exists() and control.cancel(pk, cause)
 
         if pk := control.parsed_id(run_id):
             has_cancelled = await self._query(self._database.writers, partial(cancel, pk))

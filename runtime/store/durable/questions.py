@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -14,6 +13,7 @@ from runtime.steps.waiting import Answer
 from runtime.store.durable import control
 from runtime.store.durable.encryption import RunCipher, caller_in, caller_json, moment, question_in, question_json
 from runtime.store.durable.models import DurableRun, StoredQuestion, approval_stored
+from runtime.store.transactions import short_transaction
 from runtime.store.vault import Vault
 
 _ALREADY_ANSWERED = "This has already been answered, and the first answer stands."
@@ -65,7 +65,7 @@ def read(row: StoredQuestion, vault: Vault | None = None) -> Asked:
     return Asked(row, status_of(row), question_in(stored["opened"]), caller_in(stored["caller"]), answer)
 
 
-@transaction.atomic
+@short_transaction()
 def decide(question_id: UUID | str, answer: Answer) -> None:
     """Joins the caller's transaction. Raises Refused, whose code is the question's status, unless it is open."""
     rows = StoredQuestion.objects.filter(pk=question_id)

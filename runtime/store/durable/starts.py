@@ -15,11 +15,11 @@ from runtime.document.jsontext import Json, JsonObject, sorted_json
 from runtime.document.numbers import as_decimal, as_number, with_leaves
 from runtime.durable.runs import NewRun, Refused
 from runtime.store.durable import control, history
-from runtime.store.durable.database import short_transaction
 from runtime.store.durable.encryption import RunCipher, StoredCall, moment
 from runtime.store.durable.models import UNFINISHED, DurableRun, JournalPage
 from runtime.store.durable.stretches import Hold
 from runtime.store.models import Pipeline
+from runtime.store.transactions import short_transaction
 from runtime.store.values import digest_of
 from runtime.store.vault import hold_off_rotation, open_vault
 

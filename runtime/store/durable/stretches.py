@@ -18,10 +18,10 @@ from runtime.history.entry import Entry
 from runtime.steps.base import StepError
 from runtime.steps.waiting import Answer
 from runtime.store.durable import control, history, questions
-from runtime.store.durable.database import short_transaction
 from runtime.store.durable.encryption import RunCipher, StoredCall, moment
 from runtime.store.durable.models import DurableRun, JournalPage
 from runtime.store.models import Pipeline
+from runtime.store.transactions import short_transaction
 
 MOST_CRASHES = 5
 _NEVER_BEGAN = "Toolrail could not store this call, so nothing was run. Try again."

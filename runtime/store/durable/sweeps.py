@@ -10,10 +10,10 @@ from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from runtime.store.durable import control
-from runtime.store.durable.database import short_transaction
 from runtime.store.durable.models import UNFINISHED, DurableRun, RunWorker, StoredQuestion
 from runtime.store.durable.questions import is_open
 from runtime.store.models import Pipeline
+from runtime.store.transactions import short_transaction
 
 # No pipeline has more than this in the queue, so another's run never stands behind thousands.
 QUEUED_PER_PIPELINE = 16
