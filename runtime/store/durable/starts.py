@@ -1,5 +1,6 @@
 """Stores a new run, unless its idempotency key has one already or its pipeline has no room."""
 
+import threading
 import time
 from dataclasses import dataclass
 from datetime import timedelta
@@ -43,6 +44,7 @@ class Starts:
     def __init__(self) -> None:
         # By the pipeline's id. Exact totals would need a lock that every write of every run of the pipeline took.
         self._totals: dict[int, _Totals] = {}
+        self._counting = threading.Lock()
 
     def store(self, run: NewRun, hold: Hold, started_at: float, tries: int = _TRIES) -> UUID:
         """Returns the id of the run that the call is to follow, which is `hold`'s if it is new. Raises Refused."""
@@ -53,7 +55,8 @@ class Starts:
                 hold_off_rotation()
                 if row.key_digest and (joined := _join(row.key_digest, run.arguments)):
                     return joined
-                self._take_room(row)
+                with self._counting:
+                    self._take_room(row)
                 row.ciphertext = open_vault().encrypt(hold.cipher.key)
                 row.save(force_insert=True)
                 JournalPage.objects.create(run=row, number=0, ciphertext=page)
