@@ -13,7 +13,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 
 from runtime.history.backlog import Backlog, Batch
 from runtime.history.recorder import Recorder
@@ -160,7 +160,8 @@ class History(Recorder):
                 self._written_bytes += runs.write(batch)
                 self._announce({entry.slug for entry in batch.entries})
                 return
-            except (OperationalError, InterfaceError) as error:
+            # The last is how PostgreSQL ends the transaction of a process that was frozen.
+            except (OperationalError, InterfaceError, InternalError) as error:
                 if is_first_try:
                     logger.error("History waits in memory, because the database cannot be written: %s", error)
             except Exception:
