@@ -27,7 +27,7 @@ def metric(installation, name, **labels):
 
 
 class Topology:
-    def __init__(self, folder, postgres, redis):
+    def __init__(self, folder, postgres, redis, **extra_settings):
         self.postgres, self.redis, self.database_url = postgres, redis, postgres.new_database()
         self.ports = {name: free_port() for name in ("builder", "external", "internal")}
         self.builder_url, self.external, self.internal = (f"http://127.0.0.1:{port}" for port in self.ports.values())
@@ -45,7 +45,7 @@ class Topology:
             "TOOLRAIL_STOP_DELAY_SECONDS": "",
             "TOOLRAIL_STOP_GRACE_SECONDS": "",
         }
-        self.builder, *self.replicas = (Installation(folder, **settings) for _ in range(3))
+        self.builder, *self.replicas = (Installation(folder, **settings | extra_settings) for _ in range(3))
 
     def launch(self, member):
         member.launch_server("--role", "builder" if member is self.builder else "runtime")
@@ -103,10 +103,11 @@ def _running_nginx(topology):
 
 
 @contextmanager
-def running_topology(folder):
+def running_topology(folder, **settings):
     """The three Toolrail processes start together, on an empty database."""
     with ExitStack() as stack:
-        topology = Topology(folder, stack.enter_context(running_postgres()), stack.enter_context(running_redis()))
+        postgres, redis = stack.enter_context(running_postgres()), stack.enter_context(running_redis())
+        topology = Topology(folder, postgres, redis, **settings)
         members = [topology.builder, *topology.replicas]
         for member in members:
             topology.launch(member)
