@@ -44,7 +44,7 @@ def _refund(sent: JsonObject, key: str) -> httpx2.Response:
         return httpx2.Response(400, json={"error": "Send order, amount and the header Idempotency-Key."})
     if sent.get("paidWith") == "voucher":
         return httpx2.Response(422, json={"error": "An order that was paid with a voucher cannot be refunded."})
-    # Each refund's first attempt fails, so that the example's Retry step has work to do.
+    # Each refund's first attempt fails, so that a Retry step has work to do.
     if key not in _keys_seen:
         _keys_seen[key] = None
         if len(_keys_seen) > 10_000:
