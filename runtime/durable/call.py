@@ -122,7 +122,8 @@ class DurableCall(Call):
             super()._time_out()
 
     def _interrupt(self, error: StepError) -> None:
-        if self.reply or self._context.interruption or self.task.done():
+        # A stretch that has suspended can no longer run OnException. The next one is begun with the interruption.
+        if self.reply or self._context.interruption or self.suspension or self.task.done():
             return
         if not self._journal.caught_up.is_set():
             self._deferred = self._deferred or self.task.get_loop().create_task(self._interrupt_when_caught_up(error))
@@ -160,6 +161,8 @@ class DurableCall(Call):
         try:
             return await super()._flow(branch, flow, message, None if error else seconds)
         except Suspended as suspension:
+            if error is None and self._context.interruption:  # It came too late to cancel any step.
+                raise TimeoutError from None
             if error is None:
                 self.suspension = suspension
                 raise

@@ -36,6 +36,7 @@ class JournalExecutor(Executor):
 
     step_run = JournaledStep
     masks = NotedMasks
+    replay_seconds = 0.0  # that this stretch took to come back to where the run was
 
     def __init__(self, state: RunState, seconds: float, abandon: Callable[[bool], None]) -> None:
         """`abandon` cancels the call at once, with no OnException."""
@@ -47,10 +48,13 @@ class JournalExecutor(Executor):
         self.has_suspended_branch = False
         self.is_lost = False  # another process goes on with the run, and with its remote tasks
         self.steps_with_tasks: list[JournaledStep] = []
+        self.busy_steps: set[JournaledStep] = set()  # under way, and neither containers nor ready to leave memory
+        self.steps_begun = 0
         self.top_addresses = Counter[str]()
         self.error_addresses: dict[StepError, str] = {}  # so that an error is stored once, however far it rises
         self._abandon = abandon
         self._is_live = False
+        self._began_at = time.monotonic()
 
     async def execute(self, step: StepRun) -> Json | Reply:
         assert isinstance(step, JournaledStep)
@@ -68,6 +72,8 @@ class JournalExecutor(Executor):
         await self.journal.caught_up.wait()
         if not self._is_live:
             self._is_live = True
+            if self.journal.earlier:
+                self.replay_seconds = time.monotonic() - self._began_at
             self.stopwatch.resume()
 
     def start_saving(self, sleeps_until: float | None = None) -> "asyncio.Task[None]":

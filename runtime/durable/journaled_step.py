@@ -2,17 +2,14 @@
 
 import asyncio
 import time
-import uuid
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict
-from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from runtime import clock
 from runtime.document import limits
 from runtime.document.jsontext import Json, JsonObject
-from runtime.durable import effects, entries, outcomes, remote_tasks
+from runtime.durable import effects, entries, expression_inputs, outcomes, pauses, remote_tasks
 from runtime.durable.effects import Replay
 from runtime.durable.journal import Journal
 from runtime.engine.flow import Branch
@@ -33,7 +30,6 @@ Outcome = TypeVar("Outcome")
 
 # A shorter pause is cheaper in memory than a suspension and a replay.
 LONGEST_SLEEP_SECONDS = 5.0
-_SHORTEST_SUSPENSION_SECONDS = 0.05
 _CANNOT_ASK = (
     "This tool must ask the user a question, and this client cannot show one. "
     "Use a client that supports elicitation, or sign in to this server as a person."
@@ -59,9 +55,12 @@ class JournaledStep(StepRun):
         self.had_finished = "status" in self.entry
         self.is_replayed = self.earlier is not None or only_replays.get()
         self.logs: list[LogLine] = []
-        self._inner_addresses = Counter[str]()
+        self.inner_addresses = Counter[str]()
         self._values_kept = 0
         self._question_id = ""
+        self.first_messages: dict[Branch, Json] = {}  # that an atomic container's code gave to its flows
+        if container and container.replay is Replay.ATOMIC:
+            container.first_messages.setdefault(branch, self.message)
 
     def _atomic_inside(self) -> "JournaledStep | None":
         """The outermost atomic container around this one's steps."""
@@ -72,7 +71,7 @@ class JournaledStep(StepRun):
         own = self.plan.name if turn is None else f"{turn}:{self.plan.name}"
         # A container from another package may run a flow twice without counting its turns.
         if turn is None or (container and not container.plan.type.keeps_steps_inside):
-            seen = container._inner_addresses if container else self.executor.top_addresses
+            seen = container.inner_addresses if container else self.executor.top_addresses
             seen[own] += 1
             own = own if seen[own] == 1 else f"{own}~{seen[own]}"
         if container is None:
@@ -90,8 +89,19 @@ class JournaledStep(StepRun):
         if self.earlier is None:
             self._start_entry(tries=0)
         token = only_replays.set(is_closed or self.had_finished)
+        self.executor.steps_begun += 1
+        if not self._is_container:
+            self.executor.busy_steps.add(self)
         try:
             return await super().perform()
+        except Suspended as suspension:
+            self.executor.has_suspended_branch |= not only_replays.get()
+            # It may be a step of its notify flow that waits. The question stays open, or its answer is kept.
+            if self._question_id and (answer := self._given_answer()):
+                self.journal.put(f"{self.address}#answer", asdict(answer))
+            elif self._question_id:
+                suspension.questions |= {self._question_id}
+            raise
         except asyncio.CancelledError:
             has_finished = False
             raise
@@ -101,6 +111,7 @@ class JournaledStep(StepRun):
             raise
         finally:
             only_replays.reset(token)
+            self.executor.busy_steps.discard(self)
             if self.had_finished or is_closed:
                 self.journal.has_replayed(self.address)
                 record.finished_at = self.entry.get("end", record.started_at)
@@ -172,32 +183,8 @@ class JournaledStep(StepRun):
         finally:
             self.record.settings, self.earlier = shown, earlier
 
-    async def _evaluate(self, work: Callable[[JsonObject], Outcome], names: JsonObject) -> Outcome:
-        """A replayed expression sees the time, UUIDs, variables, secrets and token that it saw the first time."""
-        key = self._next_key()
-        inputs = self.journal.earlier.get(key) if self.earlier else None
-        if inputs:
-            names = names | {kind: inputs[kind] for kind in ("vars", "secrets") if kind in inputs}
-            for secret in inputs.get("secrets", {}).values():
-                self.run.masks.read(secret)
-            if token := inputs.get("token"):
-                names["caller"] = names["caller"] | {"scopedToken": token}
-                self.run.masks.hide_minted(token)
-        source = _StepClock(self.journal, key, inputs and inputs.get("now"))
-        try:
-            return await self.run.evaluate(partial(source.around, partial(work, names)), self.plan.slow)
-        finally:
-            if inputs is None and not only_replays.get() and (seen := self._inputs_in(names, source.time)):
-                self.journal.put(key, seen)
-
-    def _inputs_in(self, names: JsonObject, now: float | None) -> JsonObject:
-        inputs: JsonObject = {} if now is None else {"now": now}
-        for kind, *name in self.plan.values_read:
-            values = names[str(kind)]
-            inputs.setdefault(str(kind), {}).update({each: values[each] for each in name or values if each in values})
-        if self.plan.reads_scoped_token:
-            inputs["token"] = names["caller"]["scopedToken"]
-        return inputs
+    def _evaluate(self, work: Callable[[JsonObject], Outcome], names: JsonObject) -> Awaitable[Outcome]:
+        return expression_inputs.evaluate(self, self._next_key(), work, names)
 
     def _next_key(self) -> str:
         self._values_kept += 1
@@ -207,11 +194,8 @@ class JournaledStep(StepRun):
     def _may_suspend(self) -> bool:
         return not self.atomic and not self.run.interruption
 
-    def _leaves_memory_for(self, seconds: float) -> bool:
-        # A branch that waits for a person is not shown its answer until the others have stopped.
-        is_holding_up = self.executor.has_suspended_branch or self.executor.is_handing_over
-        shortest = _SHORTEST_SUSPENSION_SECONDS if is_holding_up else LONGEST_SLEEP_SECONDS
-        return self._may_suspend and seconds > shortest
+    def leaves_memory_for(self, seconds: float) -> bool:
+        return self._may_suspend and seconds > pauses.longest_in_memory(self.executor, LONGEST_SLEEP_SECONDS)
 
     async def _recalled(self) -> tuple[str, Json]:
         """The next key, and what an earlier process kept under it. If nothing, the step is live from here on."""
@@ -242,16 +226,15 @@ class JournaledStep(StepRun):
         await outcomes.announce_write(self, effects.UNKNOWN_WRITE)
 
     async def sleep(self, seconds: float) -> None:
-        now = self.executor.timer_time
-        until = self.remember(now() + seconds)
-        key, has_slept = await self._recalled()
-        if has_slept:
+        # Only code that a replay runs again can come back to its pause.
+        if self.replay is not Replay.COMPUTED:
+            await super().sleep(seconds)
             return
-        pause = min(until - now(), self.seconds_left)
-        if self._leaves_memory_for(pause):
-            raise Suspended(wake_at=time.time() + pause)
-        await asyncio.sleep(until - now())
-        self.journal.put(key, True)
+        until = self.remember(self.executor.timer_time() + seconds)
+        key, has_slept = await self._recalled()
+        if not has_slept:
+            await pauses.sleep_until(self, until)
+            self.journal.put(key, True)
 
     async def put_question(self, question: Question) -> tuple[str, float]:
         key, asked = await self._recalled()
@@ -273,11 +256,14 @@ class JournaledStep(StepRun):
         key, kept = await self._recalled()
         if kept is not None:
             return Answer(**kept)
-        if (answer := self.executor.state.answers.get(self._question_id)) is None:
-            self.executor.has_suspended_branch = True
+        if (answer := self._given_answer()) is None:
             raise Suspended([self._question_id])
         self.journal.put(key, asdict(answer))
         return answer
+
+    def _given_answer(self) -> Answer | None:
+        early = self.journal.earlier.get(f"{self.address}#answer")
+        return Answer(**early) if early else self.executor.state.answers.get(self._question_id)
 
     async def ask_attendant(self, question: Question, asker: str) -> Answer:
         with self.executor.stopwatch.paused():
@@ -298,7 +284,7 @@ class JournaledStep(StepRun):
     async def wait_for_task(self, task: RemoteTask, seconds: float, most: float) -> bool:
         pause = remote_tasks.pause_between_polls(seconds, time.time() - self.entry["at"])
         # An attendant is shown the task's approvals only while the step is in memory.
-        if self.kept_task and not self.has_attendant and self._leaves_memory_for(pause := min(pause, most)):
+        if self.kept_task and not self.has_attendant and self.leaves_memory_for(pause := min(pause, most)):
             raise Suspended(wake_at=time.time() + pause)
         return await super().wait_for_task(task, seconds, most)
 
@@ -307,26 +293,3 @@ class JournaledStep(StepRun):
             return None
         self.entry.pop("task", None)
         return connection.cancel(task)
-
-
-class _StepClock:
-    """The clock of one evaluation, which may start again on a thread."""
-
-    def __init__(self, journal: Journal, key: str, seconds: float | None) -> None:
-        self.time = seconds
-        self._journal, self._key, self._count = journal, key, 0
-
-    def around(self, work: Callable[[], Outcome]) -> Outcome:
-        self._count, token = 0, clock.fixed.set(self)
-        try:
-            return work()
-        finally:
-            clock.fixed.reset(token)
-
-    def now(self) -> float:
-        self.time = self.time or time.time()
-        return self.time
-
-    def new_uuid(self) -> uuid.UUID:
-        self._count += 1
-        return self._journal.uuid_for(f"{self._key}.{self._count}")

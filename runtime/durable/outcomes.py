@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 async def run_once(step: "JournaledStep") -> Json | Reply:
     settings = await step.checked_settings()
     if write := effects.possible_write(step, settings):
-        await announce_write(step, write)
+        try:
+            await announce_write(step, write)
+        except asyncio.CancelledError:
+            step.entry["writes"] = []  # A Retry around it has seen no write, and must see none on a replay.
+            raise
     elif step.plan.type.reaches_outside:
         # The step before it is then on record, and a process that has lost the run goes no further.
         await step.executor.save()
@@ -95,6 +99,7 @@ def record(step: "JournaledStep", has_finished: bool) -> None:
 def _side_results(step: "JournaledStep", has_finished: bool) -> JsonObject:
     """What the step's code left behind, besides its output."""
     record, sessions, names = step.record, step.outer.sessions, step.plan.type.names_in_flows
+    messages = {flow: step.first_messages.get(branch, step.message) for flow, branch in step.last_branches.items()}
     results = {
         "logs": [[line.level, line.text, line.at] for line in step.logs],
         "outgoing": [entries.outgoing_entry(call) for call in record.outgoing],
@@ -103,11 +108,13 @@ def _side_results(step: "JournaledStep", has_finished: bool) -> JsonObject:
             [flow, branch.turn, {name: branch.names[name] for name in names if name in branch.names}]
             for flow, branch in step.last_branches.items()
         ],
+        "messages": {flow: message for flow, message in messages.items() if message is not step.message},
+        "repeats": {address: count for address, count in step.inner_addresses.items() if count > 1},
     }
     # Only a transaction's last attempt is replayed, so what outlasts an attempt goes in the transaction's entry.
     if has_finished and not step.atomic:
         results["masks"] = _masks_of(step).take_notes()
-        results["sql"] = sessions.saved() if sessions and step.plan.secrets_named else None
+        results["sql"] = sessions.saved() if sessions and (step.plan.secrets_named or step.flows) else None
     return results
 
 
@@ -150,11 +157,13 @@ async def restore(step: "JournaledStep") -> Json | Reply:
 
 async def _replay_flows(step: "JournaledStep") -> Json:
     """So that history shows the steps inside, and later steps can read them. Gives the last flow's output, if any."""
-    output, token = ABSENT, only_replays.set(True)
+    # Where a flow ran several times with no turn to tell them apart, it is the last time that is replayed.
+    step.inner_addresses.update({address: count - 1 for address, count in step.entry.get("repeats", {}).items()})
+    messages, output, token = step.entry.get("messages", {}), ABSENT, only_replays.set(True)
     try:
         for flow, turn, names in step.entry.get("branches") or [(flow, None, {}) for flow in step.flows]:
             try:
-                output = await step.branch(turn, **names).run(flow, step.message)
+                output = await step.branch(turn, **names).run(flow, messages.get(flow, step.message))
             except (StepError, Suspended):
                 output = ABSENT
             except Responded:
