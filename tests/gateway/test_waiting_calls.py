@@ -14,6 +14,7 @@ from runtime.engine.results import Result, text_block
 from runtime.gateway import run_watch
 from runtime.gateway.admission import Admission, AdmissionPolicy
 from runtime.operations import run_result
+from runtime.outbound.mcp.tasks import ASK_AGAIN, MUST_OPEN_LINK, NO_SUCH_RUN
 from tests.support.clients import LEGACY, MODERN, official_client, request_for
 from tests.support.documents import pipeline, schema, tool, transform
 from tests.support.durable import approval, ask
@@ -86,7 +87,7 @@ def test_a_person_whose_client_shows_no_forms_is_given_a_link_at_once(serve, mon
     link = {"message": "Go ahead?", "url": "http://127.0.0.1/auth/approvals/ask-1"}
     assert json.loads(text_in(Rounds(server.url, {}).call()))["questions"] == [link]
     assert server.runs.started[0].can_ask
-    assert link["url"] in Rounds(server.url, TASKS).send("tasks/get", taskId="run-1")["statusMessage"]
+    assert Rounds(server.url, TASKS).send("tasks/get", taskId="run-1")["statusMessage"] == MUST_OPEN_LINK + link["url"]
 
 
 def test_a_client_without_forms_that_joins_a_run_with_a_question_is_told_why_it_cannot_go_on(serve):
@@ -135,7 +136,8 @@ def test_a_process_that_stops_answers_at_once_with_a_way_back(serve, served, arg
         answer = pool.submit(Rounds(server.url).call, **arguments)
         wait_until(lambda: server.runs.waiters)
         server.gateway.shutdown.begin_grace()
-        assert text in text_in(answer.result(10))
+        assert text in (said := text_in(answer.result(10)))
+    assert said.startswith(ASK_AGAIN) == (served is KEYED), "our own client goes by these words"
     assert server.runs.cancels == []
 
 
@@ -148,9 +150,10 @@ def test_an_outage_refuses_new_requests_and_keeps_one_whose_run_has_begun(serve,
         wait_until(lambda: server.runs.waiters)
         server.runs.is_down = True
         assert "nothing was done" in text_in(client.call())
-        assert "The run is kept" in text_in(client.call("get_run_result", runId="run-1"))
+        assert text_in(client.call("get_run_result", runId="run-1")).startswith(ASK_AGAIN)
         assert "The task is kept" in client.send("tasks/get", taskId="run-1")["message"]
         server.runs.is_down = False
+        assert text_in(client.call("get_run_result", runId="run-2")).startswith(NO_SUCH_RUN)
         server.runs.move(**PAID)
         assert text_in(begun.result(10)) == '{"paid":1}'
 

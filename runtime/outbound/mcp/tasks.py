@@ -9,7 +9,8 @@ if TYPE_CHECKING:
 
 EXTENSION = "io.modelcontextprotocol/tasks"
 GET_RUN_RESULT = "get_run_result"
-# How a Toolrail begins what it says about a run, as opposed to what the run itself says.
+# How a Toolrail begins what it says about a run, as opposed to what the run itself says. Other
+# installations go by these words too, so the gateway's tests hold it to them.
 MUST_OPEN_LINK = "The user must answer at "
 NO_SUCH_RUN = "not_found: You have no run with that runId."
 ASK_AGAIN = ("unavailable: Toolrail's database cannot be reached. The run is kept", "unavailable: The run goes on")
