@@ -1,14 +1,16 @@
 import gc
 import shutil
 import subprocess
-from contextlib import closing
+from contextlib import closing, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
 
 from builder.cli import OBJECTS_PER_COLLECTION
 from tests.support.durations import SlowestFiles
-from tests.support.fork_server import ForkServer
+from tests.support.fork_server import MODEL_LIBRARIES, ForkServer
 from tests.support.installation import ROOT, AdminTemplate, Installation, inherited_environment
 from tests.support.openid_provider import running_openid_provider
 from tests.support.processes import require
@@ -17,6 +19,7 @@ from tests.support.services import running_mariadb, running_postgres, running_re
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 
+_SHARED_FOLDER = pytest.StashKey[str]()
 DATABASES = ["sqlite", "postgresql"]
 # Long files go first, so that no worker is left with one at the end. The browser's are over before the tests that
 # put a server under load begin.
@@ -45,6 +48,20 @@ def pytest_configure(config):
         config.pluginmanager.register(SlowestFiles(config.getoption("durations")))
 
 
+def pytest_xdist_setupnodes(config):
+    """The workers share one fork server and one template. The server does its imports while they collect."""
+    folder = TemporaryDirectory(prefix="toolrail-tests-")
+    config.add_cleanup(folder.cleanup)
+    config.stash[_SHARED_FOLDER] = folder.name
+    fork_server = ForkServer(Path(folder.name), ROOT, inherited_environment())
+    fork_server.launch(*MODEL_LIBRARIES)
+    config.add_cleanup(fork_server.close)
+
+
+def pytest_configure_node(node):
+    node.workerinput["shared_folder"] = node.config.stash[_SHARED_FOLDER]
+
+
 def pytest_collection_modifyitems(items):
     def position(item):
         path = item.nodeid.removeprefix("tests/")
@@ -59,10 +76,14 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def quick_starts(tmp_path_factory):
-    Installation.admin_template = AdminTemplate(tmp_path_factory.mktemp("template"))
-    with closing(ForkServer(ROOT, inherited_environment())) as Installation.fork_server:
-        yield
+def quick_starts(request):
+    shared = getattr(request.config, "workerinput", {}).get("shared_folder")
+    # Not under pytest's own folder, whose path can be too long for a socket.
+    with nullcontext(shared) if shared else TemporaryDirectory(prefix="toolrail-tests-") as folder:
+        Installation.admin_template = AdminTemplate(Path(folder))
+        Installation.fork_server = ForkServer(Path(folder), ROOT, inherited_environment(), is_launched=bool(shared))
+        with closing(Installation.fork_server):
+            yield
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,9 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 @pytest.fixture(scope="module")
 def toolrail(tmp_path_factory):
-    with Installation(tmp_path_factory.mktemp("chat"), TOOLRAIL_EGRESS_ALLOW="127.0.0.1").serving_with_admin() as site:
+    site = Installation(tmp_path_factory.mktemp("chat"), TOOLRAIL_EGRESS_ALLOW="127.0.0.1")
+    site.fork_server = None  # So that one server loads the models' libraries when they are needed, as a user's does.
+    with site.serving_with_admin():
         yield site
 
 

@@ -10,6 +10,7 @@ import importlib
 import json
 import os
 import pkgutil
+import select
 import selectors
 import signal
 import socket
@@ -66,42 +67,51 @@ _PACKAGES = [
     "builder.importers.curl",
     "builder.importers.openapi",
 ]
-# The store needs Django's settings, and the models' libraries are to be loaded by the release that uses them.
+# These take seconds, which pays only in a run of many files.
+MODEL_LIBRARIES = ["runtime.outbound.models.anthropic_api", "runtime.outbound.models.openai_api"]
+# The store needs Django's settings.
 _NOT_PRELOADED = ("runtime.store", "runtime.outbound.models")
 _NUMBER = struct.Struct("i")
 _exit_codes = []
 
 
 class ForkServer:
-    def __init__(self, root, environment):
-        self._root, self._environment = root, _read_early(environment)
-        self._lock, self._process = threading.Lock(), None
+    """Listens in `folder`. The process that launches it owns it, and any other that knows the folder may use it."""
+
+    def __init__(self, folder, root, environment, is_launched=False):
+        self._address, self._root, self._environment = str(folder / "socket"), root, _read_early(environment)
+        self._lock, self._process, self._is_launched = threading.Lock(), None, is_launched
 
     def can_start(self, environment):
         return _read_early(environment) == self._environment
 
     def start(self, arguments, environment, folder, stdin, stdout, stderr):
         """The three streams are open files."""
-        ours, theirs = socket.socketpair()
-        with self._lock, theirs:
-            if not self._process:
-                self._launch()
-            socket.send_fds(self._requests, [b"."], [each.fileno() for each in (theirs, stdin, stdout, stderr)])
-        ours.sendall(json.dumps([arguments, environment, str(folder)]).encode() + b"\n")
-        return ForkedProcess(arguments, ours)
+        with self._lock:
+            if not self._is_launched:
+                self.launch()
+        channel = socket.socket(socket.AF_UNIX)
+        channel.connect(self._address)
+        socket.send_fds(channel, [b"."], [each.fileno() for each in (stdin, stdout, stderr)])
+        channel.sendall(json.dumps([arguments, environment, str(folder)]).encode() + b"\n")
+        return ForkedProcess(arguments, channel)
+
+    def launch(self, *more_modules):
+        """It ends when its standard input closes, and so also when its owner is killed."""
+        with socket.create_server(self._address, family=socket.AF_UNIX) as listener:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", __name__, str(listener.fileno()), *more_modules],
+                env=self._environment,
+                cwd=self._root,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[listener.fileno()],
+            )
+        self._is_launched = True
 
     def close(self):
         if self._process:
-            self._requests.close()
-            self._process.wait()
-
-    def _launch(self):
-        self._requests, theirs = socket.socketpair()
-        with theirs:
-            command = [sys.executable, "-m", __name__]
-            self._process = subprocess.Popen(
-                command, env=self._environment, cwd=self._root, stdin=theirs, stdout=subprocess.DEVNULL
-            )
+            self._process.communicate()
 
 
 class ForkedProcess:
@@ -150,23 +160,23 @@ def _preload(package):
             _preload(module.name) if module.ispkg else importlib.import_module(module.name)
 
 
-def _fork_for_each_request():
+def _fork_for_each_request(listener):
     """Returns only in a new process, with the command's arguments."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The system then reaps the watchers.
-    with socket.socket(fileno=os.dup(0)) as requests:
-        while descriptors := socket.recv_fds(requests, 1, 4)[1]:
+    with listener:
+        while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
+            channel = listener.accept()[0]
             if os.fork() == 0:
                 break
-            for descriptor in descriptors:
-                os.close(descriptor)
+            channel.close()
         else:
-            sys.exit()
+            os._exit(0)
 
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    for stream, descriptor in enumerate(descriptors[1:]):
+    for stream, descriptor in enumerate(socket.recv_fds(channel, 1, 3)[1]):
         os.dup2(descriptor, stream)
         os.close(descriptor)
-    with socket.socket(fileno=descriptors[0]) as channel, channel.makefile("rb") as request:
+    with channel, channel.makefile("rb") as request:
         arguments, environment, folder = json.loads(request.readline())
         if pid := os.fork():
             _watch(pid, channel)
@@ -208,7 +218,7 @@ if __name__ == "__main__":
     # Registered first, so that it runs after the threads have ended and after every other exit handler.
     atexit.register(_exit_without_freeing)
     gc.disable()
-    for library in _LIBRARIES:
+    for library in [*_LIBRARIES, *sys.argv[2:]]:
         importlib.import_module(library)
     for package in _PACKAGES:
         _preload(package)
@@ -216,5 +226,5 @@ if __name__ == "__main__":
     sys.modules["django.contrib.auth.hashers"].PBKDF2PasswordHasher.iterations = 1000
     gc.freeze()
     gc.enable()
-    sys.argv = ["toolrail", *_fork_for_each_request()]
+    sys.argv = ["toolrail", *_fork_for_each_request(socket.socket(fileno=int(sys.argv[1])))]
     _run_command()

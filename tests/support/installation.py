@@ -7,11 +7,11 @@ import subprocess
 import sys
 import uuid
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
 
 import httpx2
+from filelock import FileLock
 
 from tests.support.processes import free_port, stop, wait_until
 from tests.support.services import is_empty_postgres, postgres_programs
@@ -165,33 +165,33 @@ class Installation:
 
 
 class AdminTemplate:
-    """A migrated database with an admin, made once and copied."""
+    """A migrated database with an admin, made once and copied. Several processes may share the folder."""
 
     def __init__(self, folder):
         self._folder = folder
-        self._postgres_token = None
-
-    @cached_property
-    def _token(self):
-        return Installation(self._folder).create_admin()
 
     def copy_to(self, data_folder):
         """Returns the admin's API token."""
-        token = self._token
+        token = self._folder / "sqlite-token"
+        with FileLock(f"{token}.lock"):
+            if not token.exists():
+                token.write_text(Installation(self._folder).create_admin())
         shutil.copytree(self._folder / "data", data_folder)
-        return token
+        return token.read_text()
 
     def fill_postgres(self, installation):
         """Returns the admin's API token. The first database is migrated, and the others get its dump."""
         url, dump, programs = installation.environment["DATABASE_URL"], self._folder / "dump.sql", postgres_programs()
-        if self._postgres_token:
-            restore = [programs / "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--single-transaction"]
-            subprocess.run([*restore, f"--file={dump}", url], check=True, stdout=subprocess.DEVNULL)
-        else:
-            token = installation.create_admin()
-            subprocess.run([programs / "pg_dump", "--no-owner", f"--file={dump}", url], check=True)
-            self._postgres_token = token
-        return self._postgres_token
+        token = self._folder / "postgres-token"
+        with FileLock(f"{token}.lock"):
+            if not token.exists():
+                made = installation.create_admin()
+                subprocess.run([programs / "pg_dump", "--no-owner", f"--file={dump}", url], check=True)
+                token.write_text(made)
+                return made
+        restore = [programs / "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--single-transaction"]
+        subprocess.run([*restore, f"--file={dump}", url], check=True, stdout=subprocess.DEVNULL)
+        return token.read_text()
 
 
 def plain_client(**options):
