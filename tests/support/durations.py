@@ -2,10 +2,13 @@
 
 from collections import Counter
 
+import psutil
+
 
 class SlowestFiles:
     def __init__(self, count):
         self._count, self._seconds = count, Counter()
+        self._processors_before = psutil.cpu_times()
 
     def pytest_runtest_logreport(self, report):
         self._seconds[report.nodeid.partition("::")[0]] += report.duration
@@ -14,3 +17,6 @@ class SlowestFiles:
         terminalreporter.section(f"slowest files, of {self._seconds.total():.0f}s on all workers")
         for file, seconds in self._seconds.most_common(self._count or None):
             terminalreporter.line(f"{seconds:6.1f}s {file}")
+        before, now = self._processors_before, psutil.cpu_times()
+        idle = now.idle - before.idle
+        terminalreporter.line(f"The machine's processors: {sum(now) - sum(before) - idle:.0f}s busy, {idle:.0f}s idle.")
