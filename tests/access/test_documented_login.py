@@ -12,7 +12,7 @@ def test_the_login_tool_in_the_manual_works_as_written(tmp_path):
     documents = [json.loads(block) for block in re.findall(r"```json(.*?)```", manual, re.DOTALL)]
     site = Installation(tmp_path, TOOLRAIL_EGRESS_ALLOW="127.0.0.1")
     with web_server() as accounts:
-        site.run("var", "set", "accounts_api", accounts.url)
+        site.migrated().run("var", "set", "accounts_api", accounts.url)
         assert site.run("apply", *map(site.file, documents)).stderr == ""
         with site.serving():
 

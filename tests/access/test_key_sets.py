@@ -81,7 +81,7 @@ def test_an_outage_fails_closed_but_fetched_keys_work_for_the_stated_time(timeli
 
 def test_a_gateway_fetches_a_jwks_only_from_where_egress_allows(tmp_path):
     with web_server() as allowed, web_server() as private:
-        toolrail = Installation(tmp_path, TOOLRAIL_EGRESS_ALLOW=f"127.0.0.1:{allowed.port}")
+        toolrail = Installation(tmp_path, TOOLRAIL_EGRESS_ALLOW=f"127.0.0.1:{allowed.port}").migrated()
         for slug, server in (("allowed", allowed), ("private", private)):
             server.pages["/jwks"] = {"keys": [OLD.jwk]}
             toolrail.run(

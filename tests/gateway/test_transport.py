@@ -125,7 +125,7 @@ def test_each_listener_serves_its_own_routes_and_a_health_check(toolrail, url):
 
 def test_the_internal_gateway_serves_only_its_networks(tmp_path):
     toolrail = Installation(tmp_path, TOOLRAIL_INTERNAL_NETWORKS="10.0.0.0/8")
-    toolrail.run("apply", toolrail.file(pipeline(ECHO, slug="s", internalApi=True)))
+    toolrail.migrated().run("apply", toolrail.file(pipeline(ECHO, slug="s", internalApi=True)))
     with toolrail.serving():
         assert (
             call_tool(f"{toolrail.internal}/mcp/s", "echo", headers={"x-forwarded-for": "10.0.0.1"}).status_code == 403

@@ -111,7 +111,7 @@ def test_the_answer_to_a_question_may_reach_another_replica_too(topology):
 
 def test_it_is_stopped_among_uvicorns_workers_on_sqlite_with_no_redis(tmp_path, upstream):
     toolrail, document = Installation(tmp_path, TOOLRAIL_EGRESS_ALLOW="127.0.0.1"), paying(upstream)
-    toolrail.run("apply", toolrail.file(document))
+    toolrail.migrated().run("apply", toolrail.file(document))
     url = f"{toolrail.external}/mcp/{document['slug']}"
     with toolrail.under_uvicorn("external", workers=2):
         assert_only_the_call_that_is_not_cancelled_pays(upstream, url, url)

@@ -30,7 +30,7 @@ def upstream():
 def installed(folder, upstream, **settings):
     toolrail = Installation(folder, TOOLRAIL_EGRESS_ALLOW="127.0.0.1", TOOLRAIL_STOP_GRACE_SECONDS="60", **settings)
     slow = tool("slow", step("http", url=f"{upstream.url}/slow"), transform("{{ message.body.said }}"))
-    toolrail.run("apply", toolrail.file(pipeline(ECHO, slow, slug="p", internalApi=True)))
+    toolrail.migrated().run("apply", toolrail.file(pipeline(ECHO, slow, slug="p", internalApi=True)))
     return toolrail
 
 

@@ -53,7 +53,7 @@ class Replicas:
     def __init__(self, folder, postgres):
         self._folder, self.url = folder, postgres.new_database()
         self.kept = folder / "data" / "unwritten-history"
-        self.new().run("apply", self.new().file(pipeline(ECHO, slug="p")))
+        self.new().migrated().run("apply", self.new().file(pipeline(ECHO, slug="p")))
 
     def new(self):
         return Installation(self._folder, DATABASE_URL=self.url)

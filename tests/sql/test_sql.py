@@ -246,7 +246,7 @@ def test_sqlite_reaches_no_other_file(db, tmp_path, query, read_only):
 
 
 def test_toolrails_own_database_is_refused_under_any_name(fresh):
-    fresh.run("var", "set", "a", "b")
+    fresh.migrated().run("var", "set", "a", "b")
     (fresh.folder / "link").symlink_to(fresh.folder / "data/toolrail.sqlite3")
     url = fresh.environment.get("DATABASE_URL", f"sqlite:///{fresh.folder}/link").replace(
         "postgres:", "PostgreSQL+other:"

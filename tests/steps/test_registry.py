@@ -27,7 +27,7 @@ def test_a_package_adds_steps_and_its_faults_break_no_other_pipeline(tmp_path):
     toolrail = Installation(tmp_path, PYTHONPATH=str(package))
     shouts = container("fallback", first=[step("shout", text="")], second=[step("shout", text="{{ args.a }}")])
     loud = pipeline(tool("t", shouts), tool("c", step("crash", text="")), slug="loud")
-    toolrail.run("apply", toolrail.file(loud), toolrail.file(pipeline(ECHO, slug="plain")))
+    toolrail.migrated().run("apply", toolrail.file(loud), toolrail.file(pipeline(ECHO, slug="plain")))
 
     with toolrail.serving():
         assert text_of(call_tool(f"{toolrail.external}/mcp/loud", "t", {"a": "hi"})) == "HI!"

@@ -87,7 +87,7 @@ def test_a_command_fails_with_a_one_line_cause(tmp_path, command, settings, caus
 
 
 def test_serve_says_when_a_port_is_taken(tmp_path):
-    toolrail = Installation(tmp_path)
+    toolrail = Installation(tmp_path).migrated()
     with socket.create_server(("127.0.0.1", toolrail.ports["external"])):
         assert "Address already in use" in cause_of(toolrail.run("serve", check=False))
 

@@ -50,7 +50,7 @@ def test_a_secret_is_needed_to_deploy_changes_live_and_cannot_be_deleted_while_i
 
 def test_the_wrong_key_destroys_nothing_and_a_rotation_keeps_everything(fresh):
     fresh.environment["TOOLRAIL_SECRET_KEY"] = OLD_KEY
-    fresh.run("secret", "set", "api", stdin=b"plain-value")
+    fresh.migrated().run("secret", "set", "api", stdin=b"plain-value")
     fresh.run("apply", fresh.file(hashing("api", "s")))
     before = stored_secrets(fresh)
     assert "plain-value" not in repr(before)
@@ -110,7 +110,7 @@ def test_a_rotation_replaces_the_key_file_and_takes_full_effect_at_the_restart(f
 
 def test_a_rotation_that_cannot_store_its_key_changes_nothing(tmp_path):
     site = Installation(tmp_path)
-    site.run("secret", "set", "api", stdin=b"plain-value")
+    site.migrated().run("secret", "set", "api", stdin=b"plain-value")
     before = stored_secrets(site), (tmp_path / "data/secret-key").read_text()
     (tmp_path / "data/secret-key.new").mkdir()
     assert "Cannot write" in site.run("secret", "rotate-key", stdin=NEW_KEY.encode(), check=False).stderr
@@ -118,7 +118,7 @@ def test_a_rotation_that_cannot_store_its_key_changes_nothing(tmp_path):
 
 
 def test_no_key_is_made_up_for_a_database_that_has_one(fresh):
-    fresh.run("secret", "set", "api", stdin=b"plain-value", TOOLRAIL_SECRET_KEY=OLD_KEY)
+    fresh.migrated().run("secret", "set", "api", stdin=b"plain-value", TOOLRAIL_SECRET_KEY=OLD_KEY)
     for command in ("serve", "secret set api"):
         refused = fresh.run(*command.split(), stdin=b"changed", check=False)
         [cause] = refused.stderr.splitlines()

@@ -119,16 +119,22 @@ class Installation:
         self.run("createsuperuser", "--noinput", "--username", "admin")
         return self.run("token", "create", "admin").stdout.strip()
 
+    def migrated(self):
+        """For a test that is not about the first start, whose migrations take seconds. It has an admin too."""
+        self._admin_token()
+        return self
+
     def admin_client(self, url):
+        return plain_client(base_url=f"{url}/api/v1/", headers={"Authorization": f"Bearer {self._admin_token()}"})
+
+    def _admin_token(self):
         data, database = self.folder / "data", self.environment.get("DATABASE_URL")
         may_copy = self.admin_template and not self._command
         if may_copy and database is None and self.environment["TOOLRAIL_DATA_DIR"] == str(data) and not data.exists():
-            token = self.admin_template.copy_to(data)
-        elif may_copy and database and is_empty_postgres(database):
-            token = self.admin_template.fill_postgres(self)
-        else:
-            token = self.create_admin()
-        return plain_client(base_url=f"{url}/api/v1/", headers={"Authorization": f"Bearer {token}"})
+            return self.admin_template.copy_to(data)
+        if may_copy and database and is_empty_postgres(database):
+            return self.admin_template.fill_postgres(self)
+        return self.create_admin()
 
     @contextmanager
     def serving_with_admin(self, *options):
