@@ -20,6 +20,7 @@ from runtime.expressions.values import ABSENT
 from runtime.outbound import writes
 from runtime.outbound.mcp.connection import Connection
 from runtime.outbound.mcp.tasks import RemoteTask
+from runtime.steps.approval import nobody_can_approve
 from runtime.steps.base import LogLevel, Reply, Responded, Settings, StepError
 from runtime.steps.waiting import Answer, Question, Suspended, only_replays
 
@@ -250,6 +251,12 @@ class JournaledStep(StepRun):
             self.journal.add_question(opened)
             if self.flows:
                 await self.executor.save()  # Its link must work by the time that anyone is sent it.
+                if (answer := self._given_answer()) and answer.outcome == "undecidable":
+                    asked["undecidable"] = answer.comment
+                    self.journal.put(key, asked)
+        # Before the notify flow, whose email would be of no use and would keep the call's idempotency key taken.
+        if "undecidable" in asked:
+            raise nobody_can_approve(asked["undecidable"])
         return asked["url"], asked["expiresAt"]
 
     async def answer(self) -> Answer:

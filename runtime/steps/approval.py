@@ -77,7 +77,7 @@ class Approval(StepType):
         if answer.outcome == "expired":
             raise StepError("expired", "Nobody approved this in time.")
         if answer.outcome == "undecidable":
-            raise StepError("cannot_ask", f"Nobody can approve this. {answer.comment}")
+            raise nobody_can_approve(answer.comment)
         decision = {"by": answer.by, "at": _time_text(answer.at), "comment": answer.comment}
         if answer.outcome == "declined":
             reason = f": {answer.comment}" if answer.comment else "."
@@ -86,6 +86,10 @@ class Approval(StepType):
 
     def summary(self, settings: JsonObject) -> str:
         return as_text(settings.get("title", ""))
+
+
+def nobody_can_approve(cause: str) -> StepError:
+    return StepError("cannot_ask", f"Nobody can approve this. {cause}")
 
 
 def _time_text(seconds: float) -> str:

@@ -117,6 +117,20 @@ def test_an_order_that_changes_while_the_manager_decides_is_not_paid(shop, desk,
     assert (amounts_sent(samples, "A-1046"), audit_of(desk, "A-1046")) == ([], ["order_changed in overtaken"])
 
 
+def test_an_approval_that_nobody_can_decide_emails_nobody_and_can_be_asked_again(shop, desk, samples):
+    shop.api.patch("people/manager", json={"groups": []}).raise_for_status()
+    refusal = refund(desk, "A-1043")
+    shop.api.patch("people/manager", json={"groups": ["managers"]}).raise_for_status()
+    assert "(cannot_ask). Nobody can approve this." in refusal.content[0].text
+    assert mailed_links(samples.inbox.html(), "A-1043") == []
+    with ThreadPoolExecutor() as agent:
+        call = agent.submit(refund, desk, "A-1043")
+        with decided_after(shop, samples, "A-1043", "reject"):
+            pass
+    assert "(rejected)" in call.result().content[0].text
+    assert (amounts_sent(samples, "A-1043"), audit_of(desk, "A-1043")) == ([], ["rejected in manager"])
+
+
 def test_a_refusal_by_the_provider_is_not_retried_and_frees_the_order(shop, desk, samples):
     assert "did not complete (http_error)" in refund(desk, "A-1044").content[0].text
     assert (amounts_sent(samples, "A-1044"), audit_of(desk, "A-1044")) == (["49.00"], ["http_error in refund"])

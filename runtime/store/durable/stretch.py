@@ -10,9 +10,11 @@ from runtime.durable.journal import Journal, RunLost
 from runtime.engine.questions import OpenQuestion
 from runtime.history.calls import entry_of, unfinished_entry_of
 from runtime.steps.base import StepError
+from runtime.steps.waiting import Answer
 from runtime.store.durable import stretches
 from runtime.store.durable.database import Database
 from runtime.store.durable.encryption import StoredCall
+from runtime.store.durable.models import StoredQuestion
 from runtime.store.durable.stretches import Hold, Page
 
 _FIRST_PROGRESS_SECONDS = 1
@@ -28,6 +30,7 @@ class Stretch:
         """This reads the pages, so call it on a thread if there are any."""
         self.hold, self.stored = hold, stored
         self.journal = Journal(hold.cipher.digest(b"journal"), pages, self._append)
+        self.answers: dict[str, Answer] = {}  # by the question's id
         self.is_interrupted = False
         self._database, self._on_change = database, on_change
         self._last_page = len(pages)
@@ -56,8 +59,17 @@ class Stretch:
         append = partial(stretches.append, self.hold, page, self.stored.caller)
         if interruption := await self._database.until_done(self._database.writers, append):
             self.interrupt(interruption)
+        if approvals := [each.id for each in opened if each.question.kind == "approval"]:
+            self.answers |= await self._database.until_done(
+                self._database.writers, partial(self._undecidable, approvals)
+            )
         if opened:
             self._on_change()
+
+    def _undecidable(self, question_ids: list[str]) -> dict[str, Answer]:
+        """An approval that nobody could decide is closed as it is stored."""
+        closed = StoredQuestion.objects.filter(pk__in=question_ids, status="undecidable").values_list("pk", "answer")
+        return {str(pk): Answer(**self.hold.cipher.decrypt(answer)) for pk, answer in closed}
 
     async def _keep_recording(self) -> None:
         """So that the page of a long run shows its steps so far."""

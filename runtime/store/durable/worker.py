@@ -114,7 +114,7 @@ class Worker:
     def _first_stretch(self, run: NewRun, hold: Hold, started_at: float) -> Stretch:
         stretch = self._stretch(hold, stored := StoredCall.of(run), [])
         url_of = self._url_of(run.operation, stored)
-        state = RunState(str(hold.run_id), started_at, stretch.journal, url_of, run.can_ask)
+        state = RunState(str(hold.run_id), started_at, stretch.journal, url_of, run.can_ask, stretch.answers)
         stretch.call = DurableCall(
             run.operation, run.name, run.arguments, run.environment, state, run.progress_sink, run.parent_span
         )
@@ -198,7 +198,8 @@ class Worker:
         environment = due.snapshot.environment_of(due.live.project_id)
         environment = replace(environment, caller=stored.caller, has_large_input=run.size > BYTES_PER_SLOT)
         heading = str(run.pk), run.created_at.timestamp(), stretch.journal, self._url_of(due.operation, stored)
-        state = RunState(*heading, stored.can_ask, claim.answers, interruption)
+        stretch.answers |= claim.answers
+        state = RunState(*heading, stored.can_ask, stretch.answers, interruption)
         stretch.is_interrupted = interruption is not None
         stretch.call = DurableCall(due.operation, stored.name, stored.arguments, environment, state)
 
