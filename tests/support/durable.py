@@ -29,6 +29,7 @@ class MemoryRun:
         self.id, self.started_at = str(uuid.uuid4()), time.time()
         self.pages, self.questions, self.answers = [], {}, {}
         self.dies_at = lambda page: False  # if true, the page is not stored and the process is gone
+        self.on_start = lambda call: None
 
     def advance(self, interruption=None):
         """Returns Waiting, Finished, or None after a crash."""
@@ -46,6 +47,7 @@ class MemoryRun:
         url_of = "https://toolrail.test/auth/approvals/{}".format
         state = RunState(self.id, self.started_at, journal, url_of, self.can_ask, dict(self.answers), interruption)
         self.call = DurableCall(self.operation, "t", self.arguments, self.engine.environment, state)
+        self.on_start(self.call)
         try:
             self.ending = await self.call.ended()
         except RunLost:
