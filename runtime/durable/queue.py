@@ -20,7 +20,7 @@ _QUEUE = "due_runs"
 # DBOS gives a workflow only to a process of the same version, and any release of Toolrail can advance any run.
 _VERSION = "1"
 _LOADING_AT_ONCE = 32
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 1  # only for what another process has put in, since `put` wakes this one's queue
 _CONNECTIONS = 3
 _KEPT_FOR = timedelta(minutes=10)
 _CHUNK = 500

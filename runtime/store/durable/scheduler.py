@@ -94,7 +94,7 @@ class Scheduler:
                 if (snapshot := self._catalog.snapshot) is not None:
                     with suppress(Unavailable):
                         durable = [] if snapshot is looked_at else await asyncio.to_thread(_durable_in, snapshot)
-                        if durable or await database.once(database.upkeep, sweeps.has_unfinished_runs):
+                        if bool(durable) or await database.once(database.upkeep, sweeps.has_unfinished_runs):
                             self.activate()
                             if any(each.is_background or each.waiting_steps for each in durable):
                                 self._queue.launch()

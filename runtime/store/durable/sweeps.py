@@ -6,7 +6,8 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.db import connection
+from django.db.models import Count, F, Q, QuerySet
 from django.utils import timezone
 
 from runtime.store.durable import control
@@ -20,6 +21,11 @@ QUEUED_PER_PIPELINE = 16
 _QUEUED_FOR = timedelta(seconds=3)
 _RETRY_PROBLEM_SECONDS = 1, 60
 _CHUNK = 500
+# It runs five times a second for ever, and having the ORM compile it would cost more than running it.
+_PIPELINES_WITH_DUE_RUNS = f"""
+    SELECT id FROM {Pipeline._meta.db_table} AS pipeline WHERE paused_at IS NULL
+    AND EXISTS (SELECT 1 FROM {DurableRun._meta.db_table} WHERE pipeline_id = pipeline.id AND wake_at <= %s)
+"""
 
 
 class Running(NamedTuple):
@@ -44,9 +50,11 @@ def take_due() -> list[UUID]:
     """Marks some as queued, and returns them with their pipelines taking turns."""
     now = timezone.now()
     due = DurableRun.objects.filter(wake_at__lte=now)
-    pipelines = Pipeline.objects.filter(Exists(due.filter(pipeline=OuterRef("pk"))), paused_at=None)
+    with connection.cursor() as cursor:
+        cursor.execute(_PIPELINES_WITH_DUE_RUNS, [connection.ops.adapt_datetimefield_value(now)])
+        pipelines = cursor.fetchall()
     by_pipeline = []
-    for pipeline_id in pipelines.values_list("pk", flat=True):
+    for (pipeline_id,) in pipelines:
         first = due.filter(pipeline=pipeline_id).order_by("wake_at").values_list("pk", "queued_until")
         by_pipeline.append([pk for pk, until in first[:QUEUED_PER_PIPELINE] if until is None or until <= now])
     if not (found := [pk for pk in chain(*zip_longest(*by_pipeline)) if pk][:_CHUNK]):
