@@ -5,7 +5,7 @@ It exits non-zero if a target is missed. `docs/performance.md` has the method.
 
 import sys
 
-from benchmarks.calls import comparison, endurance, scale, signed_in, waiting
+from benchmarks.calls import comparison, durable, endurance, scale, signed_in, waiting
 from benchmarks.machine import machine
 
 PARTS = {
@@ -14,6 +14,8 @@ PARTS = {
     "scale": scale.many_pipelines_and_tools,
     "sign-in": signed_in.against_a_key,
     "waiting": waiting.many_waiting_calls,
+    "durable": durable.many_waiting_runs,
+    "durable-cost": durable.cost_of_calls,
     "start": endurance.idle_memory_and_restart,
     "unused": endurance.memory_of_unused_features,
     "memory": endurance.memory_over_many_calls,
