@@ -77,6 +77,7 @@ class StepRun:
                 run.masks.headers.note(error.details)
                 run.masks.hide_credentials_in(error.details, _ERROR_MEMBERS_SEARCHED)
             run.hide_paths(error.details, self.plan.sensitive + self.outer.sensitive)
+            error.message = run.masks.follow_error(self.plan, error.message)
             self._fail(error)
             raise
         except asyncio.CancelledError:
@@ -124,6 +125,10 @@ class StepRun:
                 await run.compute(partial(_hide_credentials, run, output))
             elif step.type.copies_values:
                 output = run.masks.follow_script(output)
+            elif step.type.unpacks_text and (held := run.masks.short_secrets_in(self.record.settings)):
+                output = await self.compute(
+                    partial(run.masks.follow_unpacking, self.record.settings, held, output), output
+                )
             if paths := step.sensitive + self.outer.sensitive:
                 shown = [output.structured, vars(output)] if isinstance(output, Reply) else [output]
                 for value in shown:

@@ -284,6 +284,7 @@ class StepType(ABC):
     # If true, a saved test uses a recording instead of running the step and any flows inside it.
     reaches_outside: ClassVar[bool] = True
     copies_values: ClassVar[bool] = False  # it runs the user's code on copies of the flow's values
+    unpacks_text: ClassVar[bool] = False  # its output is made of pieces of a text in its settings
     waits_for_person: ClassVar[bool] = False  # it puts a question, which makes its tool's runs durable
     ends_flow: ClassVar[bool] = False  # `run` never gives an output, so there is none to pin
     probe_label: ClassVar[str] = ""  # the label of the form's button that calls `probe`

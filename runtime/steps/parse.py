@@ -85,6 +85,7 @@ class Parse(StepType):
     icon = "file-search"
     colour = "violet"
     reaches_outside = False
+    unpacks_text = True
 
     async def run(self, settings: ParseSettings, context: StepContext) -> JsonObject:
         try:

@@ -143,3 +143,10 @@ def test_session_settings_made_inside_a_container_outlast_a_wait(postgres, custo
     with Engine(secrets={"DB": postgres.new_database()}) as engine:
         run = MemoryRun(engine, container("pages", each=[tenant]), ask(), last)
         assert run.finish().result.structured["rows"] == [{"tenant": "acme"}]
+
+
+def test_a_caught_error_s_short_secret_is_still_masked_after_a_replay():
+    failing = container("block", onProcess=[step("assert", that="false", message="x{{ secrets.C }}")])
+    catching = container("block", "caught", onProcess=[failing], onException=[transform("{{ error.message }}")])
+    with Engine(secrets={"C": "739184"}) as engine:
+        assert text_of(MemoryRun(engine, catching, ask(), transform("{{ steps.caught }}")).finish().result) == "x***"

@@ -17,6 +17,11 @@ from tests.support.engine import Engine, call, text_of
 from tests.support.upstream import web_server
 
 SECRET = 'sk-live "é/+ ' + "x" * 100
+SAID = "It said: {{ error.message }}"
+
+
+def caught(failing, handler=None):
+    return container("block", onProcess=[failing], onException=[handler or transform(SAID)])
 
 
 @pytest.mark.parametrize(
@@ -126,12 +131,24 @@ def test_a_short_secret_is_masked_where_an_expression_put_it_and_nowhere_else(af
         [step("throw", message="No access with {{ secrets.C }}.")],
         [step("assert", that="false", message="No access with {{ secrets.C }}.")],
         [step("log", text="{{ secrets.C }}"), transform("***")],
+        [step("parse", format="csv", data="pin,n\n{{ secrets.C }},1")],
+        [transform("<a>x{{ secrets.C }}</a>"), step("parse", format="xml", data="{{ message }}")],
+        [caught(step("assert", that="false", message="No access with {{ secrets.C }}."))],
+        [caught(step("assert", that="false", message="x{{ secrets.C }}"))],
+        [transform("{{ secrets.C }}"), caught(step("assert", that="false", message="Not {{ message }}."))],
+        [caught(step("throw", message="No access with {{ secrets.C }}."))],
+        [caught(caught(step("assert", that="false", message="{{ secrets.C }}"), step("throw", message=SAID)))],
     ],
 )
 def test_a_short_secret_that_the_flow_hands_on_reaches_nobody(steps):
     reply, detail = result_of(*steps, secrets={"C": "739184"})
     assert "***" in text_of(reply)
     assert "739184" not in text_of(reply) + detail
+
+
+def test_parse_leaves_data_alone_that_only_looks_like_a_short_secret():
+    steps = transform("{{ secrets.C }}"), step("parse", format="xml", data="<year>2024</year>")
+    assert "2024" in text_of(result_of(*steps, secrets={"C": "2024"})[0])
 
 
 @pytest.mark.parametrize("secret", ["hunter", "a long pass/word+1"])

@@ -18,7 +18,7 @@ class Marks:
         self._masker = Masker(of_run=[hidden])
         self._secrets_in: dict[int, list[str]] = {}  # by the id of a marked value
 
-    def marked(self, value: Json, secrets: Collection[str]) -> Json:
+    def marked(self, value: Json, secrets: Collection[str], inside_words: bool = False) -> Json:
         """The value, with a marked copy in place of each text or number in it that holds one of the secrets."""
 
         def mark(leaf: Json) -> Json:
@@ -28,7 +28,8 @@ class Marks:
             masked = self._masker.text(text := _text_of(leaf))
             for secret in held:
                 # Inside a word only in a lone text, such as x{{ secrets.PIN }}. Among rows, that is more likely data.
-                inside_word = leaf is value and isinstance(leaf, str) and without_word(text, secret) == text
+                is_lone = leaf is value and isinstance(leaf, str)
+                inside_word = inside_words or (is_lone and without_word(text, secret) == text)
                 masked = masked.replace(secret, MASK) if inside_word else without_word(masked, secret)
             if masked == text:
                 return leaf

@@ -43,6 +43,7 @@ class RunMasks:
         self._derived: set[str] = set()  # credentials that it has sent, and that may have been made of a secret
         self._minted: set[str] = set()
         self._has_passed_on_a_short_secret = False
+        self._marked_errors: dict[str, str] = {}  # by their text, since a replay gives each container a copy
 
     @property
     def reply(self) -> Masker:
@@ -133,6 +134,31 @@ class RunMasks:
         if not self._has_passed_on_a_short_secret:
             return output
         return self._marks.marked([output], self._from_everyone.short_secrets)[0]
+
+    def short_secrets_in(self, settings: Json) -> set[str]:
+        """Those that an expression put there, in each of their forms."""
+        held = set(self._marks.secrets_in(settings)) if self._has_passed_on_a_short_secret else None
+        return {each for each in self._from_everyone.short_secrets if held & escaped_forms(each)} if held else set()
+
+    def follow_unpacking(self, settings: Json, secrets: set[str], output: Json) -> Json:
+        """Marks the pieces of a text that held these short secrets."""
+        rest = compact_json(self._marks.masked(settings))
+        return self._marks.marked([output], secrets, inside_words=not any(each in rest for each in secrets))[0]
+
+    def follow_error(self, step: "StepPlan", message: str) -> str:
+        """An OnException can make an error's message part of a successful reply."""
+        if not (secrets := self._from_everyone.short_secrets):
+            return message
+        if message in self._marked_errors:
+            return self._marked_errors[message]
+        reads_secret = any(read.path[0] == "secrets" for read in step.reads)
+        if not reads_secret and not self._has_passed_on_a_short_secret:
+            return message
+        is_own_text = reads_secret and not step.type.reaches_outside
+        marked: str = self._marks.marked(message, secrets) if is_own_text else self._marks.marked([message], secrets)[0]
+        if marked is not message:
+            self._marked_errors[message], self._has_passed_on_a_short_secret = marked, True
+        return marked
 
     @cached_property
     def _marks(self) -> Marks:
