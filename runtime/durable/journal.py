@@ -23,6 +23,7 @@ Append = Callable[[bytes, Sequence[OpenQuestion]], Awaitable[None]]
 # The keys that are not a step's. No step's name starts with a dot.
 CLOCK = ".clock"
 INTERRUPTION = ".interruption"
+_CLEAN_UP_LIMIT = ".cleanUpLimit"
 
 
 class RunLost(Exception):
@@ -52,6 +53,7 @@ class Journal:
         self._unconfirmed = {key for key, entry in steps.items() if _may_have_written(entry)}
         # The steps that a replay is sure to come to. Those in a finished container are replayed as part of it.
         self._ahead = {key for key in steps if _is_replayed_alone(key, steps)}
+        self._clean_up_limit: int | None = self.earlier.get(_CLEAN_UP_LIMIT)
         self.writes_under_way: set[str] = set()  # the steps that have announced one, and have not ended
         self.replayed_steps = 0
         self.has_advanced = False  # whether a step has ended in this stretch that no later one will run again
@@ -61,6 +63,16 @@ class Journal:
     @property
     def is_full(self) -> bool:
         return self._bytes > limits.JOURNAL_BYTES
+
+    def take_room_to_clean_up(self) -> bool:
+        """Whether a full journal may take a step of an OnException.
+
+        That room is counted from the first such step, because the output that filled the journal may be of any size.
+        """
+        if self._clean_up_limit is None:
+            self._clean_up_limit = self._bytes + limits.JOURNAL_BYTES // 4
+            self.put(_CLEAN_UP_LIMIT, self._clean_up_limit)
+        return self._bytes <= self._clean_up_limit
 
     @property
     def has_written(self) -> bool:

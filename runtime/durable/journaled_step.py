@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from runtime.document import limits
+from runtime.document.blocks import ON_EXCEPTION
 from runtime.document.jsontext import Json, JsonObject
 from runtime.durable import effects, entries, expression_inputs, outcomes, pauses, remote_tasks
 from runtime.durable.effects import Replay
@@ -50,6 +51,7 @@ class JournaledStep(StepRun):
         self._is_container = bool(self.plan.type.flows or self.plan.subflows or self.flows)
         self.replay = effects.replay_of(self.plan.type, self._is_container)
         self.atomic: JournaledStep | None = container and container._atomic_inside()
+        self.is_clean_up: bool = self.plan.flow == ON_EXCEPTION or bool(container and container.is_clean_up)
         self.address = self._find_address()
         self.earlier: JsonObject | None = self.journal.earlier.get(self.address)
         self.entry: JsonObject = dict(self.earlier or {"at": record.started_at})
@@ -144,7 +146,7 @@ class JournaledStep(StepRun):
 
     async def _begin(self) -> None:
         await self.executor.go_live()
-        if self.journal.is_full:
+        if self.journal.is_full and not (self.is_clean_up and self.journal.take_room_to_clean_up()):
             raise StepError("loop_limit", _JOURNAL_FULL)
         if self.executor.is_handing_over and self._may_suspend:
             raise Suspended(wake_at=time.time())

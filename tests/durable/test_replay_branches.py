@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from runtime.document import limits
 from runtime.durable.call import Waiting
 from runtime.durable.executor import JournalExecutor
 from runtime.durable.journaled_step import JournaledStep
@@ -150,3 +151,11 @@ def test_a_caught_error_s_short_secret_is_still_masked_after_a_replay():
     catching = container("block", "caught", onProcess=[failing], onException=[transform("{{ error.message }}")])
     with Engine(secrets={"C": "739184"}) as engine:
         assert text_of(MemoryRun(engine, catching, ask(), transform("{{ steps.caught }}")).finish().result) == "x***"
+
+
+def test_a_full_journal_leaves_room_for_on_exception_but_not_without_end(engine, monkeypatch):
+    monkeypatch.setattr(limits, "JOURNAL_BYTES", 8000)
+    large = step("parse", format="xml", data=f"<a>{'x' * 10_000}</a>")
+    clean_up = [container("block", onProcess=[mail("undo")]), ask(), mail("tell"), large, mail("never")]
+    run = MemoryRun(engine, large, mail("pay"), on_exception=clean_up)
+    assert (run.finish().failure.code, engine.sent) == ("loop_limit", ["undo", "tell"])
