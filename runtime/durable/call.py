@@ -178,7 +178,7 @@ class DurableCall(Call):
         raise TimeoutError
 
     def _with_warning(self, error: StepError) -> StepError:
-        if not self._journal.has_written:
+        if not self._journal.has_made_changes:
             return error
         return StepError(error.code, f"{error.message} {_HAD_WRITTEN}", error.details)
 

@@ -14,6 +14,8 @@ from runtime.steps.store import StoreSettings
 from runtime.steps.transaction import Transaction
 
 UNKNOWN_WRITE: JsonObject = {"state": "unknown", "isIdempotent": False}
+# In an Approval's notify flow, these are taken to tell the approvers. SQL and Store change data there too.
+SENDS_MESSAGES = frozenset({"callMcpTool", "email", "http"})
 
 # What these give follows from their settings, and from what they remember. Running them again stores no value twice.
 _COMPUTED = frozenset({"assert", "resolveVariables", "respond", "throw", "transform", "validate", "wait"})

@@ -55,6 +55,7 @@ class Journal:
         self._ahead = {key for key in steps if _is_replayed_alone(key, steps)}
         self._clean_up_limit: int | None = self.earlier.get(_CLEAN_UP_LIMIT)
         self.writes_under_way: set[str] = set()  # the steps that have announced one, and have not ended
+        self.notifications: set[str] = set()  # the steps that tell approvers of an Approval
         self.replayed_steps = 0
         self.has_advanced = False  # whether a step has ended in this stretch that no later one will run again
         self.caught_up = asyncio.Event()
@@ -78,6 +79,11 @@ class Journal:
     def has_written(self) -> bool:
         """Whether any step of the run may have changed something in another system."""
         return bool(self._unconfirmed)
+
+    @property
+    def has_made_changes(self) -> bool:
+        """Whether it has written anything that the caller should check."""
+        return not self._unconfirmed <= self.notifications
 
     def has_replayed(self, address: str) -> None:
         self.replayed_steps += 1

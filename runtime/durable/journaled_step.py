@@ -53,6 +53,11 @@ class JournaledStep(StepRun):
         self.atomic: JournaledStep | None = container and container._atomic_inside()
         self.is_clean_up: bool = self.plan.flow == ON_EXCEPTION or bool(container and container.is_clean_up)
         self.address = self._find_address()
+        self.is_in_notify: bool = container is not None and (
+            container.plan.type.waits_for_person or container.is_in_notify
+        )
+        if self.is_in_notify and self.plan.type.type in effects.SENDS_MESSAGES:
+            self.journal.notifications.add(self.address)
         self.earlier: JsonObject | None = self.journal.earlier.get(self.address)
         self.entry: JsonObject = dict(self.earlier or {"at": record.started_at})
         self.had_finished = "status" in self.entry

@@ -159,3 +159,12 @@ def test_a_full_journal_leaves_room_for_on_exception_but_not_without_end(engine,
     clean_up = [container("block", onProcess=[mail("undo")]), ask(), mail("tell"), large, mail("never")]
     run = MemoryRun(engine, large, mail("pay"), on_exception=clean_up)
     assert (run.finish().failure.code, engine.sent) == ("loop_limit", ["undo", "tell"])
+
+
+@pytest.mark.parametrize("before", [[], [mail("pay")]])
+def test_telling_the_approvers_is_no_change_to_warn_of(engine, before):
+    run = MemoryRun(engine, *before, approval("boss", [container("block", onProcess=[mail("notice")])]))
+    run.advance()
+    ending = run.advance(StepError("cancelled", "An editor cancelled it."))
+    assert ("had made changes" in text_of(ending.result)) == bool(before)
+    assert ending.has_written, "the call must keep its idempotency key"
