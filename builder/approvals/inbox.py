@@ -21,7 +21,7 @@ from runtime.durable.runs import Refused
 from runtime.engine.questions import OpenQuestion
 from runtime.steps.waiting import Answer
 from runtime.store.durable import questions
-from runtime.store.durable.models import StoredQuestion
+from runtime.store.durable.models import UNFINISHED, StoredQuestion
 from runtime.store.models import Run
 from runtime.store.vault import open_vault
 
@@ -62,6 +62,12 @@ class ShownApproval:
     @property
     def may_decide(self) -> bool:
         return self.status == "open" and not self.objection
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether the call stands still, whatever is decided, until its pipeline is resumed."""
+        run = self.row.run
+        return run.pipeline.paused_at is not None and run.status in UNFINISHED
 
     @property
     def asked_by(self) -> dict[str, str]:

@@ -37,6 +37,7 @@ class ApprovalSerializer(serializers.Serializer[Any]):
     askedAt = serializers.DateTimeField(source="row.asked_at")
     expiresAt = serializers.DateTimeField(source="row.expires_at")
     mayDecide = serializers.BooleanField(source="may_decide")
+    paused = serializers.BooleanField(source="is_paused", help_text="The call goes on once its pipeline is resumed.")
     by = serializers.CharField(source="row.decided_by", help_text="Empty unless it was approved or rejected.")
     at = serializers.DateTimeField(source="row.closed_at", allow_null=True)
     comment = serializers.CharField(source="answer.comment", default="")

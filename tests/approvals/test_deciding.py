@@ -297,3 +297,14 @@ def test_problems_name_the_approvers_that_do_not_exist(site):
     assert text.count("Nobody") == 2
     assert "Nobody is in group:leads yet. Did you mean group:Leads?" in text
     assert "For the group, write group:Leads." in text
+
+
+def test_an_approver_is_told_that_a_paused_pipeline_does_nothing_yet(site, member):
+    boss, document = member(), refunds()
+    refund, warning = Refund(site, site.deploy(document), boss.username), "until it is resumed"
+    assert warning not in boss.get(refund.link).text
+    site.api.post(f"pipelines/{document['slug']}/pause").raise_for_status()
+    assert warning in boss.get(refund.link).text
+    decide(boss, refund)
+    assert warning in boss.get(refund.link).text
+    assert site.api.get(f"approvals/{refund.id}").json()["paused"] is True
