@@ -61,6 +61,8 @@ class JournaledStep(StepRun):
         self.earlier: JsonObject | None = self.journal.earlier.get(self.address)
         self.entry: JsonObject = dict(self.earlier or {"at": record.started_at})
         self.had_finished = "status" in self.entry
+        record.task_waits = tuple(map(tuple, self.entry.get("taskWaits", ())))
+        self._task_pauses: dict[str, tuple[float, float | None]] = {}  # by task, from its first pause to its last
         self.is_replayed = self.earlier is not None or only_replays.get()
         self.logs: list[LogLine] = []
         self.inner_addresses = Counter[str]()
@@ -291,6 +293,7 @@ class JournaledStep(StepRun):
         log = writes.current.get()
         made = [entries.write_entry(write) for write in (log.writes if log else ())]
         self.entry |= {"task": kept, "writes": made, "causedRun": self.record.caused_run}
+        self._note_waits((time.time(), None))
         self.journal.put_step(self.address, self.entry)
         self.executor.steps_with_tasks.append(self)
         self.executor.start_saving()
@@ -300,7 +303,17 @@ class JournaledStep(StepRun):
         # An attendant is shown the task's approvals only while the step is in memory.
         if self.kept_task and not self.has_attendant and self.leaves_memory_for(pause := min(pause, most)):
             raise Suspended(wake_at=time.time() + pause)
-        return await super().wait_for_task(task, seconds, most)
+        if self.kept_task:
+            return await super().wait_for_task(task, seconds, most)
+        began, _ = self._task_pauses.get(task.id, (time.time(), None))
+        try:
+            return await super().wait_for_task(task, seconds, most)
+        finally:
+            self._task_pauses[task.id] = began, time.time()
+            self._note_waits(*self._task_pauses.values())
+
+    def _note_waits(self, *waits: tuple[float, float | None]) -> None:
+        self.record.task_waits, self.entry["taskWaits"] = waits, [list(each) for each in waits]
 
     def cancel_task(self, connection: Connection, task: RemoteTask) -> "asyncio.Task[bool] | None":
         if self.executor.is_lost:

@@ -60,6 +60,7 @@ class StepRecord:
     error: StepError | None = None
     outgoing: tuple[Outgoing, ...] = ()
     caused_run: str | None = None
+    task_waits: tuple[tuple[float, float | None], ...] = ()  # from and until when; None for the step's end
     pinned: bool = False
     kept: bool = False
     repeats: bool = False  # it is kept, and its step has run before

@@ -223,7 +223,8 @@ def _outgoing(call: Outgoing, trace: Trace, now: float) -> JsonObject:
 
 
 def _outline(record: StepRecord, run_started_at: float, now: float) -> JsonObject:
-    step = record.step
+    step, ended_at = record.step, record.finished_at or now
+    waits = [[milliseconds(run_started_at, at or ended_at) for at in wait] for wait in record.task_waits]
     return {
         "name": step.name,
         "type": step.type.type,
@@ -235,5 +236,6 @@ def _outline(record: StepRecord, run_started_at: float, now: float) -> JsonObjec
         **({"pinned": True} if record.pinned else {}),
         **({"runId": record.caused_run} if record.caused_run else {}),
         "startMs": milliseconds(run_started_at, record.started_at),
-        "durationMs": milliseconds(record.started_at, record.finished_at or now),
+        "durationMs": milliseconds(record.started_at, ended_at),
+        **({"taskWaitsMs": waits} if waits else {}),
     }

@@ -4,7 +4,10 @@ import time
 
 import pytest
 
+from runtime.access.caller import Caller
 from runtime.durable.call import Waiting
+from runtime.history.details import detail_of
+from runtime.history.idle import idle_spans
 from runtime.steps.base import StepError
 from tests.support.clients import MODERN
 from tests.support.documents import container, step, throw
@@ -64,3 +67,13 @@ def test_a_task_is_cancelled_once_when_another_branch_fails(engine, remote):
     assert "cancel" not in remote.seen
     run.finish()
     assert (remote.seen.count("call"), remote.seen.count("cancel")) == (1, 1)
+
+
+@pytest.mark.parametrize("poll_ms", [1, MINUTE_MS])
+def test_following_a_task_counts_as_waiting(engine, remote, poll_ms):
+    run = MemoryRun(engine, remote.will(WORKING, completed(), poll_ms=poll_ms), PAY, background=True)
+    run.finish()
+    *_, pay = steps = detail_of(run.call, Caller(), with_payloads=False)["steps"]
+    end = pay["startMs"] + pay["durationMs"]
+    [(waited_from, waited_until)] = [span for span in idle_spans(steps, end, 0.01) if span[1] > pay["startMs"]]
+    assert pay["startMs"] < waited_from < waited_until == pytest.approx(end, abs=0.01)
