@@ -125,7 +125,9 @@ class JournaledStep(StepRun):
             if self.had_finished or is_closed:
                 self.journal.has_replayed(self.address)
                 record.finished_at = self.entry.get("end", record.started_at)
-                record.status = "cancelled" if record.status == "waiting" else record.status
+                if record.status == "waiting":
+                    cause = self.entry.get("cancelledBy")
+                    record.status, record.error = "cancelled", entries.error_in(cause) if cause else None
             elif record.status != "waiting":
                 outcomes.record(self, has_finished)
 

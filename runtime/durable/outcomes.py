@@ -89,6 +89,8 @@ def record(step: "JournaledStep", has_finished: bool) -> None:
     if has_finished and (error := record.error):
         first = executor.error_addresses.setdefault(error, step.address)
         entry |= {"error": entries.error_entry(error)} if first == step.address else {"errorOf": first}
+    elif record.error:
+        entry["cancelledBy"] = entries.error_entry(record.error)
     if step.replay is not Replay.COMPUTED:
         entry |= {name: value for name, value in _side_results(step, has_finished).items() if value}
     step.journal.put_step(step.address, entry)

@@ -168,3 +168,11 @@ def test_telling_the_approvers_is_no_change_to_warn_of(engine, before):
     ending = run.advance(StepError("cancelled", "An editor cancelled it."))
     assert ("had made changes" in text_of(ending.result)) == bool(before)
     assert ending.has_written, "the call must keep its idempotency key"
+
+
+def test_a_cancelled_step_has_the_same_error_after_a_replay(engine):
+    both = container("parallel", first=[step("wait", ms=1000)], second=[step("wait", ms=1), throw()])
+    seen = "{{ toJson(workflow.step(1).executionContext.safeError) }}"
+    both["continueOnError"] = True
+    run = MemoryRun(engine, both, ask(), transform(seen))
+    assert "Another branch failed" in text_of(run.finish().result)
