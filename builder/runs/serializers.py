@@ -73,6 +73,7 @@ class RunStepSerializer(serializers.Serializer[Any]):
     runId = serializers.UUIDField(required=False, help_text=_CAUSED)
     startMs = serializers.FloatField()
     durationMs = serializers.FloatField()
+    taskWaitsMs = serializers.JSONField(required=False, help_text="The start and end of each wait for a remote task.")
     input = serializers.JSONField(required=False)
     settings = serializers.JSONField(required=False)
     output = serializers.JSONField(required=False)
