@@ -131,7 +131,7 @@ def test_a_short_secret_is_masked_where_an_expression_put_it_and_nowhere_else(af
         [step("throw", message="No access with {{ secrets.C }}.")],
         [step("assert", that="false", message="No access with {{ secrets.C }}.")],
         [step("log", text="{{ secrets.C }}"), transform("***")],
-        [step("parse", format="csv", data="pin,n\n{{ secrets.C }},1")],
+        [step("parse", format="csv", data="a,b\n{{ secrets.C }},1")],
         [transform("<a>x{{ secrets.C }}</a>"), step("parse", format="xml", data="{{ message }}")],
         [caught(step("assert", that="false", message="No access with {{ secrets.C }}."))],
         [caught(step("assert", that="false", message="x{{ secrets.C }}"))],
