@@ -45,7 +45,9 @@ class PythonAgent(Agent):
             return confirms(question)
 
         with official_client(url, self._era, {"apikey": self.key}, on_question=on_question) as client:
-            return client.call(tool, arguments).structured_content
+            result = client.call(tool, arguments)
+        assert not result.is_error, result.content
+        return result.structured_content
 
     def ask_for_refund(self, url):
         self.run_id = self._call(url, "refund_order", order_id=self.order)["runId"]
@@ -102,6 +104,7 @@ def replicas(request, tmp_path, postgres, redis_url):
         stack.callback(kill, both)
         start(both)
         yield both
+    print(*(replica.log for replica in both))  # pytest shows it after a failure
 
 
 @pytest.fixture
@@ -145,9 +148,15 @@ def test_a_refund_outlives_every_replica_and_is_paid_once(replicas, samples, nod
     ]
     with ThreadPoolExecutor() as pool:
         calls = [pool.submit(agent.ask_for_refund, urls[number % 2]) for number, agent in enumerate(agents)]
-        for call in calls if soak else calls[2:]:  # The others' 20 seconds are too long for every run of the tests.
-            call.result()
-        wait_until(lambda: sum(has_emailed(site, run) for run in runs_of(site, desk)) == 3)
+
+        def all_wait():
+            # `result` raises what a call has failed with. Only a soak gives the Python agents their 20 seconds.
+            for call in calls:
+                if soak or call is calls[-1] or call.done():
+                    call.result()
+            return sum(has_emailed(site, run) for run in runs_of(site, desk)) == 3
+
+        wait_until(all_wait)
         kill(replicas)
     start(replicas)
     _, audit = desk["tools"][0]["flows"]["onProcess"][-2]["flows"]["body"]
