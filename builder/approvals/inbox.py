@@ -14,7 +14,7 @@ from builder.approvals import approvers
 from builder.approvals.readable import visible
 from builder.models import User
 from builder.pipelines import audit
-from builder.pipelines.permissions import Permission, projects_for
+from builder.pipelines.permissions import Permission, projects_for, runs_that_asked
 from runtime.access.caller import NAME_IDENTITY, Caller
 from runtime.access.identity import PERSON_PREFIX, subject_in
 from runtime.durable.runs import Refused
@@ -22,7 +22,6 @@ from runtime.engine.questions import OpenQuestion
 from runtime.steps.waiting import Answer
 from runtime.store.durable import questions
 from runtime.store.durable.models import UNFINISHED, StoredQuestion
-from runtime.store.models import Run
 from runtime.store.vault import open_vault
 
 Status = Literal["open", "approved", "rejected", "expired", "cancelled", "undecidable"]
@@ -138,7 +137,7 @@ def shown(user: User, page: Iterable[StoredQuestion]) -> list[ShownApproval]:
         set(these.filter(condition).values_list("pk", flat=True))
         for condition in (approvers.names(user), approvers.is_call_of(user), approvers.has_decider())
     )
-    history = Run.objects.only("tool", "client").in_bulk([row.run_id for row in rows])
+    history = runs_that_asked([row.run_id for row in rows])
     found = []
     for row in rows:
         asked, call = questions.read(row, vault), history.get(row.run_id)

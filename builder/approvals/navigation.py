@@ -15,10 +15,12 @@ def waiting_count(user: User) -> int | None:
     """None if this person has no use for the inbox. It counts no further than 100, since every page asks."""
     if (seen := inbox.seen_in_builder(user)).exists():
         return inbox.waiting_for(user, seen).order_by()[:100].count()
-    live = set(pipelines_for(user, Permission.EDIT).exclude(live=None).values_list("live", flat=True))
+    pipelines = pipelines_for(user, Permission.EDIT)
+    live = set(pipelines.exclude(live=None).values_list("live", flat=True))
     if unknown := live - _has_the_step.keys():
-        likely = Release.objects.filter(pk__in=unknown, text__contains=f'"{Approval.type}"').only("text")
-        _has_the_step.update(dict.fromkeys(unknown, False) | {each.pk: _asks(each) for each in likely.iterator(1)})
+        likely = pipelines.filter(live__in=unknown, live__text__contains=f'"{Approval.type}"')
+        releases = (each.live for each in likely.select_related("live").only("live__text").iterator(1))
+        _has_the_step.update(dict.fromkeys(unknown, False) | {each.pk: _asks(each) for each in releases if each})
     return 0 if any(_has_the_step[each] for each in live) else None
 
 

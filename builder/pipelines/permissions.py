@@ -95,6 +95,11 @@ def runs_of(pipeline: Pipeline) -> QuerySet[Run]:
     return Run.objects.filter(project=pipeline.project_id, slug=pipeline.slug)
 
 
+def runs_that_asked(run_ids: list[UUID]) -> dict[UUID, Run]:
+    """For approvers, who need no role in the project. Whoever has the ids has checked who may see each approval."""
+    return Run.objects.only("tool", "client").in_bulk(run_ids)
+
+
 def visible_slugs(user: User, earlier: set[str]) -> set[str]:
     """The pipelines that a WebSocket may tell this user about. One of `earlier` stays when it is deleted."""
     owners = dict(all_pipelines().values_list("slug", "project"))

@@ -9,6 +9,7 @@ from django.db.models import Case, Count, QuerySet, When
 from django.utils import timezone
 
 from builder.pipelines import audit
+from builder.pipelines.permissions import pipelines_in
 from builder.runs.waterfall import LONG_MS
 from runtime.document.jsontext import Json, JsonObject, as_text
 from runtime.document.kinds import qualified_name
@@ -141,8 +142,8 @@ def _members(value: Json) -> JsonObject:
 
 
 def waiting_count(project: Project, slug: str = "") -> int:
-    runs = DurableRun.objects.filter(pipeline__project=project, status="waiting")
-    return (runs.filter(pipeline__slug=slug) if slug else runs).count()
+    pipelines = pipelines_in(project).filter(slug=slug) if slug else pipelines_in(project)
+    return DurableRun.objects.filter(pipeline__in=pipelines, status="waiting").count()
 
 
 def unfinished_by_operation(pipeline: Pipeline) -> dict[str, int]:

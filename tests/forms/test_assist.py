@@ -32,7 +32,9 @@ def probe(name, *names):
 
 IN_LOOP = ("item", "index", "previous")
 FLOW = [
-    probe("p_first", "tool", "run", "caller.claims", "caller.scopes", "caller.consumer", "caller.gateway"),
+    probe(
+        "p_first", "tool", "run", "run.sentArgs", "caller.claims", "caller.scopes", "caller.consumer", "caller.gateway"
+    ),
     transform(ORDER, "order"),
     transform(1, "quiet", when="false"),
     throw("busy", "risky", continueOnError=True),

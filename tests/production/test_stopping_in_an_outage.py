@@ -118,10 +118,13 @@ def test_runs_outlive_a_stop_while_postgresql_is_down(replicas, postgres, outage
 def test_a_running_process_writes_what_another_left_and_all_that_is_whole_in_a_damaged_file(replicas, postgres):
     with replicas.new().serving() as leaving, replicas.new().serving() as staying:
         with stopped(postgres):
+            # Or it could read the start of the file before the damage, and the rest after it.
+            staying.process.send_signal(signal.SIGSTOP)
             call_and_stop(leaving)
             [file] = replicas.kept.iterdir()
             first, *others = file.read_bytes().splitlines(keepends=True)
             file.write_bytes(b"".join([first.replace(b"echo", b"ohce"), b"\xff\x00\n", first, *others, first[:90]]))
+            staying.process.send_signal(signal.SIGCONT)
         replicas.wait_until_written()
         assert replicas.counts() == [20, 20, 20]
         assert str(file.with_suffix(".damaged")) in staying.wait_for_log("damaged")[0]
