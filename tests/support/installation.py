@@ -167,7 +167,8 @@ class Installation:
         return username
 
     def wait_for_log(self, text):
-        return wait_until(lambda: [line for line in self.log.splitlines() if text in line])
+        """Only whole lines, since the last one may be half written."""
+        return wait_until(lambda: [line for line in self.log.split("\n")[:-1] if text in line])
 
 
 class AdminTemplate:
