@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-
-from mcp.shared.uri_template import UriTemplate
+from typing import TYPE_CHECKING
 
 from runtime.document import limits
 from runtime.document.jsontext import JsonObject
@@ -11,6 +10,9 @@ from runtime.document.model import Prompt, Resource
 from runtime.document.problems import Problem
 from runtime.document.uri_templates import BadUri, parse_uri, shared_uri, variables_in
 from runtime.document.wording import suggestion
+
+if TYPE_CHECKING:
+    from mcp.shared.uri_template import UriTemplate
 
 
 def resource_problems(resource: Resource) -> Iterator[Problem]:
@@ -65,5 +67,5 @@ def overlaps(resources: list[JsonObject]) -> Iterator[Problem]:
             )
 
 
-def _matches(template: UriTemplate, uri: str) -> bool:
+def _matches(template: "UriTemplate", uri: str) -> bool:
     return variables_in(template, uri) is not None

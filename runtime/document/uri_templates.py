@@ -4,11 +4,14 @@ import re
 from collections import deque
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
-from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
-
 from runtime.document import limits
+
+# The SDK is imported where it is used, because that takes longer than all the rest of most commands.
+if TYPE_CHECKING:
+    from mcp.shared.uri_template import UriTemplate
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:.")
 _EXPRESSION = re.compile(r"\{([+#./;?&]?)([^{}]*)\}")
@@ -32,8 +35,10 @@ class BadUri(ValueError):
 
 
 @lru_cache(maxsize=4 * limits.RESOURCES)
-def parse_uri(text: str) -> UriTemplate:
+def parse_uri(text: str) -> "UriTemplate":
     """Raises BadUri with a message for the user. A fixed URI is a template with no variables."""
+    from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
+
     most = limits.URI_TEMPLATE_CHARACTERS if "{" in text else limits.URI_CHARACTERS
     if len(text) > most:
         raise BadUri(f"It is longer than {most:,} characters, which is the limit.")
@@ -54,7 +59,7 @@ def parse_uri(text: str) -> UriTemplate:
     return template
 
 
-def variables_in(template: UriTemplate, uri: str) -> dict[str, str] | None:
+def variables_in(template: "UriTemplate", uri: str) -> dict[str, str] | None:
     """The decoded value of each variable, or None if the URI does not match."""
     if not uri.startswith(template.template.partition("{")[0]) or len(uri) > limits.URI_CHARACTERS:
         return None

@@ -201,6 +201,6 @@ def test_the_work_is_counted_and_grows_in_line_with_the_data(source):
         work_for(5000, is_stopped=True)
 
 
-def test_babel_is_loaded_only_when_it_is_used():
-    code = "import sys, runtime.engine.compile; sys.exit('babel' in sys.modules)"
+def test_babel_and_the_sdk_are_loaded_only_when_they_are_used():
+    code = "import sys, runtime.engine.compile; sys.exit('babel' in sys.modules or 'mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
