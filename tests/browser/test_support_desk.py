@@ -178,7 +178,9 @@ def test_the_support_desk_is_made_from_its_button_and_refunds_an_order(page, too
     assert refunded_amount(toolrail, "help-desk", "A-1047") == "9.50"
 
 
-def test_the_support_desk_is_built_from_nothing_by_mouse(page, toolrail):
+def test_the_support_desk_is_built_from_nothing_by_mouse(page, toolrail, soak):
+    if not soak:
+        pytest.skip("It takes about a minute, so it runs in scripts/soak.")
     # A draft that names the sample database's secret is what makes both.
     toolrail.put(EXAMPLE | {"slug": "for-its-database"}).raise_for_status()
     editor = Editor(page)

@@ -96,7 +96,9 @@ def under_both_servers(replicas):
 
 
 @pytest.mark.parametrize("outage", [stopped, frozen])
-def test_runs_outlive_a_stop_while_postgresql_is_down(replicas, postgres, outage):
+def test_runs_outlive_a_stop_while_postgresql_is_down(replicas, postgres, outage, soak):
+    if outage is frozen and not soak:
+        pytest.skip("The other outage is its short form.")
     with under_both_servers(replicas) as both, outage(postgres):
         # uvicorn always ends by raising the signal again.
         assert call_and_stop(*both) == [0, -signal.SIGTERM]
