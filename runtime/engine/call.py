@@ -272,6 +272,7 @@ class Call:
             require_bounded([message, reply.content, reply.structured] if reply else message)
         except ExpressionError as error:
             raise StepError("output_invalid", str(error)) from None
+        message = self._context.masks.without_marked(message)
         reply = self.operation.reply_for(message, reply, self._context.is_error_by_default)
         # Masked before the check against the output schema, which the client repeats on what it receives.
         masker, cleaned = self._context.masks.reply, self._context.masks.headers.left_out_of

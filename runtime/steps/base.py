@@ -206,8 +206,8 @@ class StepContext(Protocol):
     def hide_sent(self, credential: str) -> None:
         """Masks a credential that the step derived and sends, such as a fetched token, in the reply too."""
 
-    def without_secrets(self, text: str) -> str:
-        """Masks text as a reply is masked, before it is passed from one system to another."""
+    def without_secrets(self, value: Json) -> Json:
+        """Masks the value as a reply is masked, before it is passed from one system to another."""
 
     def history_hides_any_in(self, json_text: str) -> bool:
         """Whether history would mask some of the value."""
@@ -284,6 +284,7 @@ class StepType(ABC):
     # If true, a saved test uses a recording instead of running the step and any flows inside it.
     reaches_outside: ClassVar[bool] = True
     copies_values: ClassVar[bool] = False  # it runs the user's code on copies of the flow's values
+    packs_text: ClassVar[bool] = False  # its output is a file that is made of its settings
     unpacks_text: ClassVar[bool] = False  # its output is made of pieces of a text in its settings
     waits_for_person: ClassVar[bool] = False  # it puts a question, which makes its tool's runs durable
     ends_flow: ClassVar[bool] = False  # `run` never gives an output, so there is none to pin

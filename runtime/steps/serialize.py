@@ -6,7 +6,6 @@ from typing import Literal
 from pydantic import Field
 
 from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
-from runtime.document.numbers import with_leaves
 from runtime.document.problems import Problem
 from runtime.document.weight import weight_of
 from runtime.formats.errors import FormatError
@@ -66,6 +65,7 @@ class Serialize(StepType):
     icon = "file-spreadsheet"
     colour = "violet"
     reaches_outside = False
+    packs_text = True
 
     async def run(self, settings: SerializeSettings, context: StepContext) -> JsonObject:
         data, is_private = await context.compute(partial(_prepared, settings, context), settings.data)
@@ -92,15 +92,8 @@ def _prepared(settings: SerializeSettings, context: StepContext) -> tuple[Json, 
 
     A table is masked as a reply is. XML is not, because it may be a request that has to carry a password.
     """
-    data, text = settings.data, compact_json(settings.data)
-    if settings.format != "xml" and context.without_secrets(text) != text:
-        data = with_leaves(data, partial(_masked, context))
-    return data, context.history_hides_any_in(text)
-
-
-def _masked(context: StepContext, cell: Json) -> Json:
-    # The same object if nothing changed, because a copy of a decimal would be plain text.
-    return masked if isinstance(cell, str) and (masked := context.without_secrets(cell)) != cell else cell
+    data = settings.data if settings.format == "xml" else context.without_secrets(settings.data)
+    return data, context.history_hides_any_in(compact_json(settings.data))
 
 
 def _filename(settings: SerializeSettings) -> str:

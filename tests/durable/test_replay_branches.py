@@ -153,6 +153,13 @@ def test_a_caught_error_s_short_secret_is_still_masked_after_a_replay():
         assert text_of(MemoryRun(engine, catching, ask(), transform("{{ steps.caught }}")).finish().result) == "x***"
 
 
+def test_a_short_secret_in_a_file_is_still_masked_after_a_replay():
+    file = step("serialize", "file", format="xml", data={"a": "{{ secrets.C }}"})
+    with Engine(secrets={"C": "4711"}) as engine:
+        run = MemoryRun(engine, file, ask(), step("parse", format="xml", data="{{ steps.file }}"))
+        assert run.finish().result.structured == {"a": "***"}
+
+
 def test_a_full_journal_leaves_room_for_on_exception_but_not_without_end(engine, monkeypatch):
     monkeypatch.setattr(limits, "JOURNAL_BYTES", 8000)
     large = step("parse", format="xml", data=f"<a>{'x' * 10_000}</a>")

@@ -291,7 +291,7 @@ def outcome(kind, *steps, revision=MODERN, **keys):
         await call.task
         return call
 
-    with Engine(secrets={"KEY": SECRET}) as engine:
+    with Engine(secrets={"KEY": SECRET, "PIN": "4711"}) as engine:
         call = engine.wait_for(run())
     answering = getattr(Operations(operation.pipeline), f"{kind}s")
     [member] = answering.outcome(
@@ -330,6 +330,12 @@ def text(content, media_type="text/plain"):
             transform({"filename": "a.txt", "data": "{{ toBase64('Key: ' + secrets.KEY) }}"}),
             "",
             [text("Key: ***")],
+        ),
+        (transform({"filename": "a.txt", "data": "{{ toBase64('Dial ' + secrets.PIN) }}"}), "", [text("Dial ***")]),
+        (
+            step("serialize", format="xml", data={"a": "{{ secrets.PIN }}"}),
+            "",
+            [text('<?xml version="1.0" encoding="UTF-8"?>\n<a>***</a>', "application/xml")],
         ),
         (
             step("respond", content=[{"type": "text", "text": "Logo"}, {"type": "image"} | PNG]),

@@ -1,12 +1,14 @@
 import base64
 
+import pytest
+
 from runtime.document.jsontext import compact_json
 from runtime.document.shape import require_shape
 from runtime.formats.workbook_reader import read_workbook
 from runtime.history.payloads import Payloads
 from runtime.saved_tests.verdicts import verify
 from tests.support.documents import pipeline, step, tool
-from tests.support.engine import call, failure, output, run
+from tests.support.engine import Engine, call, failure, output, run
 from tests.support.files import as_file
 from tests.support.upstream import web_server
 
@@ -45,6 +47,41 @@ def test_a_file_carries_no_secret_to_the_client_and_nothing_hidden_into_history(
     assert workbook_and_history([{"a": "b"}]) == ([{"a": "b"}], True)
     assert workbook_and_history([{"password": "hunter2"}]) == ([{"password": "hunter2"}], False)
     assert workbook_and_history([{"a": "is {{ secrets.KEY }}"}])[0] == [{"a": "is ***"}]
+
+
+@pytest.mark.parametrize("secret", ["4711", "p&s'\"<1", "a long & private key"])
+@pytest.mark.parametrize("format", ["xml", "csv", "xlsx"])
+def test_no_way_of_reading_a_file_gives_the_client_a_secret(format, secret):
+    key = "@code" if format == "xml" else "code"
+    row = {"note": "is {{ secrets.KEY }}", key: "{{ secrets.KEY }}"}
+    written = step("serialize", format=format, data={"row": row} if format == "xml" else [row])
+    read = step("parse", format=format, data="{{ message }}")
+
+    def received(*steps):
+        return call(pipeline(tool("t", written, *steps)), secrets={"KEY": secret})[0]
+
+    sent = received(SEND).content[0]["resource"]
+    for file in (received().structured, sent | {"data": sent.get("blob")} if format == "xlsx" else sent["text"]):
+        parsed = output(step("parse", format=format, data=file))
+        assert (parsed.get("row") or parsed["rows"][0]) == {"note": "is ***", key: "***"}
+    assert received(read).structured == parsed
+    if format == "xml":
+        assert received(step("script", code="message")).structured["data"] == "***"
+
+
+def test_an_xml_file_keeps_its_secret_for_a_service_and_data_that_looks_like_it_for_the_client():
+    rows = [{"pin": "{{ secrets.PIN }}", "order": "{{ args.order }}"}]
+    with web_server() as server, Engine(secrets={"PIN": "4711"}) as engine:
+        server.pages["/"] = lambda request: (200, {}, b"")
+        send = step("http", method="POST", url=f"{server.url}/", binary="{{ message }}")
+        read = step("parse", format="xml", data="{{ steps.file }}")
+        file = step("serialize", "file", format="xml", data={"row": rows[0]})
+        assert engine.call(file, send, read, arguments={"order": "147110"}).reply.structured == {
+            "row": {"pin": "***", "order": "147110"}
+        }
+        table = engine.call(step("serialize", format="csv", data=rows), SEND, arguments={"order": "4711"})
+    assert b"<pin>4711</pin>" in server.requests[0].body
+    assert table.reply.content[0]["resource"]["text"].endswith("***,4711\r\n")
 
 
 def test_a_saved_test_runs_serialize_and_parse_for_real():

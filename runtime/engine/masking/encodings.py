@@ -24,7 +24,8 @@ def escaped_forms(text: str) -> set[str]:
     escaped = {compact_json(text)[1:-1], json.dumps(text)[1:-1], printed, repr(text)[1:-1]}
     twice = {compact_json(form)[1:-1] for form in escaped}
     in_urls = (quoted(text, safe, errors="replace") for quoted in (quote, quote_plus) for safe in ("", "/"))
-    return {text, *escaped, *twice, *in_urls, html.escape(text)}
+    in_element = html.escape(text, quote=False)
+    return {text, *escaped, *twice, *in_urls, html.escape(text), in_element, in_element.replace('"', "&quot;")}
 
 
 def base64_forms(text: str) -> set[str]:

@@ -56,6 +56,9 @@ class HiddenTexts:
                     if plain_part != text and len(text) <= _LONGEST_WITH_ANY_ESCAPING:
                         self._patterns[text] = plain_part
 
+    def add_exactly(self, text: str) -> None:
+        self._add_forms({text})
+
     def has(self, text: str) -> bool:
         return text in self._by_start.get(text[:SHORTEST], {}).get(len(text), ())
 

@@ -33,11 +33,14 @@ class Marks:
                 masked = masked.replace(secret, MASK) if inside_word else without_word(masked, secret)
             if masked == text:
                 return leaf
-            copy = _new_copy(leaf)
-            self._marks[id(copy)], self._secrets_in[id(copy)] = (copy, masked), held
-            return copy
+            return self.copy_shown_as(leaf, masked, held)
 
         return _with_leaves(value, mark)
+
+    def copy_shown_as(self, leaf: Json, masked: str, secrets: Collection[str]) -> Json:
+        copy = _new_copy(leaf)
+        self._marks[id(copy)], self._secrets_in[id(copy)] = (copy, masked), list(secrets)
+        return copy
 
     def masked(self, value: Json) -> Json:
         return _with_leaves(value, lambda leaf: self._marks[id(leaf)][1] if id(leaf) in self._marks else leaf)

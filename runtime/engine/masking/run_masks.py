@@ -1,5 +1,6 @@
 """What one run has learned to hide, and from whom."""
 
+import base64
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -43,6 +44,7 @@ class RunMasks:
         self._derived: set[str] = set()  # credentials that it has sent, and that may have been made of a secret
         self._minted: set[str] = set()
         self._has_passed_on_a_short_secret = False
+        self._data_in_files: set[str] = set()  # short secrets that a file holds both as such and as ordinary data
         self._marked_errors: dict[str, str] = {}  # by their text, since a replay gives each container a copy
 
     @property
@@ -124,10 +126,11 @@ class RunMasks:
         if self._from_everyone.short_secrets:
             for path, reads in step.reads_by_setting:
                 self._mark(step, *_place_of(path, step.written, settings), reads, names)
-            if step.type.ends_flow:
-                # Its settings become the reply, and lose their identity on the way.
-                settings = self._marks.masked(settings)
-        return settings
+        return self.without_marked(settings) if step.type.ends_flow else settings
+
+    def without_marked(self, value: Json) -> Json:
+        """For what is about to become a reply, and so to lose the identity by which marks are known."""
+        return self._marks.masked(value) if self._from_everyone.marks else value
 
     def follow_script(self, output: Json) -> Json:
         """A script works on copies, so what it made of a marked value can be told only by its text."""
@@ -138,12 +141,40 @@ class RunMasks:
     def short_secrets_in(self, settings: Json) -> set[str]:
         """Those that an expression put there, in each of their forms."""
         held = set(self._marks.secrets_in(settings)) if self._has_passed_on_a_short_secret else None
-        return {each for each in self._from_everyone.short_secrets if held & escaped_forms(each)} if held else set()
+        if not held:
+            return set()
+        secrets = {each for each in self._from_everyone.short_secrets if held & escaped_forms(each)}
+        return {form for each in secrets for form in escaped_forms(each)}
 
     def follow_unpacking(self, settings: Json, secrets: set[str], output: Json) -> Json:
         """Marks the pieces of a text that held these short secrets."""
         rest = compact_json(self._marks.masked(settings))
-        return self._marks.marked([output], secrets, inside_words=not any(each in rest for each in secrets))[0]
+        is_also_data = any(each in rest or each in self._data_in_files for each in secrets)
+        return self._marks.marked([output], secrets, inside_words=not is_also_data)[0]
+
+    def follow_packing(self, settings: Json, file: Json) -> Json:
+        """An XML file keeps its secrets, since it may be a request that needs them. Readers get a masked copy."""
+        if not self._secrets or not isinstance(file, dict) or file.get("mimeType") != "application/xml":
+            return file
+        rest, held = compact_json(self._marks.masked(settings)), self.short_secrets_in(settings)
+        if not held and not self.reply.finds_any_in(rest):
+            return file
+        self._data_in_files |= {each for each in held if each in rest}
+        return file | {"data": self._with_base64_marked(file.get("data"), held)}
+
+    def _with_base64_marked(self, value: Json, secrets: set[str]) -> Json:
+        """If it is a text in base64 that holds a secret, a copy that is shown as the base64 of the masked text."""
+        if not isinstance(value, str) or id(value) in self._from_everyone.marks:
+            return value
+        try:
+            text = base64.b64decode(value, validate=True).decode()
+        except ValueError:
+            return value
+        inside_words = self._data_in_files.isdisjoint(secrets)
+        if (shown := self.reply.text(self._marks.marked([text], secrets, inside_words)[0])) == text:
+            return value
+        self._from_everyone.add_exactly(value)  # for a copy, such as a script gives back
+        return self._marks.copy_shown_as(value, base64.b64encode(shown.encode()).decode(), secrets)
 
     def follow_error(self, step: "StepPlan", message: str) -> str:
         """An OnException can make an error's message part of a successful reply."""
@@ -182,7 +213,8 @@ class RunMasks:
             elif self._has_passed_on_a_short_secret and (value := _value_at(read.path, names)) is not holder[key]:
                 held.update(self._marks.secrets_in(value))
         if held:
-            holder[key] = self._marks.marked(holder[key], {form for each in held for form in escaped_forms(each)})
+            forms = {form for each in held for form in escaped_forms(each)}
+            holder[key] = self._marks.marked(self._with_base64_marked(holder[key], forms), forms)
             self._has_passed_on_a_short_secret |= not step.type.reaches_outside
 
     def _credentials_sent(self, step: "StepPlan", settings: JsonObject) -> Iterator[str]:
