@@ -10,7 +10,7 @@ from rest_framework.views import exception_handler
 from builder.edits import EditRefused
 from builder.pipelines.drafts import SlugTaken, StaleDraft
 from builder.releases.deploy_gate import FailingTests
-from builder.releases.deploying import BreaksClients
+from builder.releases.deploying import BreaksClients, WeakeningNotAllowed
 from builder.releases.serializers import BreakingRefusalSerializer
 from builder.testing.api.serializers import VerdictSerializer
 from builder.web.api import ProblemSerializer
@@ -37,6 +37,9 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
             return Response({"detail": f"{error} Nothing was deployed.", "failedTests": failed}, 422)
         case BreaksClients():
             return Response(BreakingRefusalSerializer(error).data, 409)
+        case WeakeningNotAllowed():
+            detail = f"{error} Nothing was deployed. If that is meant, send allowWeakerSafeguards=true."
+            return Response({"detail": detail, "weakenedSafeguards": error.weakened}, 409)
         case EditRefused():
             return Response({"detail": str(error)}, 409)
         case ValidationError():

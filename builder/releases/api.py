@@ -18,28 +18,30 @@ from builder.web.api import IF_MATCH, NeedsEtag, RefusalSerializer, etag_sent
 from builder.web.pipeline_view import PipelineView
 from runtime.store.models import Release
 
-_STRICT = serializers.StrictSerializer
-
-
+_OPTIONS = serializers.DeployOptionsSerializer
 _DEPLOYS = {
     200: serializers.DeploymentSerializer,
-    409: serializers.BreakingRefusalSerializer,
+    409: serializers.DeployConflictSerializer,
     412: RefusalSerializer,
     422: RefusalSerializer,
 }
 
 
-def _breaks_agreed(request: Request) -> str | None:
+def _is_set(request: Request, option: str) -> bool:
     # In the query as well as the body: a wish to be strict that went unheard would deploy.
-    asked = [_STRICT(data=sent) for sent in (request.query_params, request.data)]
-    is_strict = [each.is_valid(raise_exception=True) and each.validated_data["strict"] for each in asked]
-    return deploying.NO_BREAK if any(is_strict) else deploying.ANY_BREAK
+    asked = [_OPTIONS(data=sent) for sent in (request.query_params, request.data)]
+    values = [each.is_valid(raise_exception=True) and each.validated_data[option] for each in asked]
+    return any(values)
+
+
+def _breaks_agreed(request: Request) -> str | None:
+    return deploying.NO_BREAK if _is_set(request, "strict") else deploying.ANY_BREAK
 
 
 class Deploy(PipelineView):
     @extend_schema(
         operation_id="deploy",
-        request=_STRICT,
+        request=_OPTIONS,
         parameters=[IF_MATCH],
         responses=_DEPLOYS | {422: serializers.DeployRefusalSerializer},
     )
@@ -54,15 +56,17 @@ class Deploy(PipelineView):
             str(request.user),
             _breaks_agreed(request),
             only_as_left="If-Match" not in request.headers,
+            may_weaken=_is_set(request, "allowWeakerSafeguards"),
         )
         return Response(serializers.DeploymentSerializer(deployment).data)
 
 
 class Restore(PipelineView):
-    @extend_schema(operation_id="restore_release", request=_STRICT, responses=_DEPLOYS)
+    @extend_schema(operation_id="restore_release", request=_OPTIONS, responses=_DEPLOYS)
     def post(self, request: Request, slug: str, number: int) -> Response:
         """Deploys an earlier release as a new one. A draft with undeployed changes is kept."""
-        deployment = deploying.restore(self.pipeline, number, str(request.user), _breaks_agreed(request))
+        agreed, may_weaken = _breaks_agreed(request), _is_set(request, "allowWeakerSafeguards")
+        deployment = deploying.restore(self.pipeline, number, str(request.user), agreed, may_weaken=may_weaken)
         return Response(serializers.DeploymentSerializer(deployment).data)
 
 

@@ -1,5 +1,6 @@
 import hashlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from django.db import transaction
 
@@ -42,13 +43,19 @@ class Deployment:
     release: Release
     created: bool  # False if the same document was already live
     warnings: list[Problem]
-    loosenings: list[str] = field(default_factory=list)  # of access, against the release that it replaced
+    replaced: Release | None = None
+    loosenings: list[str] = field(default_factory=list)  # of access, against that release
     broken: list[BrokenOperation] = field(default_factory=list)  # of that release
     tests_passed: int = 0
 
     @property
     def slug(self) -> str:
         return self.release.pipeline.slug
+
+    @cached_property
+    def weakened(self) -> list[str]:
+        """Those of `loosenings` that concern an Ask, an Approval or an idempotency key."""
+        return list(loosened_safeguards(release_of(self.replaced), release_of(self.release))) if self.replaced else []
 
     @property
     def paused(self) -> bool:
@@ -80,6 +87,14 @@ class BreaksClients(Exception):
         super().__init__(f"{count:,} change{'' if count == 1 else 's'} can break clients of {live}.")
         self.slug, self.live, self.broken = slug, live, broken
         self.stamp = _stamp(live, text)
+
+
+class WeakeningNotAllowed(Exception):
+    """For a program, which cannot be asked and has to say so beforehand."""
+
+    def __init__(self, weakened: list[str]) -> None:
+        super().__init__(" ".join(weakened))
+        self.weakened = weakened
 
 
 class WeakensSafeguards(Exception):
@@ -120,7 +135,7 @@ def deploy(pipeline: Pipeline, etag: str, author: str, agreed: str) -> Deploymen
 
 
 def deploy_for_program(
-    pipeline: Pipeline, etag: str | None, author: str, agreed: str | None, *, only_as_left: bool
+    pipeline: Pipeline, etag: str | None, author: str, agreed: str | None, *, only_as_left: bool, may_weaken: bool
 ) -> Deployment:
     """`only_as_left` refuses a draft that someone else has changed since the author's own edits."""
     _run_tests_first(pipeline, etag)
@@ -132,7 +147,14 @@ def deploy_for_program(
                 f"Nothing was deployed, because {', '.join(sorted(others - {author})) or 'someone else'} changed the "
                 "draft after you did. To deploy it as it is now, GET it and send its ETag in If-Match."
             )
-        return _deploy_locked(pipeline, author, agreed)
+        return _unless_weakening(_deploy_locked(pipeline, author, agreed), may_weaken)
+
+
+def _unless_weakening(deployment: Deployment, may_weaken: bool) -> Deployment:
+    """Call it inside the deploy's transaction, which the refusal then rolls back."""
+    if not may_weaken and deployment.weakened:
+        raise WeakeningNotAllowed(deployment.weakened)
+    return deployment
 
 
 def _run_tests_first(pipeline: Pipeline, etag: str | None) -> None:
@@ -146,13 +168,14 @@ def _stamp(live: Release, text: str) -> str:
 
 
 @transaction.atomic
-def restore(pipeline: Pipeline, number: int, author: str, agreed: str | None = ANY_BREAK) -> Deployment:
+def restore(pipeline: Pipeline, number: int, author: str, agreed: str | None, *, may_weaken: bool) -> Deployment:
     pipeline = drafts.lock(pipeline)
     wanted = pipeline.releases.get(number=number)
     warnings = _warnings_or_refusal(pipeline, read_document(wanted.text))
     if not pipeline.has_undeployed_changes:
         pipeline = drafts.revert(pipeline, wanted, author, f"restoring release {number}")
-    return _release(Release(text=wanted.text, ids=wanted.ids, restored_from=number), pipeline, author, warnings, agreed)
+    release = Release(text=wanted.text, ids=wanted.ids, restored_from=number)
+    return _unless_weakening(_release(release, pipeline, author, warnings, agreed), may_weaken)
 
 
 @transaction.atomic
@@ -163,7 +186,7 @@ def restore_if_agreed(pipeline: Pipeline, number: int, author: str, instead_of: 
     was_asked = live is not None and str(live.number) == instead_of
     if live and not was_asked and loosenings(release_of(live), release_of(wanted)):
         raise LoosensAccess
-    return restore(pipeline, number, author, ANY_BREAK if was_asked else NO_BREAK)
+    return restore(pipeline, number, author, ANY_BREAK if was_asked else NO_BREAK, may_weaken=True)
 
 
 @transaction.atomic
@@ -241,7 +264,7 @@ def _release(
     first = f"First release, with {operations_in_words(new.document)}"
     release.summary = summary_of(difference(former, new)) if pipeline.live else first
     release.save()
-    pipeline.live = release
+    replaced, pipeline.live = pipeline.live, release
     pipeline.save(update_fields=["live"])
     origin = f", restoring release {release.restored_from}" if release.restored_from else ""
     trigger = Trigger.model_validate(new.document["trigger"])
@@ -250,4 +273,4 @@ def _release(
     detail = f"{release}{origin}; access: {access}{breaking}"
     audit.record(author, "deployed", pipeline.slug, detail, project=pipeline.project)
     announce_change()
-    return Deployment(release, True, warnings, loosenings(former, new), broken)
+    return Deployment(release, True, warnings, replaced, loosenings(former, new), broken)

@@ -27,8 +27,11 @@ class ReplicaSerializer(serializers.Serializer[Any]):
     seenAt = serializers.DateTimeField(source="seen_at")
 
 
-class StrictSerializer(serializers.Serializer[Any]):
+class DeployOptionsSerializer(serializers.Serializer[Any]):
     strict = serializers.BooleanField(default=False, help_text="Refuse, with 409, if a change can break clients.")
+    allowWeakerSafeguards = serializers.BooleanField(
+        default=False, help_text="Go on even if an Ask, an Approval or an idempotency key is removed or weakened."
+    )
 
 
 class BreakingChangeSerializer(serializers.Serializer[Any]):
@@ -66,6 +69,10 @@ class BreakingRefusalSerializer(serializers.Serializer[Any]):
 
     def get_detail(self, refusal: Exception) -> str:
         return f"{refusal} Nothing was deployed. Leave out strict to go on."
+
+
+class DeployConflictSerializer(BreakingRefusalSerializer):
+    weakenedSafeguards = serializers.ListField(child=serializers.CharField(), required=False)
 
 
 class DeploymentSerializer(serializers.Serializer[Any]):

@@ -1,7 +1,8 @@
-"""What the API and `apply` say of changes that can break clients, on each database."""
+"""What the API and `apply` say of changes that can break clients or weaken a safeguard, on each database."""
 
 from tests.support.clients import call_tool, text_of
 from tests.support.documents import ECHO, pipeline, schema, tool, transform
+from tests.support.durable import approval
 from tests.support.history import wait_for_runs
 
 SEARCH = tool("search", transform("found"))
@@ -53,5 +54,44 @@ def test_apply_lists_the_changes_and_goes_on_unless_it_is_strict(toolrail):
     assert toolrail.api.get(f"pipelines/{other['slug']}").status_code == 404
 
     done = toolrail.run("apply", *files)
+    assert line in done.stderr
+    assert f"{live['slug']}: deployed, release 2" in done.stdout
+
+
+def test_the_api_deploys_or_restores_a_weaker_safeguard_only_when_told_to(toolrail):
+    unguarded = pipeline(tool("pay", transform("paid")))
+    guarded = unguarded | {"tools": [tool("pay", approval("boss", approvers=["admin"]), transform("paid"))]}
+    path, said = f"pipelines/{guarded['slug']}", ["In the tool pay, the Approval boss is removed or disabled."]
+    toolrail.deploy(unguarded)
+    toolrail.put(guarded)
+    toolrail.api.post(f"{path}/deploy").raise_for_status()
+
+    refused = toolrail.api.post(f"{path}/releases/1/restore")
+    assert (refused.status_code, refused.json()["weakenedSafeguards"]) == (409, said)
+    assert toolrail.draft(guarded["slug"]) == guarded
+    toolrail.put(unguarded)
+    refused = toolrail.api.post(f"{path}/deploy")
+    assert (refused.status_code, refused.json()["weakenedSafeguards"]) == (409, said)
+    assert "allowWeakerSafeguards" in refused.json()["detail"]
+
+    deployed = toolrail.api.post(f"{path}/deploy", json={"allowWeakerSafeguards": True}).json()
+    assert (deployed["release"], deployed["loosensAccess"]) == (3, said)
+    toolrail.api.post(f"{path}/releases/2/restore").raise_for_status()
+    assert toolrail.api.post(f"{path}/releases/1/restore?allowWeakerSafeguards=true").json()["release"] == 5
+
+
+def test_apply_deploys_a_weaker_safeguard_only_when_told_to(toolrail):
+    live, other = pipeline(tool("pay", approval("boss", approvers=["admin"]))), pipeline(ECHO)
+    toolrail.deploy(live)
+    wider = live | {"tools": [tool("pay", approval("boss", approvers=["admin", "bo"]))]}
+    files = toolrail.file(other), toolrail.file(wider)
+    line = f"{files[1]}: weaker: In the tool pay, bo may now decide the Approval boss."
+
+    refused = toolrail.run("apply", "--force", *files, check=False)
+    assert (refused.returncode, refused.stdout, line in refused.stderr) == (1, "", True)
+    assert toolrail.draft(live["slug"]) == live
+    assert toolrail.api.get(f"pipelines/{other['slug']}").status_code == 404
+
+    done = toolrail.run("apply", "--allow-weaker-safeguards", *files)
     assert line in done.stderr
     assert f"{live['slug']}: deployed, release 2" in done.stdout

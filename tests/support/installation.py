@@ -153,7 +153,7 @@ class Installation:
         """Returns the pipeline's external URL."""
         stored = self.put(document)
         assert stored.is_success, stored.text
-        deployed = self.api.post(f"pipelines/{document['slug']}/deploy")
+        deployed = self.api.post(f"pipelines/{document['slug']}/deploy", params={"allowWeakerSafeguards": True})
         assert deployed.is_success, deployed.text
         return f"{self.external}/mcp/{document['slug']}"
 

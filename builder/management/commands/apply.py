@@ -27,6 +27,11 @@ class Command(ProjectCommand):
         parser.add_argument("files", nargs="+", metavar="FILE")
         parser.add_argument("--force", action="store_true", help="Overwrite a draft that has undeployed changes.")
         parser.add_argument("--strict", action="store_true", help="Change nothing if a change can break clients.")
+        parser.add_argument(
+            "--allow-weaker-safeguards",
+            action="store_true",
+            help="Deploy even if an Ask, an Approval or an idempotency key is removed or weakened.",
+        )
 
     def handle(self, *args: Any, files: list[str], force: bool, strict: bool, **options: Any) -> None:
         project = project_named(options["project"])
@@ -51,24 +56,38 @@ class Command(ProjectCommand):
                 except deploying.UndeployedDraft as error:
                     raise CommandError(f"{name}: {error} Pass --force to overwrite them.") from error
             # Only once all are applied, so that one run lists the changes of every file.
-            if strict and (breaking := [slug for slug, (_, deployment) in applied.items() if deployment.broken]):
-                for slug in breaking:
-                    self._report_breaks(slug, *applied[slug])
-                raise CommandError(f"Nothing was deployed, because of breaking changes to {', '.join(breaking)}.")
+            self._refuse_risks(applied, strict, options["allow_weaker_safeguards"])
         for slug, (name, deployment) in applied.items():
             # Again, because a warning may be about a pipeline that a later file has made.
             for warning in deployment.warnings and check(project, deployment.release.document).problems:
                 self.stderr.write(report_line(name, warning))
-            self._report_breaks(slug, name, deployment)
+            self._report_risks(name, deployment)
             outcome = "deployed" if deployment.created else "unchanged"
             self.stdout.write(f"{slug}: {outcome}, {deployment.release}{', still paused' if deployment.paused else ''}")
 
-    def _report_breaks(self, slug: str, name: str, deployment: deploying.Deployment) -> None:
-        for usage in usage_of(slug, deployment.broken):
-            for each in usage.tool.breaks:
-                line = f"{name}: breaking: {usage.tool.name}: {each.message} {usage.summary}."
-                # Callers choose their clients' names, and a terminal would obey control characters in one.
-                self.stderr.write("".join(letter if letter.isprintable() else " " for letter in line))
+    def _refuse_risks(
+        self, applied: dict[str, tuple[str, deploying.Deployment]], strict: bool, may_weaken: bool
+    ) -> None:
+        breaking = [slug for slug, (_, each) in applied.items() if strict and each.broken]
+        weaker = [slug for slug, (_, each) in applied.items() if not may_weaken and each.weakened]
+        causes = []
+        if breaking:
+            causes.append(f"breaking changes to {', '.join(breaking)}")
+        if weaker:
+            causes.append(f"weaker safeguards in {', '.join(weaker)}")
+        if causes:
+            for slug in dict.fromkeys(breaking + weaker):
+                self._report_risks(*applied[slug])
+            hint = " If weaker safeguards are meant, pass --allow-weaker-safeguards." if weaker else ""
+            raise CommandError(f"Nothing was deployed, because of {' and '.join(causes)}.{hint}")
+
+    def _report_risks(self, name: str, deployment: deploying.Deployment) -> None:
+        lines = [f"weaker: {each}" for each in deployment.weakened]
+        for usage in usage_of(deployment.slug, deployment.broken):
+            lines += (f"breaking: {usage.tool.name}: {each.message} {usage.summary}." for each in usage.tool.breaks)
+        for line in lines:
+            # Callers choose their clients' names, and a terminal would obey control characters in one.
+            self.stderr.write("".join(letter if letter.isprintable() else " " for letter in f"{name}: {line}"))
 
 
 def _read(project: Project, name: str) -> JsonObject:
