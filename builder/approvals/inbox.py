@@ -1,7 +1,7 @@
 """Lists, reads and decides approvals, for the portal, the builder and the API alike."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, cast, get_args
 
 from django.core.exceptions import PermissionDenied
@@ -61,6 +61,11 @@ class ShownApproval:
     @property
     def may_decide(self) -> bool:
         return self.status == "open" and not self.objection
+
+    @property
+    def shows_payloads(self) -> bool:
+        """With Record payloads off, they are only for someone who has to decide on them."""
+        return self.row.records_payloads or self.may_decide
 
     @property
     def is_paused(self) -> bool:
@@ -154,7 +159,12 @@ def shown(user: User, page: Iterable[StoredQuestion]) -> list[ShownApproval]:
                 has_decider=row.pk in decidable,
             )
         )
-    return found
+    return [each if each.shows_payloads else _without_payloads(each) for each in found]
+
+
+def _without_payloads(approval: ShownApproval) -> ShownApproval:
+    answer = approval.answer if approval.status == "undecidable" else None  # That one is in Toolrail's own words.
+    return replace(approval, opened=questions.without_payloads(approval.opened), answer=answer)
 
 
 @transaction.atomic
@@ -173,7 +183,8 @@ def decide(user: User, approval_id: str, among: Rows, approves: bool, comment: s
         raise AlreadyClosed(f"Your decision was not recorded. {find(current, approval_id, among).outcome}") from None
     run = approval.row.run
     # Not the title or the details: they may hold private data, and audit entries are kept for ever, unencrypted.
-    detail = f"{approval.tool} for {visible(approval.caller.subject[:200])}, in run {run.pk}. {comment}".strip()
+    kept = comment if approval.row.records_payloads else ""
+    detail = f"{approval.tool} for {visible(approval.caller.subject[:200])}, in run {run.pk}. {kept}".strip()
     action = "approved call" if approves else "rejected call"
     audit.record(current.username, action, run.pipeline.slug, detail, project=run.pipeline.project)
     return find(current, approval_id, among)

@@ -19,6 +19,11 @@ class DecisionSerializer(KnownKeysSerializer):
 class ApprovalSerializer(serializers.Serializer[Any]):
     id = serializers.UUIDField(source="row.pk")
     status = serializers.ChoiceField(inbox.STATUSES)
+    payloads = serializers.BooleanField(
+        source="shows_payloads",
+        help_text="False if Record payloads is off and you cannot decide it now. "
+        "Its title, details, arguments and comment are then empty.",
+    )
     title = serializers.CharField(source="opened.question.text")
     details = serializers.JSONField(source="opened.question.details")
     approvers = serializers.ListField(child=serializers.CharField(), source="opened.question.approvers")

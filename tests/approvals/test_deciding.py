@@ -1,11 +1,16 @@
 """Who sees and decides an approval: approver, caller and outsider."""
 
+import base64
+import hashlib
 import json
+import re
 import subprocess
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+from cryptography.fernet import Fernet
 
 from tests.support.approvals import Refund, refunds
 from tests.support.clients import call_tool, text_of
@@ -271,6 +276,52 @@ def test_in_the_builder_and_the_api_editors_see_and_only_the_named_decide(site, 
     assert (late.status_code, "Rejected by named." in late.json()["detail"]) == (409, True)
     counts = [api.get("approvals", params={"status": each}).json()["count"] for each in ("open", "rejected", "expired")]
     assert counts == [0, 1, 0]
+
+
+def stored_questions(site, run_id):
+    """All that the database holds of a run's questions, decrypted."""
+    key = (site.folder / "data" / "secret-key").read_text().strip()
+    with psycopg.connect(site.environment["DATABASE_URL"]) as database:
+        [(salt,)] = database.execute("SELECT salt FROM store_keyring")
+        [(sealed,)] = database.execute("SELECT ciphertext FROM store_durablerun WHERE id = %s", [run_id])
+        columns = "SELECT ciphertext, answer, without_payloads FROM store_storedquestion WHERE run_id = %s"
+        texts = [text for row in database.execute(columns, [run_id]) for text in row if text]
+    derived = hashlib.scrypt(key.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=32)
+    cipher = Fernet(Fernet(base64.urlsafe_b64encode(derived)).decrypt(sealed))
+    return " ".join(cipher.decrypt(text).decode() for text in texts)
+
+
+@pytest.mark.parametrize("ending", ["approved", "cancelled"])
+def test_with_record_payloads_off_only_a_decider_sees_the_request_and_it_is_not_kept(site, staff, member, ending):
+    boss, document = member(), refunds(details={"iban": "private-details"}, recordPayloads=False)
+    url, editor = site.deploy(document), staff["editor"]
+    refund = Refund(site, url, "admin", boss.username, title=f"private-title {uuid.uuid4()}", note="private-argument")
+    path, run_id = f"approvals/{refund.id}", refund.approval["runId"]
+
+    def private_in(text):
+        return set(re.findall(r"private-(\w+)", text))
+
+    def seen_by_editor():
+        pages = [path, f"{path}?whole", "approvals?list=others", "approvals?list=closed", f"runs/{run_id}"]
+        replies = [editor.browser.get(f"/{each}") for each in pages]
+        replies += [editor.api.get(each) for each in (path, "approvals?status=all", f"runs/{run_id}")]
+        return private_in(" ".join(each.raise_for_status().text for each in replies))
+
+    for text in (boss.get(refund.link).text, site.api.get(path).text, stored_questions(site, run_id)):
+        assert private_in(text) == {"title", "details", "argument"}
+    assert not seen_by_editor()
+    assert (editor.api.get(path).json()["payloads"], refund.approval["payloads"]) == (False, True)
+
+    if ending == "approved":
+        decide(boss, refund, comment="private-comment")
+        assert "private-comment" in refund.result()["content"][0]["text"]
+    else:
+        site.api.post(f"runs/{run_id}/cancel").raise_for_status()
+
+    assert status_of(site, refund) == ending
+    assert not seen_by_editor()
+    assert "is not kept" in (page := boss.get(refund.link).text)
+    assert not private_in(page + site.api.get("audit").text + stored_questions(site, run_id))
 
 
 def test_an_approval_that_expired_or_was_cancelled_says_so_and_takes_no_decision(site, url, member):

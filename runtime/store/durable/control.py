@@ -9,6 +9,7 @@ from uuid import UUID
 from asgiref.sync import async_to_sync
 from django.db import transaction
 from django.db.models import F, QuerySet
+from django.db.models.functions import Coalesce
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -116,15 +117,19 @@ def change(run: DurableRun, **fields: object) -> None:
     vars(run).update(fields)
 
 
+def close_questions(rows: QuerySet[StoredQuestion], **fields: object) -> None:
+    rows.update(ciphertext=Coalesce("without_payloads", "ciphertext"), **fields)
+
+
 def expire_questions(run: DurableRun) -> None:
-    run.questions.filter(status="open", expires_at__lte=timezone.now()).update(
-        status="expired", closed_at=F("expires_at")
-    )
+    overdue = run.questions.filter(status="open", expires_at__lte=timezone.now())
+    close_questions(overdue, status="expired", closed_at=F("expires_at"))
 
 
 def withdraw_questions(run: DurableRun, but: Collection[str] = ()) -> None:
     expire_questions(run)
-    run.questions.filter(status="open").exclude(pk__in=but).update(status="withdrawn", closed_at=timezone.now())
+    unwanted = run.questions.filter(status="open").exclude(pk__in=but)
+    close_questions(unwanted, status="withdrawn", closed_at=timezone.now())
 
 
 def end(run: DurableRun, cipher: RunCipher | None, result: Result, code: str, is_cancelled: bool) -> None:
@@ -132,6 +137,8 @@ def end(run: DurableRun, cipher: RunCipher | None, result: Result, code: str, is
     has_asked = run.questions.exists()
     if has_asked:
         withdraw_questions(run)
+        # The run needed its answers until now. That of an undecidable approval is only Toolrail's own words.
+        run.questions.exclude(without_payloads=None).exclude(status="undecidable").update(answer="")
     JournalPage.objects.filter(run=run).delete()
     # Only Toolrail's own words are ever stored without the run's key.
     stored = cipher.encrypt(vars(result)) if cipher else json.dumps(vars(result))

@@ -96,12 +96,18 @@ class StoredQuestion(models.Model):
     caller_subject = models.CharField(max_length=64, default="")  # of the person behind the call, if there is one
     ciphertext = models.TextField()
     answer = models.TextField(default="")  # encrypted too
+    # Only where Record payloads is off. It replaces `ciphertext` when the question closes, which then needs no key.
+    without_payloads = models.TextField(null=True)  # noqa: DJ001
 
     class Meta:
         indexes = [models.Index(fields=["kind", "status", "asked_at"], name="question_by_kind_status")]
 
     def __str__(self) -> str:
         return str(self.id)
+
+    @property
+    def records_payloads(self) -> bool:
+        return self.without_payloads is None
 
 
 class RunWorker(models.Model):

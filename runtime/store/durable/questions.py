@@ -16,6 +16,7 @@ from runtime.store.durable.models import DurableRun, StoredQuestion, approval_st
 from runtime.store.transactions import short_transaction
 from runtime.store.vault import Vault
 
+_SHOWN_CLAIMS = ("sub", "iss", "name", "email", "preferred_username")  # those that say who asked
 _ALREADY_ANSWERED = "This has already been answered, and the first answer stands."
 _CLOSED = {
     "accepted": _ALREADY_ANSWERED,
@@ -77,13 +78,23 @@ def decide(question_id: UUID | str, answer: Answer) -> None:
         raise Refused(status, _CLOSED[status])
     now = timezone.now()
     ciphertext = RunCipher.of(run).encrypt(vars(replace(answer, at=answer.at or now.timestamp())))
-    rows.update(status=answer.outcome, closed_at=now, decided_by=answer.by, answer=ciphertext)
+    control.close_questions(rows, status=answer.outcome, closed_at=now, decided_by=answer.by, answer=ciphertext)
     control.wake(run)
 
 
-def store(run_id: UUID, opened: OpenQuestion, caller: Caller, cipher: RunCipher, is_wanted: bool) -> int:
+def without_payloads(opened: OpenQuestion) -> OpenQuestion:
+    """Leaves names, status and timing, as history does."""
+    return replace(opened, question=replace(opened.question, text="", schema=None, details=None), arguments=None)
+
+
+def store(
+    run_id: UUID, opened: OpenQuestion, caller: Caller, cipher: RunCipher, *, is_wanted: bool, records_payloads: bool
+) -> int:
     """Returns its size. The question of a run that is being cancelled is not wanted."""
-    caller = replace(caller, headers={})
+    caller, bare = replace(caller, headers={}), None
+    if not records_payloads:
+        names = {name: value for name, value in caller.claims.items() if name in _SHOWN_CLAIMS}
+        bare = _encrypted(without_payloads(opened), replace(caller, claims=names, tokens=()), cipher)
     row = StoredQuestion.objects.create(
         id=opened.id,
         run_id=run_id,
@@ -94,11 +105,16 @@ def store(run_id: UUID, opened: OpenQuestion, caller: Caller, cipher: RunCipher,
         closed_at=None if is_wanted else timezone.now(),
         is_test=caller.is_test,
         caller_subject=caller.person.subject if caller.person else "",
-        ciphertext=cipher.encrypt({"opened": question_json(opened), "caller": caller_json(caller)}),
+        ciphertext=bare if bare and not is_wanted else _encrypted(opened, caller, cipher),
+        without_payloads=bare,
     )
     if row.kind == "approval" and not row.is_test:
         approval_stored.send(None, row=row, approvers=opened.question.approvers, caller=caller)
-    return len(row.ciphertext)
+    return len(row.ciphertext) + len(bare or "")
+
+
+def _encrypted(opened: OpenQuestion, caller: Caller, cipher: RunCipher) -> str:
+    return cipher.encrypt({"opened": question_json(opened), "caller": caller_json(caller)})
 
 
 def answers_for(run: DurableRun, cipher: RunCipher) -> dict[str, Answer]:

@@ -56,7 +56,8 @@ class Stretch:
     async def _append(self, lines: bytes, opened: Sequence[OpenQuestion]) -> None:
         self._last_page += 1
         page = Page(self._last_page, lines, opened, self.journal.has_written, self.journal.has_advanced)
-        append = partial(stretches.append, self.hold, page, self.stored.caller)
+        records_payloads = self.call.pipeline.trigger.record_payloads
+        append = partial(stretches.append, self.hold, page, self.stored.caller, records_payloads)
         if interruption := await self._database.until_done(self._database.writers, append):
             self.interrupt(interruption)
         if approvals := [each.id for each in opened if each.question.kind == "approval"]:

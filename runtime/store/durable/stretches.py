@@ -92,15 +92,15 @@ def leave_to_replicas(hold: Hold) -> None:
         control.change(run, status="waiting", worker=None, wake_at=timezone.now(), is_confirmed=True)
 
 
-def append(hold: Hold, page: Page, caller: Caller) -> StepError | None:
+def append(hold: Hold, page: Page, caller: Caller, records_payloads: bool) -> StepError | None:
     """Returns what the run has been told to end with, if anything."""
     ciphertext = hold.cipher.encrypt_bytes(page.lines)
     with _held(hold) as run:
         # It is there already if its commit went unanswered.
         if not run.pages.filter(number=page.number).exists():
             JournalPage.objects.create(run=run, number=page.number, ciphertext=ciphertext)
-            is_wanted = not run.interruption
-            sizes = [questions.store(run.pk, each, caller, hold.cipher, is_wanted) for each in page.questions]
+            keeping = {"is_wanted": not run.interruption, "records_payloads": records_payloads}
+            sizes = [questions.store(run.pk, each, caller, hold.cipher, **keeping) for each in page.questions]
             DurableRun.objects.filter(pk=run.pk).update(
                 size=F("size") + len(ciphertext) + sum(sizes),
                 version=F("version") + len(page.questions),
