@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from opentelemetry.context import Context
@@ -278,5 +279,5 @@ class Call:
         masker, cleaned = self._context.masks.reply, self._context.masks.headers.left_out_of
         if reply:
             content = reply.content and [masker.content(block) for block in cleaned(reply.content)]
-            reply = Reply(content, masker.value(cleaned(reply.structured)), reply.is_error)
+            reply = replace(reply, content=content, structured=masker.value(cleaned(reply.structured)))
         return self.operation.result(masker.value(cleaned(message)), reply, self._context.is_error_by_default)

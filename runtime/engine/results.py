@@ -34,8 +34,8 @@ def flow_result(message: Json, reply: Reply | None, error_by_default: bool) -> R
 
     if error_by_default if reply.is_error is None else reply.is_error:
         # Clients check structured content against the output schema even in an error, and would hide the real cause.
-        texts = [block for block in content if block["type"] == "text"]
-        return Result(texts or [text_block(structured or "The tool failed.")], is_error=True)
+        kept = [block for block in content if reply.is_passed_on or block["type"] == "text"]
+        return Result(kept or [text_block(structured or "The tool failed.")], is_error=True)
     try:
         compact_json([content, structured]).encode()
     except UnicodeEncodeError:

@@ -69,6 +69,7 @@ class Reply:
     content: list[JsonObject] | None = None
     structured: Json = None
     is_error: bool | None = None
+    is_passed_on: bool = False  # another server's result, which keeps all of its content even as an error
 
 
 class Responded(Exception):

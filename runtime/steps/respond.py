@@ -62,7 +62,7 @@ class Respond(StepType):
         if settings.pass_on is None:
             return Reply(content or None, settings.structured, settings.is_error)
         structured = settings.pass_on.get("structured") if settings.structured is None else settings.structured
-        return Reply([*settings.pass_on["content"], *content], structured, settings.is_error)
+        return Reply([*settings.pass_on["content"], *content], structured, settings.is_error, is_passed_on=True)
 
     def sends_message(self, settings: JsonObject) -> bool:
         content = settings.get("content", [])

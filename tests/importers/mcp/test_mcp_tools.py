@@ -90,6 +90,7 @@ def test_every_page_of_either_era_is_imported_and_called(engine, era):
             ]
         },
         {"content": [{"type": "text", "text": "No." * 2000}, {"type": "text", "text": "Really."}], "isError": True},
+        {"content": [{"type": "image", "data": PIXEL, "mimeType": "image/png"}], "isError": True},
     ],
 )
 def test_a_result_is_passed_on_unchanged(engine, upstream, result):
