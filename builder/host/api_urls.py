@@ -1,10 +1,13 @@
-from django.urls import path
+"""The routes of a request to the API. They include those of the pages, to which its replies link."""
+
+from django.urls import include, path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from builder.accounts import api as accounts
 from builder.approvals import api as approvals
 from builder.connections import api as connections
 from builder.egress import api as egress
+from builder.host import urls as pages
 from builder.importers.api import conversions, mcp, openapi
 from builder.pipelines import api as pipelines
 from builder.releases import api as releases
@@ -12,9 +15,8 @@ from builder.runs import api as runs
 from builder.stored_values import api as stored_values
 from builder.testing.api import chat, saved_tests, test_runs
 
-app_name = "api"
-urlpatterns = [
-    path("openapi.json", SpectacularJSONAPIView.as_view(), name="description"),
+_ROUTES = [
+    path("openapi.json", SpectacularJSONAPIView.as_view(urlconf=__name__), name="description"),
     path("pipelines", pipelines.PipelineList.as_view(), name="pipelines"),
     path("pipelines/<slug:slug>", pipelines.Draft.as_view(), name="draft"),
     path("pipelines/<slug:slug>/problems", pipelines.Problems.as_view(), name="problems"),
@@ -86,3 +88,6 @@ urlpatterns = [
     path("egress/<str:address>", egress.OneAllowedAddress.as_view(), name="allowed_address"),
     path("audit", accounts.AuditList.as_view(), name="audit"),
 ]
+
+handler500 = pages.handler500
+urlpatterns = [path("api/v1/", include((_ROUTES, "api"))), *pages.urlpatterns]

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import psycopg
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
@@ -28,8 +27,12 @@ def prepare_database() -> None:
 @contextmanager
 def _one_process_at_a_time() -> Iterator[None]:
     if connection.vendor == "postgresql":
+        # Only an installation on PostgreSQL pays for the import.
+        import psycopg
+
         # Outside the pool, which would hide why a connection fails behind its own timeout.
-        with psycopg.connect(**connection.get_connection_params(), autocommit=True) as holder:
+        parameters = connection.get_connection_params()
+        with connection.wrap_database_errors, psycopg.connect(**parameters, autocommit=True) as holder:
             holder.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
             yield
     else:

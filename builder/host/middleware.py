@@ -18,6 +18,17 @@ POLICY = (
 Handler = Callable[[HttpRequest], HttpResponse]
 
 
+def api_routes(get_response: Handler) -> Handler:
+    """The API has routes of its own, so that only a process whose API is used imports its large libraries."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info.startswith("/api/"):
+            request.urlconf = "builder.host.api_urls"  # type: ignore[attr-defined]
+        return get_response(request)
+
+    return middleware
+
+
 def content_security_policy(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)

@@ -17,6 +17,7 @@ ASSETS_DIR = _package if (_package / "templates").is_dir() else _package.parent
 # Lazy, so that a command with no use for the key writes no file.
 SECRET_KEY = lazy(secret_key, str)()
 
+# Without rest_framework, whose template tags would make every page import it.
 INSTALLED_APPS = [
     "builder",
     "builder.approvals",
@@ -26,7 +27,6 @@ INSTALLED_APPS = [
     "django.contrib.contenttypes",
     "django.contrib.sessions",
     "django.contrib.messages",
-    "rest_framework",
     "drf_spectacular",
     "axes",
     "oauth2_provider",
@@ -34,6 +34,7 @@ INSTALLED_APPS = [
 if _environment.openid:
     INSTALLED_APPS += ["builder.accounts.sso.apps.Account", "builder.accounts.sso.apps.SocialAccount"]
 MIDDLEWARE = [
+    "builder.host.middleware.api_routes",
     "django.middleware.security.SecurityMiddleware",
     "builder.host.middleware.content_security_policy",
     "builder.host.middleware.page_for_form_address",

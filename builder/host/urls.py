@@ -1,5 +1,7 @@
+"""The routes of the pages."""
+
 from django.contrib.auth.views import LogoutView
-from django.urls import include, path
+from django.urls import path
 
 from builder.accounts.views import account, audit, keys, people, projects, setup, sso
 from builder.approvals import views as approvals
@@ -101,5 +103,4 @@ urlpatterns = [
     path("tokens", account.token_list, name="tokens"),
     path("tokens/<int:token_id>/revoke", account.revoke_token, name="revoke_token"),
     path("password", account.password, name="password"),
-    path("api/v1/", include("builder.host.api_urls")),
 ]

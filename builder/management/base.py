@@ -6,7 +6,6 @@ from datetime import datetime
 from getpass import getpass
 from typing import Any
 
-import psycopg
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import Error, connection
@@ -35,7 +34,7 @@ def database_in_use(warn_of_short_key: bool = True) -> Iterator[None]:
         raise CommandError(" ".join(error.messages)) from error
     except UnicodeError as error:
         raise CommandError("The input is not UTF-8 text.") from error
-    except (Error, psycopg.Error) as error:
+    except Error as error:
         raise CommandError(f"Cannot use the database: {' '.join(str(error).split())}") from error
     except PermissionError as error:
         raise CommandError(f"Cannot use {error.filename}: {error.strerror}.") from error

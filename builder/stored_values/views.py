@@ -5,12 +5,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_safe
-from rest_framework.exceptions import ValidationError
 
 from builder.pipelines.permissions import Permission, pipeline_for
 from builder.pipelines.status import SharedStatus
 from builder.stored_values.selection import Selection
-from builder.stored_values.serializers import selection_from
 from builder.web.access import user_of
 
 
@@ -39,6 +37,11 @@ def clear(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def _selection(request: HttpRequest, slug: str) -> Selection:
+    # The page shares the API's filters. No other page needs the API's libraries, which are large.
+    from rest_framework.exceptions import ValidationError
+
+    from builder.stored_values.serializers import selection_from
+
     try:
         return selection_from(pipeline_for(user_of(request), slug, Permission.EDIT), request.GET)
     except ValidationError:

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from functools import cached_property, wraps
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlencode
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from rest_framework.request import Request
 
 from builder.models import User
 from builder.pipelines.permissions import NoSuchProject, Permission, may, project_for, projects_for, require
 from runtime.store.models import DEFAULT_PROJECT, Project
+
+if TYPE_CHECKING:
+    from rest_framework.request import Request
 
 View = Callable[..., HttpResponse]
 
@@ -22,7 +24,7 @@ _REMEMBERED = "project"
 _NAMES_NO_PROJECT = "Nothing was changed, because that page was out of date. Go back, reload it and try again."
 
 
-def user_of(request: HttpRequest | Request) -> User:
+def user_of(request: "HttpRequest | Request") -> User:
     """Anonymous requests are refused before they reach a view."""
     return cast(User, request.user)
 

@@ -6,17 +6,8 @@ import math
 from collections.abc import Callable, Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
-
-from pydantic_monty import (
-    AsyncMonty,
-    MontyCrashedError,
-    MontyError,
-    MontyRuntimeError,
-    MontySyntaxError,
-    OSPolicy,
-    ResourceLimits,
-)
 
 from runtime.document import limits
 from runtime.document.jsontext import Json, JsonObject, as_text
@@ -25,11 +16,15 @@ from runtime.document.problems import shorten
 from runtime.document.weight import TOO_HEAVY, is_light
 from runtime.outbound.script_numbers import ScriptNumbers
 
+# Monty is large, so only a process that has scripts to run imports it.
+if TYPE_CHECKING:
+    from pydantic_monty import AsyncMonty, MontyError, OSPolicy, ResourceLimits
+
 _MOST_WORKERS = 32
 # So that one script that runs away on every call leaves workers for the others.
 _MOST_WORKERS_FOR_ONE_SCRIPT = 8
 _MOST_PRINTS = 100
-_LIMITS: ResourceLimits = {
+_LIMITS: "ResourceLimits" = {
     "max_feed_duration_secs": limits.SCRIPT_SECONDS,
     "max_total_sleep_secs": limits.SCRIPT_SECONDS,
     "max_memory": limits.SCRIPT_BYTES,
@@ -50,8 +45,10 @@ class Sandbox:
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def run(
-        self, code: str, inputs: JsonObject, on_print: Callable[[str], None], policy: OSPolicy | None = None
+        self, code: str, inputs: JsonObject, on_print: Callable[[str], None], policy: "OSPolicy | None" = None
     ) -> Json:
+        from pydantic_monty import MontyError
+
         prints: list[str] = []
 
         def collect(stream: str, text: str) -> None:
@@ -81,7 +78,9 @@ class Sandbox:
         if self._pool:
             await self._pool.__aexit__(None, None, None)
 
-    async def _started(self) -> AsyncMonty:
+    async def _started(self) -> "AsyncMonty":
+        from pydantic_monty import AsyncMonty
+
         async with self._starting:
             if self._pool is None:
                 pool = AsyncMonty(
@@ -91,7 +90,9 @@ class Sandbox:
         return self._pool
 
 
-def _explained(error: MontyError) -> ScriptFailed:
+def _explained(error: "MontyError") -> ScriptFailed:
+    from pydantic_monty import MontyCrashedError, MontyRuntimeError, MontySyntaxError
+
     if isinstance(error, MontyCrashedError):
         return ScriptFailed(
             _TOO_SLOW if error.timed_out else "The script's worker stopped, perhaps for lack of memory."

@@ -4,11 +4,10 @@ import asyncio
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cache
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.utils import base64url_encode
-from pydantic_monty import OSPolicy
 
 from runtime import clock
 from runtime.access.tokens import ALGORITHM, SCOPED_SECONDS, Signer
@@ -17,6 +16,9 @@ from runtime.outbound.outside import Outside
 from runtime.outbound.sandbox import Sandbox
 from runtime.saved_tests.timeline import Timeline
 from runtime.steps.base import StepError
+
+if TYPE_CHECKING:
+    from pydantic_monty import OSPolicy
 
 ISSUER = "https://toolrail.invalid"
 
@@ -44,7 +46,7 @@ class FixedSandbox(Sandbox):
         self._seeds = seeds
 
     async def run(
-        self, code: str, inputs: JsonObject, on_print: Callable[[str], None], policy: OSPolicy | None = None
+        self, code: str, inputs: JsonObject, on_print: Callable[[str], None], policy: "OSPolicy | None" = None
     ) -> Json:
         moment = datetime.fromtimestamp(clock.now(), UTC)
         policy = {"datetime": moment, "sleep": "zero", "random_start": {"seed": next(self._seeds)}}

@@ -1,3 +1,4 @@
+import importlib
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -52,3 +53,6 @@ class Script(StepType):
                 yield Problem(("code",), script.fault)
             elif not script.has_result:
                 yield Problem(("code",), "The script does not end in an expression, so its output is null.", "warning")
+
+    def warm_up(self, settings: JsonObject) -> None:
+        importlib.import_module("pydantic_monty")

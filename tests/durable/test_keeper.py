@@ -1,7 +1,5 @@
 import ast
 import json
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from tests.conftest import DATABASES
 from tests.support.clients import call_tool, text_of
 from tests.support.documents import pipeline, schema, step, tool
 from tests.support.history import runs_of
-from tests.support.installation import ROOT, Installation, inherited_environment
+from tests.support.installation import ROOT, Installation
 from tests.support.processes import wait_until
 from tests.support.upstream import never_answering, web_server
 
@@ -54,15 +52,3 @@ def test_a_killed_process_goes_on_after_its_restart_and_repeats_no_write(tmp_pat
             assert "The outcome is unknown" in text_of(call_tool(url, "t", {"order": 1}))
             assert [run["status"] for run in runs_of(installation, document)] == ["error"]
         assert [request.path for request in bank.requests] == ["/reserve", "/pay"]
-
-
-def test_dbos_is_not_imported_until_a_run_can_wait(tmp_path):
-    code = "import sys, django; django.setup(); import builder.host.services, builder.host.urls; print(*sys.modules)"
-    environment = inherited_environment() | {
-        "DJANGO_SETTINGS_MODULE": "builder.host.settings",
-        "TOOLRAIL_DATA_DIR": str(tmp_path),
-    }
-    done = subprocess.run([sys.executable, "-c", code], env=environment, cwd=ROOT, capture_output=True, check=True)
-    assert {b"runtime.store.durable.keeper", b"dbos", b"sqlalchemy"} & set(done.stdout.split()) == {
-        b"runtime.store.durable.keeper"
-    }

@@ -245,7 +245,7 @@ def walk(patterns, prefix):
             view = getattr(pattern.callback, "cls", None)
             methods = [name.upper() for name in ("get", "post", "put", "patch", "delete") if hasattr(view, name)]
             yield f"{prefix}{pattern.name}", methods
-print(json.dumps(list(walk(get_resolver().url_patterns, ""))))
+print(json.dumps(list(walk(get_resolver("builder.host.api_urls").url_patterns, ""))))
 """
 
 
