@@ -1,6 +1,7 @@
 """Values and completions, from the records of real test runs."""
 
 import copy
+import json
 import re
 from dataclasses import replace
 
@@ -74,7 +75,7 @@ def record(toolrail):
 def scope_at(name, record, document=DOCUMENT, block_key="tool:t", deferred=False):
     block = find_block(document, block_key)
     placed = block.step(name)
-    return Scope(block, Viewpoint.of(placed, deferred), Replay(record, block, placed), STORED)
+    return Scope(block, Viewpoint.of(placed, deferred), Replay(record, block, placed), STORED, document)
 
 
 def values_at(name, record, document=DOCUMENT):
@@ -96,6 +97,26 @@ def test_each_step_is_shown_what_the_engine_gave_it(record):
         scope = scope_at(name, record, block_key=ran["block"])
         source = scope.viewpoint.step.source["with"]["value"][2:-2]
         assert compile_expression(source).evaluate(scope.values) == ran["output"], name
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "keys"),
+    [
+        (transform(1), ["id"]),
+        (transform("{{ run.sentArgs }}", disabled=True), ["id"]),
+        (transform("{{ run.sentArgs }}"), ["id", "sentArgs"]),
+        (step("call", "shared", subflow="sub"), ["id", "sentArgs"]),
+    ],
+)
+def test_the_whole_of_run_is_shown_as_the_engine_gave_it(toolrail, elsewhere, keys):
+    document = pipeline(tool("t", transform("{{ run }}", "whole"), elsewhere))
+    document["subflows"] = {"sub": {"flows": {"onProcess": [transform("{{ run.sentArgs }}")]}}}
+    record = run_test(toolrail, document)
+    [(_, text, _)] = values_at("whole", record, document)
+    assert json.loads(text) == record["steps"][0]["output"]
+    assert list(json.loads(text)) == keys
+    [(_, without_subflows, _)] = values_at("whole", record, document | {"subflows": {}})
+    assert json.loads(without_subflows)["id"] == record["id"]
 
 
 def test_a_text_body_is_shown_as_it_would_be_sent(record):

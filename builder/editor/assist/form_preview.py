@@ -48,7 +48,8 @@ class FormPreview:
 
     def scope(self, deferred: bool = False) -> Scope:
         if deferred not in self._scopes:
-            self._scopes[deferred] = Scope(self.block, Viewpoint.of(self.step, deferred), self.replay, self._stored)
+            viewpoint = Viewpoint.of(self.step, deferred)
+            self._scopes[deferred] = Scope(self.block, viewpoint, self.replay, self._stored, self.document)
         return self._scopes[deferred]
 
     def check(self) -> list[Problem]:

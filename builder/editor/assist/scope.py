@@ -1,22 +1,27 @@
 """What an expression can read at one place in a block, with the values that the last test run had there."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from builder.editor.assist.replay import RecordedStep, Replay
 from runtime.access.caller import Caller
-from runtime.document.blocks import Block, PlacedStep
+from runtime.document.blocks import Block, PlacedStep, find_block, subflows_reached
 from runtime.document.hints import Hint, hints_at
 from runtime.document.jsontext import Json, JsonObject
-from runtime.document.kinds import input_schema_of, split_name
+from runtime.document.kinds import KINDS, input_schema_of, split_name
 from runtime.document.problems import Path
 from runtime.document.question_forms import answer_schema
 from runtime.document.schema_references import with_pointers
 from runtime.document.schemas import check_schema
+from runtime.engine.compile_steps import compile_block
+from runtime.engine.lookahead import Lookahead
 from runtime.engine.masking.masker import MASK
-from runtime.engine.references import FIELDS, WHERE_SET, Viewpoint, message_giver, type_of
+from runtime.engine.plan import BlockPlan
+from runtime.engine.references import FIELDS, WHERE_SET, References, Viewpoint, message_giver, type_of
 from runtime.engine.trace import NOT_RUN, time_text
+from runtime.expressions.reads import Read
 from runtime.expressions.values import ABSENT
 from runtime.steps.approval import NOTICE_SCHEMA
 from runtime.steps.ask import Ask
@@ -60,6 +65,7 @@ class Scope:
     viewpoint: Viewpoint
     replay: Replay
     stored: StoredValues
+    document: JsonObject = field(default_factory=dict)  # for the subflows that the block calls
 
     @cached_property
     def steps(self) -> list[PlacedStep]:
@@ -99,6 +105,27 @@ class Scope:
             "run": {"id": record["id"], "sentArgs": record.get("arguments", {})},
         }
         return {name: value for name, value in values.items() if value is not ABSENT}
+
+    def as_seen_by(self, reads: Collection[Read], values: JsonObject) -> JsonObject:
+        """The engine leaves `sentArgs` out of `run` unless some step of the call reads it by name."""
+        if "run" not in values or all(read.path != ("run",) for read in reads):
+            return values
+        if _name_sent_arguments(reads) or self._call_names_sent_arguments:
+            return values
+        return values | {"run": {key: value for key, value in values["run"].items() if key != "sentArgs"}}
+
+    @cached_property
+    def _call_names_sent_arguments(self) -> bool:
+        start = self.block
+        if start.kind == "subflow" and self.replay.record:
+            kind, name = split_name(self.replay.record["tool"])
+            start = find_block(self.document, KINDS[kind].key(name)) or start
+        # A draft may call a subflow that it lacks.
+        subflows = defaultdict[str, BlockPlan](lambda: BlockPlan({}, True, (), 0))
+        for each in subflows_reached(self.document, start):
+            subflows[each.label] = compile_block(References(each, None), [])
+        steps = Lookahead(subflows).steps_from(compile_block(References(start, None), []).flows, skips_disabled=True)
+        return _name_sent_arguments(read for step in steps for read in step.reads)
 
     @cached_property
     def schema(self) -> JsonObject:
@@ -169,6 +196,10 @@ class ArgumentsScope:
 
     def meaning(self, name: str) -> str:
         return _MEANINGS[name]
+
+
+def _name_sent_arguments(reads: Iterable[Read]) -> bool:
+    return any(read.path[:2] == ("run", "sentArgs") for read in reads)
 
 
 def _shape_of(arguments: Json) -> JsonObject:

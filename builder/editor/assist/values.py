@@ -78,7 +78,7 @@ def _value(path: Path, render: Render, compiler: TemplateCompiler, scope: Scope,
     elif any(read.path[0] == "secrets" for read in reads):
         note = "Secrets are masked."
     try:
-        names = scope.values
+        names = scope.as_seen_by(reads, scope.values)
         result = in_time(lambda: render(names), min(deadline - time.monotonic(), _SECONDS_FOR_ONE))
     except TimeoutError:
         return Value(path, "unknown", "This takes too long to show here. Run a test to see it.")

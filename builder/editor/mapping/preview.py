@@ -41,7 +41,7 @@ class Preview:
         self._compiler = TemplateCompiler(lambda _: hints)
         self._render: Render = self._compiler.value(self._template, ())
         expressions = (each.source for _, each in self._compiler.expressions if isinstance(each, Expression))
-        self._sample = with_lists_read_by(expressions, scope, sample_of(scope))
+        self._sample = with_lists_read_by(expressions, scope, scope.as_seen_by(self._reads, sample_of(scope)))
         if Hint.DEFERRED in setting.field.hints:
             # It may still read what only a deferred setting can, such as `error`.
             self._compiler.deferred_paths.add(())
