@@ -31,6 +31,7 @@ Usage: toolrail COMMAND [--help]
   token              Make, list and revoke tokens for the API
   user               Manage people, their roles and their groups
   project            Manage projects and their members
+  restored           Pause the pipelines that have waiting runs, after a restore
   createsuperuser    Make an admin
 """
 

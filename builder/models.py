@@ -166,9 +166,10 @@ class AuditEvent(models.Model):
 
 
 class DatabaseMark(models.Model):
-    """One row, whose value stops matching the row itself when a dump is restored. See `releases/backups.py`."""
+    """One row, by which a restore from backup is noticed. See `releases/witnesses.py`."""
 
-    value = models.CharField(max_length=64)
+    value = models.CharField(max_length=64)  # on PostgreSQL, what the row was stored as
+    witness = models.JSONField(null=True)  # what must agree with a file outside the database
 
     def __str__(self) -> str:
         return self.value

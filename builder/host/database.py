@@ -20,8 +20,7 @@ def prepare_database() -> None:
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-        if connection.vendor == "postgresql":
-            pause_if_restored()
+        pause_if_restored()
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from builder.host import span_export
 from builder.host.environment import Environment, Listener, environment
 from builder.portal.application import PortalApplication
 from builder.portal.directory import StoredDirectory
+from builder.releases.backups import pause_if_restored
 from runtime.access.key_sets import KeySets
 from runtime.gateway.admission import AdmissionPolicy
 from runtime.gateway.app import Gateway
@@ -100,9 +101,8 @@ def build_services(settings: Environment) -> Services:
     cancellations = Cancellations(cancel_relay.send)
     subscriptions = StoredSubscriptions()
     urls = gateway_urls | {"builder": settings.builder.url}
-    durable_runs = RunKeeper(
-        catalog, directory, capacity, shutdown, urls, settings.data_dir / "workers", settings.takeover_seconds
-    )
+    heartbeats = settings.data_dir / "workers", settings.takeover_seconds
+    durable_runs = RunKeeper(catalog, directory, capacity, shutdown, urls, *heartbeats, pause_if_restored)
 
     rate_limits = RateLimits(shared_counts)
     portal = PortalApplication(rate_limits)

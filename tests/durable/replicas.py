@@ -12,6 +12,7 @@ from builder.host.environment import environment
 from builder.host.services import get_services
 from builder.portal.directory import StoredDirectory
 from builder.releases import deploying
+from builder.releases.backups import pause_if_restored
 from runtime.access.caller import Caller
 from runtime.durable.runs import NewRun, Owner
 from runtime.gateway.capacity import Capacity
@@ -83,7 +84,9 @@ class Replica(RunKeeper):
         self.capacity, self.shutdown = Capacity(slots), Shutdown(catalog, 0)
         # A folder each, as on machines of their own.
         folder = Path(environment().data_dir, uuid.uuid4().hex)
-        super().__init__(catalog, StoredDirectory(), self.capacity, self.shutdown, URLS, folder, takeover_seconds)
+        super().__init__(
+            catalog, StoredDirectory(), self.capacity, self.shutdown, URLS, folder, takeover_seconds, pause_if_restored
+        )
         if advances:
             self.advance_runs()
             if not has_queue:  # A process can have only one.

@@ -46,9 +46,12 @@ class RunKeeper(DurableRuns):
         gateway_urls: Mapping[str, str],
         folder: Path,
         takeover_seconds: float,
+        pause_if_restored: Callable[[bool], None],
     ) -> None:
         self._database = database = Database()
-        self._new_worker = partial(Worker, database, catalog, directory, capacity, gateway_urls, self._on_change)
+        self._new_worker = partial(
+            Worker, database, catalog, directory, capacity, gateway_urls, self._on_change, pause_if_restored
+        )
         self._catalog, self._shutdown = catalog, shutdown
         self._folder, self._takeover_seconds = folder, takeover_seconds
         self._scheduler: Scheduler | None = None

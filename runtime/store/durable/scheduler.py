@@ -55,6 +55,7 @@ class Scheduler:
         loops = (
             self._keep_sweeping(),
             _repeat(self._beat, self._heartbeat.seconds),
+            _repeat(self._worker.look_for_restore, self._heartbeat.seconds),
             _repeat(self._steer, POLL_SECONDS),
             _repeat(self._count, _COUNT_SECONDS),
         )
@@ -84,6 +85,7 @@ class Scheduler:
                 while self._worker.tasks:
                     await asyncio.wait(self._worker.tasks)
                 await self._heartbeat.leave()
+                await _attempt(self._worker.look_for_restore)
         await self._queue.close()
 
     async def _look_out(self) -> None:

@@ -43,6 +43,7 @@ Outcome = TypeVar("Outcome")
 _CONFIRM_SECONDS = 2
 _FULL_SECONDS = 0.5  # that a run is put off by when this process has no room for it
 _REPEAT_WARNING_SECONDS = 60
+_MARK_SECONDS = 1
 _NO_KEY = (
     "This replica's TOOLRAIL_SECRET_KEY is not the one that the run is encrypted with. "
     "Restart every process with the right key."
@@ -67,8 +68,9 @@ class Worker:
         capacity: Capacity,
         gateway_urls: Mapping[str, str],
         on_change: Callable[[UUID, str], None],
+        pause_if_restored: Callable[[bool], None],
     ) -> None:
-        """`on_change` is given a run's id and its pipeline's slug."""
+        """`on_change` is given a run's id and its pipeline's slug, and `pause_if_restored` whether runs go on."""
         self.id = uuid4()
         # Entered before the write that takes a run, so one that is ours in the database and not here was dropped.
         self.held: dict[UUID, Stretch | None] = {}
@@ -77,6 +79,9 @@ class Worker:
         self._gateway_urls, self._on_change = gateway_urls, on_change
         self._starts, self._releases = Starts(), Releases()
         self._warned_at: dict[str, float] = {}
+        self._pause_if_restored = pause_if_restored
+        self._has_gone_on = False  # with a run, since that was last told
+        self._next_mark_at = 0.0
 
     def spawn(self, work: Coroutine[Any, Any, Outcome]) -> asyncio.Task[Outcome]:
         """In an empty context: the request may come from another run, whose SQL sessions this one must not share."""
@@ -162,6 +167,15 @@ class Worker:
             if self.held[run_id] is None:
                 slots.give_back()
 
+    async def look_for_restore(self) -> None:
+        """Also puts on record that runs have gone on here, if they have, so that earlier backups can be told."""
+        has_gone_on, self._has_gone_on = self._has_gone_on or bool(self.held), False
+        try:
+            await self._database.once(self._database.writers, partial(self._pause_if_restored, has_gone_on))
+        except BaseException:
+            self._has_gone_on |= has_gone_on
+            raise
+
     def _find(self, run_id: UUID) -> _Due | None:
         run = control.state_of(run_id)
         if run is None or run.status != "waiting":
@@ -174,6 +188,10 @@ class Worker:
         if live is None or live.server is None:
             raise CannotLoad("The live release, which says who may call, cannot be loaded on this replica.")
         operation = self._releases.operation(run, cipher.decrypt(run.heading)["name"], live)
+        # The database may have gone back under this process, and the next look would come too late for this run.
+        if is_due := time.monotonic() >= self._next_mark_at:
+            self._next_mark_at = time.monotonic() + _MARK_SECONDS
+        self._pause_if_restored(is_due)
         return _Due(run, cipher, operation, live, snapshot)
 
     def _load(self, due: _Due, claim: Claim) -> tuple[Stretch, StepError | None]:
@@ -218,6 +236,7 @@ class Worker:
             finally:
                 stretch.call.abandon()
                 del self.held[run_id]
+                self._has_gone_on = True
                 slots.give_back()
                 self._on_change(run_id, slug)
 
