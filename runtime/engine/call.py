@@ -11,14 +11,14 @@ from functools import partial
 from opentelemetry.context import Context
 
 from runtime.document.blocks import ON_EXCEPTION, ON_PROCESS
-from runtime.document.jsontext import Json, JsonObject, encodable
+from runtime.document.jsontext import Json, JsonObject
 from runtime.engine import spans
 from runtime.engine.context import RunContext
 from runtime.engine.executor import LIVE, Executor
 from runtime.engine.flow import Branch
 from runtime.engine.linked_accounts import require_linked_accounts
 from runtime.engine.operation import Operation
-from runtime.engine.results import Result, error_result, text_block
+from runtime.engine.results import Result, error_result, masked_error, text_block
 from runtime.engine.run_environment import ProgressSink, RunEnvironment
 from runtime.expressions.templates import require_bounded
 from runtime.expressions.values import ExpressionError
@@ -150,11 +150,9 @@ class Call:
         if not self.reply:
             if result.is_error:
                 self.trace.hide_credentials()
-                masker = self._context.masks.errors
-                texts = [block | {"text": encodable(masker.message(block["text"]))} for block in result.content]
-                if self._writes.has("unknown") and not self._speaks_of_outcome(texts):
-                    texts.append(text_block(_UNKNOWN))
-                result = Result(texts, is_error=True)
+                result = masked_error(result, self._context.masks.errors)
+                if self._writes.has("unknown") and not self._speaks_of_outcome(result):
+                    result = Result([*result.content, text_block(_UNKNOWN)], is_error=True)
             # After masking, because text that is cut before it is masked could show part of a secret.
             self.fitted_reply = self._fit(result) if self._fit else result
             if not result.is_error and self.fitted_reply.content != result.content:
@@ -169,9 +167,9 @@ class Call:
         """Also lets go of the request, which would otherwise be held until history has recorded the call."""
         self._context.progress_sink = self._fit = None
 
-    def _speaks_of_outcome(self, texts: list[JsonObject]) -> bool:
+    def _speaks_of_outcome(self, result: Result) -> bool:
         """An OnException words its own error. One that has not looked at the outcome must not hide it."""
-        if any(writes.OUTCOME_UNKNOWN in block["text"] for block in texts):
+        if writes.OUTCOME_UNKNOWN in result.text:
             return True
         steps = self.pipeline.lookahead.steps_from(self.operation.block.flows)
         paths = {read.path for step in steps for read in step.reads}

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from runtime.document.jsontext import BadJson, Json, JsonObject, as_text, compact_json, parse_json
+from runtime.document.jsontext import BadJson, Json, JsonObject, as_text, compact_json, encodable, parse_json
+from runtime.document.numbers import with_leaves
+from runtime.engine.masking.masker import Masker
 from runtime.steps.base import Reply, StepError
 
 
@@ -11,6 +13,10 @@ class Result:
     content: list[JsonObject]
     structured: Json = None
     is_error: bool = False
+
+    @property
+    def text(self) -> str:
+        return "\n".join(block["text"] for block in self.content if block.get("type") == "text")
 
     def as_json(self) -> JsonObject:
         structured = {} if self.structured is None else {"structuredContent": self.structured}
@@ -43,6 +49,15 @@ def flow_result(message: Json, reply: Reply | None, error_by_default: bool) -> R
             "output_invalid", "The result holds half of a surrogate pair, which is not a character."
         ) from None
     return Result(content, structured)
+
+
+def masked_error(result: Result, masker: Masker) -> Result:
+    """An error must always be sent, so half of a surrogate pair in it is replaced."""
+    blocks = [
+        block | {"text": masker.message(block["text"])} if block["type"] == "text" else masker.content(block)
+        for block in result.content
+    ]
+    return Result(with_leaves(blocks, lambda leaf: encodable(leaf) if isinstance(leaf, str) else leaf), is_error=True)
 
 
 def repeats(block: JsonObject, structured: Json) -> bool:

@@ -133,7 +133,7 @@ class CallRequest:
 
     def cancelled(self, reply: Result) -> JsonObject:
         """A cancelled request should get no result, but its POST needs an answer. The SDK answers with this code."""
-        return {"error": {"code": REQUEST_CANCELLED, "message": reply.content[0]["text"].removeprefix("cancelled: ")}}
+        return {"error": {"code": REQUEST_CANCELLED, "message": reply.text.removeprefix("cancelled: ")}}
 
     def outcome(self, reply: Result, code: str, operation: Operation, run_id: str) -> JsonObject:
         assert self._match.name is not None

@@ -80,9 +80,9 @@ class TaskRequest:
                 return {"status": "working", "statusMessage": f"The user must answer at {urls}"}
             return {"status": "working"}
         if run.status == "cancelled":
-            return {"status": "cancelled", "statusMessage": run.result.content[0]["text"]}
+            return {"status": "cancelled", "statusMessage": run.result.text}
         if run.code == "internal_error" and run.result.is_error:
-            return _failed(run.result.content[0]["text"])
+            return _failed(run.result.text)
         try:
             result = tool_results.encoded(tool_results.fitted(run.result, self._revision, None), self._revision)
         except ValidationError:

@@ -86,7 +86,7 @@ class Kind(ABC, Generic[Listed]):
     def outcome(self, result: Result, code: str, revision: str, operation: Operation, name: str) -> JsonObject:
         """The `result` or the `error` member of the response. `code` is that of the call's failure, if it had one."""
         if result.is_error and not self.has_error_results:
-            text = shorten("\n".join(block["text"] for block in result.content), _ERROR_CHARACTERS)
+            text = shorten(result.text or "It failed.", _ERROR_CHARACTERS)
             return {"error": self.error(code, text, name, revision).model_dump(exclude_none=True)}
         return {"result": self.encode(result, revision, operation, name)}
 

@@ -38,7 +38,7 @@ def fitted(result: Result, revision: str, room: int | None) -> Result:
     if room is None or _size_of(whole) <= room:
         return whole
     if result.is_error:
-        text = "\n".join(block["text"] for block in result.content)
+        text = result.text or "The tool failed."
         return Result([text_block(shorten(text, room // _MOST_BYTES_PER_CHARACTER))], is_error=True)
     if revision < _FIRST_WITH_STRUCTURED:
         once = Result(result.content)

@@ -24,9 +24,8 @@ def compile_assertion(source: str) -> Expression:
 
 def failed_assertions(test: SavedTest, replayed: Replayed) -> Iterator[str]:
     result = replayed.result
-    text = "\n".join(block["text"] for block in result.content if block.get("type") == "text")
     names = {
-        "result": result.as_json() | {"text": text},
+        "result": result.as_json() | {"text": result.text},
         "args": test.arguments,
         "steps": replayed.outputs,
         "sent": replayed.sent,
