@@ -328,6 +328,7 @@ def test_commands_act_in_the_project_that_they_name(site):
     assert "by command" in names_in(site.ann.api.get("keys", params=PAY))
     assert site.run("export", "applied", "--project", "pay").stdout == site.ann.api.get("pipelines/applied").text
     assert "applied is in the project pay, not hr." in site.run("apply", file, "--project", "hr", check=False).stderr
+    assert "Pass --project pay." in site.run("key", "create", "k", "--pipeline", "Applied", check=False).stderr
     assert "There is no project nope." in site.run("var", "list", "--project", "nope", check=False).stderr
 
 

@@ -3,11 +3,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from builder.accounts import keys
-from builder.management.base import (
-    ProjectCommand,
-    project_named,
-    time_text,
-)
+from builder.management.base import ProjectCommand, pipeline_in, project_named, time_text
 from builder.models import COMMAND_LINE
 
 
@@ -27,6 +23,8 @@ class Command(ProjectCommand):
     def handle(self, *args: Any, action: str, **given: Any) -> None:
         project = project_named(given["project"])
         if action == "create":
+            for slug in given["pipeline"]:
+                pipeline_in(project, slug.strip().lower())  # says which project to pass, if the pipeline is in another
             opened = keys.chosen_pipelines(project, given["pipeline"])
             self.stdout.write(keys.create(given["name"], opened, given["scope"], given["expires"], COMMAND_LINE))
         elif action == "revoke":
