@@ -19,7 +19,8 @@ from runtime.outbound.addresses import is_loopback
 from runtime.store.models import DEFAULT_PROJECT, Project
 
 _WHO_MAY_CALL = (
-    "No access switch is on, so a call from another machine, or through a proxy, gets 401. Turn on API Key or a JWT. "
+    "No access switch is on, so a call from another machine, or through a proxy, gets 401. "
+    "Turn on Sign-in, API Key or a JWT. "
     "Or set allowAnonymous to true to let anyone call, or to false to serve only the machine that Toolrail runs on."
 )
 

@@ -90,6 +90,6 @@ def no_sign_in() -> Response:
 def only_this_machine() -> Refusal:
     message = (
         "This server asks for no credential, so it serves only the machine that it runs on. To call it from "
-        "elsewhere, turn on API Key or a JWT in its trigger, or Allow anyone (allowAnonymous), and Save."
+        "elsewhere, turn on Sign-in, API Key or a JWT in its trigger, or Allow anyone (allowAnonymous), and Save."
     )
     return Refusal(401, message, {"WWW-Authenticate": 'Local realm="toolrail"'})
