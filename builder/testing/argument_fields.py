@@ -68,9 +68,19 @@ class ArgumentField:
         try:
             return parse_json(self.text.encode()) if self.text.strip() else ABSENT
         except BadJson as error:
-            is_number = self.schema.get("type") in ("integer", "number")
-            self.problem = "Must be a number, such as 5 or 2.5." if is_number else str(error)
+            self.problem = self._advice() or str(error)
             return ABSENT
+
+    def _advice(self) -> str:
+        """For someone who did not try to write JSON, and so is not helped by the place of a syntax error."""
+        if self.schema.get("type") in ("integer", "number"):
+            return "Must be a number, such as 5 or 2.5."
+        if self.text.lstrip().startswith(("[", "{", '"')):
+            return ""
+        example = _example(self.schema, self.root, _DEEPEST)
+        if isinstance(example, list):
+            return f"Write a list in brackets, such as {shorten(compact_json(example * 2 or ['a', 'b']))}."
+        return f"Write it as JSON, such as {shorten(compact_json(example or 'text'))}."
 
 
 def fields_for(schema: Json) -> list[ArgumentField]:

@@ -164,3 +164,12 @@ def test_a_run_is_out_of_date_once_its_tool_a_subflow_or_a_pin_has_changed(toolr
         assert is_outdated() == outdated, changes
     toolrail.api.put(f"pipelines/{start['slug']}/pins/subflow:s/inner", json={"output": 1}).raise_for_status()
     assert is_outdated()
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"), [("C-1, C-2", 'Write a list in brackets, such as ["text","text"].'), ('["C-1"', "column 7")]
+)
+def test_a_list_that_is_not_json_is_told_how_to_be_written(toolrail, browser_of_admin, typed, advice):
+    inputs = schema(q={"type": "array", "items": {"type": "string"}})
+    panel = Panel(toolrail, browser_of_admin, pipeline(echo(inputSchema=inputs)))
+    assert advice in panel.send("run", {"argument:q": typed})
