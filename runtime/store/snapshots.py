@@ -126,8 +126,8 @@ def _compile(slug: str, project_id: int, release: Release, replaced: LiveRelease
 
 
 def _has_earlier_runs(release: Release) -> bool:
-    """Whose callers may hold their ids. A run that is durable only for its idempotency key gives out none."""
-    earlier = DurableRun.objects.filter(pipeline=release.pipeline_id).exclude(release=release)
+    """Whose callers may hold their ids. Only a tool's run gives one out, unless it is durable only for its key."""
+    earlier = DurableRun.objects.filter(pipeline=release.pipeline_id, kind="tool").exclude(release=release)
     return earlier.filter(Q(arguments_digest="") | Q(status="waiting") | Q(epoch__gt=1)).exists()
 
 

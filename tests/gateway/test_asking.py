@@ -59,6 +59,14 @@ def test_the_official_client_answers_questions_in_turn_and_at_once_and_for_every
         assert client.ask("read_resource", "test://r").contents[0].text == '{"n":7}'
 
 
+def test_a_resource_that_has_asked_adds_no_tool_to_the_next_release(toolrail):
+    document = pipeline(tool("t", transform(1))) | {"resources": [resource("r", "test://r", ask())]}
+    with official_client(toolrail.deploy(document), on_question=lambda _: ElicitResult(action="accept")) as client:
+        client.ask("read_resource", "test://r")
+        toolrail.deploy(document | {"tools": [tool("new", transform(1))]})
+        assert [each.name for each in client.tools()] == ["new"]
+
+
 @pytest.mark.parametrize(
     ("response", "text"),
     [
