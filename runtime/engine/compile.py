@@ -27,7 +27,7 @@ from runtime.outbound.mcp.addresses import Reach
 
 _SCOPES_UNCHECKED = (
     "This server asks for no credential, so its tools' scopes are not checked: every caller that it serves has them. "
-    "Turn on API Key, External JWT or Token JWT."
+    "Turn on API Key, Sign-in, External JWT or Token JWT."
 )
 
 

@@ -64,7 +64,7 @@ class ProtectedResource:
 
 
 def lacks_scopes(needed: list[str], challenge: dict[str, str] | None = None) -> Refusal:
-    message = f"insufficient_scope: this tool needs {' '.join(needed)}."
+    message = f"insufficient_scope: this request needs {' '.join(needed)}."
     return Refusal(403, message, challenge, reason="insufficient_scope")
 
 

@@ -174,7 +174,7 @@ def test_a_test_runs_caller_stands_for_a_signed_in_person_or_a_bot(admin, toolra
     assert "is key:bot - read:orders+write:orders" in run("who", consumer="bot")
     on_nights = '{"sub": "7", "groups": ["night-shift"]}'
     assert "is person:7 test@example.com read:orders" in run("who", claims=on_nights)
-    assert "this tool needs write:orders" in run("write", claims=on_nights)
+    assert "this request needs write:orders" in run("write", claims=on_nights)
     assert "A valid token is required." in run("who", claims='{"groups": ["sales"]}')
     assert "A valid token is required." in run("who", credential="none")
     assert "The API key was refused." in run("who", credential="wrong-key")
