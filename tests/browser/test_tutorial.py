@@ -19,6 +19,10 @@ from tests.support.installation import ROOT, Installation
 TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text()
 # The pictures show the default address, and not the free port that the server listens on.
 SHOWN_URL = "http://127.0.0.1:8001"
+SCROLL_TO_THE_LEFT_EDGE = """(card) => {
+  const canvas = card.closest("#canvas");
+  canvas.scrollTo(canvas.scrollLeft + card.getBoundingClientRect().left - canvas.getBoundingClientRect().left - 24, 0);
+}"""
 
 
 def told(text):
@@ -105,12 +109,15 @@ def test_the_tutorial_gives_a_tool_that_its_client_calls(page, toolrail, picture
 
 
 def test_the_readme_shows_the_support_desk_after_a_test(edit, page, toolrail, picture):
-    page.set_viewport_size({"width": 1600, "height": 960})
+    page.set_viewport_size({"width": 1400, "height": 760})
     add_manager(toolrail)
     with samples_in_process(toolrail):
         editor = edit(example("support-desk"))
         # A process's first query also loads the driver, which would dwarf the other steps' bars.
         call_tool(f"{toolrail.external}/mcp/support-desk", "find_order", {"order_id": "A-1043"})
+        for other in ("find_order", "order_history"):
+            editor.block(other).get_by_role("button", expanded=True).first.click()
+            editor.settle()
         editor.select("refund_order", "manager")
         editor.press("Test")
         page.get_by_label("order_id").fill("A-1043")
@@ -118,4 +125,7 @@ def test_the_readme_shows_the_support_desk_after_a_test(edit, page, toolrail, pi
             editor.press(button)
         expect(page.locator("#test-reply")).to_contain_text("1000.00")
     expect(editor.inspector).to_contain_text("Refund 1000.00 BRL for order A-1043")
+    page.locator("#zoom-reset").click()
+    editor.card("refund_order", "confirm").evaluate(SCROLL_TO_THE_LEFT_EDGE)
+    expect(editor.card("refund_order", "claim")).to_be_in_viewport(ratio=1)
     picture("editor")
