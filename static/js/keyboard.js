@@ -2,13 +2,13 @@
 
 import { isBusy } from "./queue.js";
 
-const PAUSE_MS = 700;
+export const PAUSE_MS = 700;
 const MOVES = /^(Tab|Arrow.+|Page.+|Home|End)$/;
 
 let pressedOn = null; // what had the focus when the last key went down
 let typedAt = -Infinity;
 
-const takesText = (element) => element.matches("textarea, input:not([type=checkbox], [type=radio])");
+export const takesText = (element) => element.matches("textarea, input:not([type=checkbox], [type=radio])");
 
 function mayRepeat({ key, target, ctrlKey, metaKey }) {
   if (MOVES.test(key)) return true;
@@ -30,10 +30,13 @@ function ignoreHeldKey(event) {
   event.stopImmediatePropagation();
 }
 
+export const noteTyping = () => (typedAt = performance.now());
+export const isTyping = () => performance.now() - typedAt < PAUSE_MS;
+
 addEventListener("keydown", ignoreHeldKey, true);
-addEventListener("input", ({ inputType }) => inputType && (typedAt = performance.now()), true);
+addEventListener("input", ({ inputType }) => inputType && noteTyping(), true);
 
 // A question that opened in the middle of a sentence would lose the next keys, and take a space for its Cancel.
 export async function typingPaused() {
-  while (performance.now() - typedAt < PAUSE_MS) await new Promise((resolve) => setTimeout(resolve, 50));
+  while (isTyping()) await new Promise((resolve) => setTimeout(resolve, 50));
 }

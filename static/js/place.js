@@ -8,7 +8,7 @@ export function rememberPlace() {
   const all = (selector) => [...document.querySelectorAll(selector)];
   const scrolled = all("[data-keep-scroll]").map(({ id, scrollTop, scrollLeft }) => ({ id, scrollTop, scrollLeft }));
   const opened = all("details[open]").map((details) => details.id);
-  const { id, selectionStart, selectionEnd, dataset } = document.activeElement;
+  const { id, selectionStart, selectionEnd, dataset, value } = document.activeElement;
 
   return () => {
     for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
@@ -17,7 +17,10 @@ export function rememberPlace() {
     const focused = dataset.id ? document.querySelector(`[data-id="${CSS.escape(dataset.id)}"]`) : document.getElementById(id);
     if (focused === document.activeElement) return;
     focused?.focus({ preventScroll: true });
-    if (selectionStart != null) focused?.setSelectionRange?.(selectionStart, selectionEnd);
+    if (selectionStart == null || !focused?.setSelectionRange) return;
+    // Someone else may have changed the text, and what was its end may now be the middle of a word.
+    if (selectionStart === value.length) focused.setSelectionRange(focused.value.length, focused.value.length);
+    else focused.setSelectionRange(selectionStart, selectionEnd);
   };
 }
 

@@ -31,6 +31,15 @@ def slow_double_click(editor, *targets):
         editor.settle()
 
 
+def stop_clock(page, ahead=0):
+    """With the page's clock stopped, a slow machine makes no pause in the typing."""
+    page.evaluate("ahead => { const now = performance.now() + ahead; performance.now = () => now }", ahead)
+
+
+def start_clock(page):
+    page.evaluate("delete performance.now")
+
+
 @pytest.mark.parametrize(("answer", "value"), [("Use mine", "mine"), ("Keep theirs", "theirs")])
 def test_a_conflict_waits_for_a_choice(edit, toolrail, answer, value):
     document = pipeline(tool("t", transform("before", "a")))
@@ -58,16 +67,61 @@ def test_neither_typing_nor_a_double_click_on_the_background_answers_a_question(
     assert steps_of(toolrail, document) == [transform("theirs", "a")]
 
     editor.press("Cancel", editor.question)
-    # With the page's clock stopped, a slow machine makes no pause in the typing.
-    page.evaluate("now => { performance.now = () => now }", page.evaluate("performance.now()"))
+    stop_clock(page)
     with page.expect_response("**/edit"), reply_held(page):
         editor.inspector.get_by_label("Value", exact=True).press("Control+s")
         page.keyboard.type(",")
     page.keyboard.type(" and the rest of it")
-    page.evaluate("delete performance.now")
+    start_clock(page)
     expect(editor.question.get_by_role("cell").last).to_have_text("mine, and the rest of it")
     editor.press("Use mine", editor.question)
     assert steps_of(toolrail, document) == [transform("mine, and the rest of it", "a")]
+
+
+def test_typing_that_begins_as_a_question_opens_goes_to_the_field_and_the_question_comes_back(edit, page, toolrail):
+    document = pipeline(tool("t", transform("before", "a")), tool("old"))
+    editor = edit(document)
+    editor.select("t", "a")
+    editor.fill({"Value": "mine"})
+    toolrail.put(document | {"tools": [tool("t", transform("theirs", "a"))]})
+
+    def save_and_type(text):
+        editor.inspector.get_by_label("Value", exact=True).press("Control+End")
+        stop_clock(page)
+        editor.keys("Control+s")
+        expect(editor.question).to_be_visible()
+        page.keyboard.type(text)
+        start_clock(page)
+
+    save_and_type(" and more")
+    expect(editor.question.get_by_role("cell").last).to_have_text("mine and more")
+    editor.press("Use mine", editor.question)
+    editor.fill({"Value": "second"})
+    save_and_type(" try")
+    expect(editor.question).to_contain_text("old")
+    expect(page.locator("[name='with.value']")).to_have_value("second try")
+
+    # Once it has been there for a while, a sentence does not dismiss it, and a space by itself does.
+    stop_clock(page, ahead=1000)
+    page.keyboard.type("not looking up")
+    expect(editor.question).to_be_visible()
+    stop_clock(page, ahead=1000)
+    page.keyboard.press("Space")
+    expect(page.locator("#question")).to_have_count(0)
+    expect(page.locator("[name='with.value']")).to_have_value("second try")
+    assert releases_of(toolrail, document) == 1
+
+
+def test_a_caret_at_the_end_stays_there_when_someone_else_changes_the_text(edit, page, toolrail):
+    document = pipeline(tool("t", transform("one", "a")))
+    editor = edit(document)
+    editor.select("t", "a")
+    value = editor.inspector.get_by_label("Value", exact=True)
+    value.press("Control+End")
+    toolrail.put(document | {"tools": [tool("t", transform("number one", "a"))]})
+    expect(value).to_have_value("number one")
+    page.keyboard.type(" fan")
+    expect(value).to_have_value("number one fan")
 
 
 def test_a_double_click_on_a_trash_icon_deletes_one(edit):
@@ -167,6 +221,7 @@ class Person:
             self.page.keyboard.press(key)
 
     def _type(self):
+        stop_clock(self.page)
         step_name = self.page.evaluate("""() => {
           const field = document.getElementById("with.value");
           field?.focus();
@@ -176,9 +231,8 @@ class Person:
         if step_name:
             word = f" {self.name}{next(self._counter)}."
             self.page.keyboard.type(word, delay=15)
-            # A question that opens just before the first key takes them all, and the user sees that it does.
-            if not self.editor.question.count():
-                self.words[word] = step_name
+            self.words[word] = step_name
+        start_clock(self.page)
 
     def _settle_conflict(self):
         """As a careful person would: they keep the other's text, and add their own words to it again."""
@@ -197,7 +251,10 @@ def test_random_gestures_from_two_windows_lose_nothing(edit, new_page, toolrail,
         second.goto(first.url)
         people = [Person(first, "one", 2 * seed), Person(second, "two", 2 * seed + 1)]
         turns = random.Random(seed)
-        for _ in range(90):
+        for turn in range(900):
+            # A waiting inspector takes no typing, so on a slow machine it takes more turns to type enough.
+            if turn >= 90 and sum(len(person.words) for person in people) > 5:
+                break
             turns.choice(people).act()
             time.sleep(turns.random() / 8)
         for person in people:
