@@ -23,7 +23,7 @@ def api_routes(get_response: Handler) -> Handler:
 
     def middleware(request: HttpRequest) -> HttpResponse:
         if request.path_info.startswith("/api/"):
-            request.urlconf = "builder.host.api_urls"  # type: ignore[attr-defined]
+            request.urlconf = "builder.host.api_urls"
         return get_response(request)
 
     return middleware

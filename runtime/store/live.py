@@ -5,7 +5,6 @@ import logging
 import threading
 import time
 from datetime import UTC, datetime
-from uuid import UUID
 
 from django.db import Error, connection
 
@@ -24,6 +23,8 @@ logger = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 _FIRST_LOAD_SECONDS = 10
 _WRITE_SECONDS = 2
+# It runs four times a second for ever, and having the ORM compile it would cost more than running it.
+_MARKERS = f"SELECT id, value FROM {ChangeMarker._meta.db_table}"
 
 
 class LiveCatalog(Catalog):
@@ -33,7 +34,7 @@ class LiveCatalog(Catalog):
         self._issuer = issuer
         self._directory = directory
         self._key_uses: dict[int, float] = {}
-        self._markers: dict[int, UUID] = {}
+        self._markers: dict[int, object] = {}
         self._loaded = threading.Event()
         self._wake = threading.Event()
         self._refreshing = threading.Lock()
@@ -62,7 +63,9 @@ class LiveCatalog(Catalog):
     def refresh(self) -> None:
         with self._refreshing:
             # Read first: a change that lands during the load then shows as a new marker on the next poll.
-            markers = dict(ChangeMarker.objects.values_list("pk", "value"))
+            with connection.cursor() as cursor:
+                cursor.execute(_MARKERS)
+                markers = dict(cursor.fetchall())
             if self.snapshot is None or markers.get(notices.ANY_CHANGE) != self._markers.get(notices.ANY_CHANGE):
                 self.replace(with_sign_ins(load_snapshot(self.snapshot, self._issuer, self._outside), self._directory))
             elif markers != self._markers:

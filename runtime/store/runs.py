@@ -37,6 +37,7 @@ _CLAIM_BATCH = f"""
     ON CONFLICT (id) DO UPDATE SET last_batch = excluded.last_batch, written_at = excluded.written_at
     WHERE writer.last_batch < excluded.last_batch
 """
+_OWNERS = f"SELECT slug, project_id FROM {Pipeline._meta.db_table} WHERE slug IN ({{slugs}})"
 # One statement for each row would hand the GIL to the event loop and back for each.
 _ROWS_PER_STATEMENT = 50
 
@@ -63,7 +64,11 @@ def put(batch: Batch) -> int:
 
 def _tally_rows(batch: Batch) -> list[Row]:
     """Counts are stored by slug. A call can outlast its pipeline, and another project may have the slug by then."""
-    owners = dict(Pipeline.objects.filter(slug__in={key.slug for key in batch.tallies}).values_list("slug", "project"))
+    if not (slugs := list({key.slug for key in batch.tallies})):
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute(_OWNERS.format(slugs=", ".join(["%s"] * len(slugs))), slugs)
+        owners = dict(cursor.fetchall())
     # In one order everywhere, so that two replicas cannot deadlock.
     counts = sorted(batch.tallies.items())
     return [(*key[:-1], calls) for key, calls in counts if owners.get(key.slug) == key.project_id]

@@ -111,7 +111,8 @@ class Scheduler:
             has_found = await _attempt(self._sweep)
             await asyncio.sleep(_BUSY_POLL_SECONDS)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._is_woken.wait(), 0 if has_found else POLL_SECONDS)
+                async with asyncio.timeout(0 if has_found else POLL_SECONDS):
+                    await self._is_woken.wait()
         await self._queue.close()
 
     async def _sweep(self) -> bool:

@@ -49,11 +49,11 @@ def has_unfinished_runs() -> bool:
 def take_due() -> list[UUID]:
     """Marks some as queued, and returns them with their pipelines taking turns."""
     now = timezone.now()
-    due = DurableRun.objects.filter(wake_at__lte=now)
     with connection.cursor() as cursor:
         cursor.execute(_PIPELINES_WITH_DUE_RUNS, [connection.ops.adapt_datetimefield_value(now)])
-        pipelines = cursor.fetchall()
-    by_pipeline = []
+        if not (pipelines := cursor.fetchall()):
+            return []
+    due, by_pipeline = DurableRun.objects.filter(wake_at__lte=now), []
     for (pipeline_id,) in pipelines:
         first = due.filter(pipeline=pipeline_id).order_by("wake_at").values_list("pk", "queued_until")
         by_pipeline.append([pk for pk, until in first[:QUEUED_PER_PIPELINE] if until is None or until <= now])
