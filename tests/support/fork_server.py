@@ -2,6 +2,7 @@
 
 Each is still a process of its own, with its own settings, signals and exit. It saves about two seconds a start.
 It differs from a real one in two ways: it hashes passwords cheaply, and it does not free its objects as it exits.
+Servers come from a second such process, which has also set Django up and compiled the templates.
 """
 
 import atexit
@@ -20,6 +21,9 @@ import sys
 import threading
 import weakref
 from contextlib import suppress
+from pathlib import Path
+
+from tests.support import warm_django
 
 # Toolrail reads these after the fork. Python or a library may read any other while it is imported.
 _READ_LATE = ("TOOLRAIL_", "DATABASE_URL", "REDIS_URL", "DJANGO_", "SSL_CERT_FILE", "PYTEST_CURRENT_TEST")
@@ -79,7 +83,7 @@ class ForkServer:
     """Listens in `folder`. The process that launches it owns it, and any other that knows the folder may use it."""
 
     def __init__(self, folder, root, environment, is_launched=False):
-        self._address, self._root, self._environment = str(folder / "socket"), root, _read_early(environment)
+        self._folder, self._root, self._environment = folder, root, _read_early(environment)
         self._lock, self._process, self._is_launched = threading.Lock(), None, is_launched
 
     def can_start(self, environment):
@@ -91,21 +95,22 @@ class ForkServer:
             if not self._is_launched:
                 self.launch()
         channel = socket.socket(socket.AF_UNIX)
-        channel.connect(self._address)
+        channel.connect(str(self._folder / ("servers" if warm_django.suits(arguments, environment) else "commands")))
         socket.send_fds(channel, [b"."], [each.fileno() for each in (stdin, stdout, stderr)])
         channel.sendall(json.dumps([arguments, environment, str(folder)]).encode() + b"\n")
         return ForkedProcess(arguments, channel)
 
     def launch(self, *more_modules):
         """It ends when its standard input closes, and so also when its owner is killed."""
-        with socket.create_server(self._address, family=socket.AF_UNIX) as listener:
+        with _listen(self._folder / "commands") as commands, _listen(self._folder / "servers") as servers:
+            descriptors = [commands.fileno(), servers.fileno()]
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, str(listener.fileno()), *more_modules],
+                [sys.executable, "-m", __name__, *map(str, descriptors), *more_modules],
                 env=self._environment,
                 cwd=self._root,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
-                pass_fds=[listener.fileno()],
+                pass_fds=descriptors,
             )
         self._is_launched = True
 
@@ -148,6 +153,10 @@ class ForkedProcess:
 
     def _read_number(self):
         return _NUMBER.unpack(self._channel.recv(_NUMBER.size, socket.MSG_WAITALL))[0]
+
+
+def _listen(path):
+    return socket.create_server(str(path), family=socket.AF_UNIX)
 
 
 def _read_early(environment):
@@ -218,13 +227,20 @@ if __name__ == "__main__":
     # Registered first, so that it runs after the threads have ended and after every other exit handler.
     atexit.register(_exit_without_freeing)
     gc.disable()
-    for library in [*_LIBRARIES, *sys.argv[2:]]:
+    for library in [*_LIBRARIES, *sys.argv[3:]]:
         importlib.import_module(library)
     for package in _PACKAGES:
         _preload(package)
     # At Django's own count, each password that a test sets or types costs a third of a second.
     sys.modules["django.contrib.auth.hashers"].PBKDF2PasswordHasher.iterations = 1000
+    commands, servers = (socket.socket(fileno=int(descriptor)) for descriptor in sys.argv[1:3])
+    is_for_servers = os.fork() == 0
+    (commands if is_for_servers else servers).close()
+    if is_for_servers:
+        warm_django.warm_up(Path(servers.getsockname()).with_name("unused"))
     gc.freeze()
     gc.enable()
-    sys.argv = ["toolrail", *_fork_for_each_request(socket.socket(fileno=int(sys.argv[1])))]
+    sys.argv = ["toolrail", *_fork_for_each_request(servers if is_for_servers else commands)]
+    if is_for_servers:
+        warm_django.take_settings()
     _run_command()
