@@ -49,6 +49,17 @@ class AskForm(forms.Form):
             if not self.errors:
                 self.add_error(None, str(misfit))
 
+    def in_its_words(self, answer: JsonObject) -> JsonObject:
+        """With the labels and the choices' titles that the person saw."""
+        shown: JsonObject = {}
+        for name, value in answer.items():
+            described = self._properties.get(name, {})
+            titles = {_posted(each): title for each, title in _choices_of(described.get("items", described))}
+            words = [titles.get(_posted(each), each) for each in (value if isinstance(value, list) else [value])]
+            label = described.get("title") or name
+            shown[f"{label} ({name})" if label in shown else label] = words if isinstance(value, list) else words[0]
+        return shown
+
 
 class _Number(forms.DecimalField):
     """Gives a JSON number with every digit that was typed."""

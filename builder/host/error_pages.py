@@ -13,8 +13,8 @@ _NO_DATABASE = (
     "Try again then."
 )
 _OLD_KEY = (
-    "Nothing has been changed, because this process has another TOOLRAIL_SECRET_KEY than the database was encrypted "
-    "with, as after a rotation. Restart it with the new key, and try again."
+    "The database is encrypted with another secret key than this process has, as after a rotation. "
+    "Restart Toolrail with the new TOOLRAIL_SECRET_KEY. Nothing is lost, and waiting runs then go on."
 )
 
 

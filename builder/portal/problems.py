@@ -31,7 +31,10 @@ def server_error(request: HttpRequest) -> HttpResponse:
         advice = "Nobody can sign in until Toolrail's database is back. Try again in a few minutes."
     elif isinstance(sys.exception(), WrongSecretKey):
         status, error, title = 503, "temporarily_unavailable", "Toolrail needs a restart"
-        advice = "Its secret key has been replaced. Nothing has been changed: try again once it has been restarted."
+        advice = (
+            "Whoever runs this server has changed its secret key, and has yet to restart it. "
+            "Anything that you have just sent was not recorded. Open this page again in a few minutes."
+        )
     else:
         status, error, title = 500, "server_error", "Something went wrong"
         advice = "Try again. The cause is in the server's log."

@@ -73,6 +73,6 @@ def _record_of(run: Run) -> Response:
     waits.bring_up_to_now(run, detail)
     if found := waits.waits_of(run, detail, state):
         detail["waits"] = RunWaitSerializer(found[: waits.MOST_SHOWN], many=True).data
-    if state and state.problem:
-        detail["problem"] = state.problem
+    if problem := waits.problem_of(state):
+        detail["problem"] = problem
     return Response(RunSerializer(run).data | {"steps": [], "logs": [], "notes": []} | detail)

@@ -128,6 +128,7 @@ def _about(run: Run, pipeline: Pipeline | None) -> dict[str, Any]:
         "rows": rows,
         "has_long_waits": any(row.is_long_wait for row in rows),
         "state": state,
+        "problem": waits.problem_of(state),
         "waits": found[: waits.MOST_SHOWN],
         "has_more_waits": len(found) > waits.MOST_SHOWN,
         "status": pipeline and Status(pipeline),

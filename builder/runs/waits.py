@@ -16,6 +16,7 @@ from runtime.document.kinds import qualified_name
 from runtime.document.problems import shorten
 from runtime.history.idle import WAITING_TYPES
 from runtime.store.durable import control, questions
+from runtime.store.durable.encryption import RunCipher
 from runtime.store.durable.models import UNFINISHED, DurableRun, StoredQuestion
 from runtime.store.models import Pipeline, Project, Run
 from runtime.store.vault import WrongSecretKey
@@ -71,9 +72,21 @@ def waits_of(run: Run, detail: JsonObject, state: DurableRun | None) -> list[Wai
         for row in rows.order_by(Case(When(status="open", then=0), default=1), "asked_at")[: MOST_SHOWN + 1]:
             _merge(waits, row, with_comment=bool(detail.get("payloads")))
         # History may not show a Wait's settings yet. If nothing else is open, the run wakes when that ends.
-        if len(still_open := [wait for wait in waits if wait.status == "open"]) == 1 and not still_open[0].until:
+        still_open = [wait for wait in waits if wait.status == "open"]
+        if len(still_open) == 1 and not still_open[0].until and not state.problem:
             waits[waits.index(still_open[0])] = replace(still_open[0], until=state.wake_at)
     return sorted(waits, key=lambda wait: (wait.status != "open", wait.since))
+
+
+def problem_of(state: DurableRun | None) -> str:
+    """Why the run cannot go on. A replica notes a missing key only once the run is due, which may be days away."""
+    if state is None or not state.is_unfinished:
+        return ""
+    try:
+        RunCipher.of(state)
+    except WrongSecretKey:
+        return control.NO_KEY
+    return state.problem
 
 
 def bring_up_to_now(run: Run, detail: JsonObject) -> None:
@@ -124,7 +137,7 @@ def _merge(waits: list[Wait], row: StoredQuestion, with_comment: bool) -> None:
     try:
         asked = questions.read(row)
     except WrongSecretKey:
-        return  # The run's own `problem` says so.
+        return  # `problem_of` says so.
     # The counts tell apart repeats that came one after another, which their times do too.
     address = re.sub(r"[~!]\d+", "", asked.opened.key)
     alike = [each for each in waits if (each.address, each.question_id) == (address, None)]

@@ -93,6 +93,7 @@ def test_an_ask_is_answered_once_and_only_by_its_caller(site, member):
     typed = {"amount": "0.10000000000000000001", "notify": "false", "day": "2030-02-03", "at": "2030-02-03T10:30"}
     assert send(caller, **typed, way="card").status_code == 302
 
+    assert "To the card" in caller.get(link).text
     assert send(caller, **typed).status_code == 409
     assert json.loads(result_of(url, run_id, headers)["content"][0]["text"], parse_float=str) == {
         **typed,

@@ -57,4 +57,12 @@ def _ask_page(request: PortalRequest, row: StoredQuestion) -> HttpResponse:
             asked, status = questions.read(questions.all_questions().get(pk=row.pk)), 409
         else:
             return redirect(request.path)
-    return render(request, "portal/ask.html", {"asked": asked, "form": form, "is_late": status == 409}, status=status)
+    live = request.releases.get(slug := row.run.pipeline.slug)
+    context = {
+        "asked": asked,
+        "server_name": live.server.name if live and live.server else slug,  # as on the page that they consented on
+        "form": form,
+        "answer": form.in_its_words(asked.answer.fields) if asked.answer else None,
+        "is_late": status == 409,
+    }
+    return render(request, "portal/ask.html", context, status=status)

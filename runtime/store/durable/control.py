@@ -27,6 +27,10 @@ from runtime.store.vault import WrongSecretKey
 
 woken_here = Signal()  # sent in the process that answered or cancelled a run, once that is committed
 
+NO_KEY = (
+    "The run is encrypted with another secret key than Toolrail has, as after a rotation. "
+    "Restart every process with the new TOOLRAIL_SECRET_KEY, and nothing is lost."
+)
 _HAD_WRITTEN = "Its earlier steps may have made changes, so check those before you try again."
 _CHUNK = 500
 

@@ -44,10 +44,6 @@ _CONFIRM_SECONDS = 2
 _FULL_SECONDS = 0.5  # that a run is put off by when this process has no room for it
 _REPEAT_WARNING_SECONDS = 60
 _MARK_SECONDS = 1
-_NO_KEY = (
-    "This replica's TOOLRAIL_SECRET_KEY is not the one that the run is encrypted with. "
-    "Restart every process with the right key."
-)
 
 
 @dataclass(frozen=True)
@@ -149,7 +145,7 @@ class Worker:
             if (due := await database.once(database.readers, partial(self._find, run_id))) is None:
                 return
         except (CannotLoad, WrongSecretKey) as error:
-            self._warn(run_id, problem := str(error) if isinstance(error, CannotLoad) else _NO_KEY)
+            self._warn(run_id, problem := str(error) if isinstance(error, CannotLoad) else control.NO_KEY)
             await database.once(database.writers, partial(sweeps.note_problem, run_id, problem))
             return
         slots = Slots(self._capacity, due.operation.pipeline.slug, is_inside=True)
