@@ -166,7 +166,7 @@ class AuditEvent(models.Model):
 
 
 class DatabaseMark(models.Model):
-    """One row, by which a restore from backup is noticed. See `releases/witnesses.py`."""
+    """One row, by which a restore from backup is noticed. See `pipelines/witnesses.py`."""
 
     value = models.CharField(max_length=64)  # on PostgreSQL, what the row was stored as
     witness = models.JSONField(null=True)  # what must agree with a file outside the database

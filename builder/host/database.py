@@ -10,7 +10,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from builder.host.environment import data_folder, environment
-from builder.releases.backups import pause_if_restored
+from builder.pipelines.backups import pause_if_restored
 
 _ADVISORY_LOCK = int.from_bytes(b"toolrail") >> 1
 

@@ -9,9 +9,9 @@ from functools import cache
 from builder.cli import OBJECTS_PER_COLLECTION
 from builder.host import span_export
 from builder.host.environment import Environment, Listener, environment
+from builder.pipelines.backups import pause_if_restored
 from builder.portal.application import PortalApplication
 from builder.portal.directory import StoredDirectory
-from builder.releases.backups import pause_if_restored
 from runtime.access.key_sets import KeySets
 from runtime.gateway.admission import AdmissionPolicy
 from runtime.gateway.app import Gateway

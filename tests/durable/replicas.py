@@ -10,9 +10,9 @@ from django.db import connection
 
 from builder.host.environment import environment
 from builder.host.services import get_services
+from builder.pipelines.backups import pause_if_restored
 from builder.portal.directory import StoredDirectory
 from builder.releases import deploying
-from builder.releases.backups import pause_if_restored
 from runtime.access.caller import Caller
 from runtime.durable.runs import NewRun, Owner
 from runtime.gateway.capacity import Capacity

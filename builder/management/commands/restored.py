@@ -1,7 +1,7 @@
 from typing import Any
 
 from builder.management.base import DatabaseCommand
-from builder.releases.backups import pause_as_restored
+from builder.pipelines.backups import pause_as_restored
 
 
 class Command(DatabaseCommand):

@@ -12,7 +12,7 @@ from builder.models import DatabaseMark
 from builder.pipelines import audit
 from builder.pipelines.permissions import all_pipelines
 from builder.pipelines.status import RESTORE_ACTOR
-from builder.releases.witnesses import PostgresWitness, SqliteWitness
+from builder.pipelines.witnesses import PostgresWitness, SqliteWitness
 from runtime.store.durable.models import UNFINISHED, DurableRun
 from runtime.store.notices import announce_change
 from runtime.store.transactions import short_transaction

@@ -57,6 +57,7 @@ class PostgresWitness:
         transaction.on_commit(partial(self.remember, mark))
 
     def remember(self, mark: DatabaseMark) -> None:
+        assert mark.witness
         series, count = mark.witness["series"], mark.witness["count"]
         _highest_counts[series] = max(count, _highest_counts.get(series, 0))
         if count > self._count_in_folder(series):
@@ -94,7 +95,7 @@ class SqliteWitness:
         if not mark.witness:
             return bool(self._files())  # The backup is older than the first mark.
         try:
-            now = _identity_of(self._file(mark))
+            now = _identity_of(self._file(mark.witness["name"]))
         except FileNotFoundError:
             return True
         # Either is proof. chown and chmod move the time of change, and some mounts number their files afresh.
@@ -104,21 +105,21 @@ class SqliteWitness:
         for each in self._files():
             # Not before the commit, or a crash would look like a restore.
             transaction.on_commit(partial(each.unlink, missing_ok=True), robust=True)
-        mark.witness = {"name": secrets.token_hex(8)}
-        (file := self._file(mark)).touch()
+        file = self._file(name := secrets.token_hex(8))
+        file.touch()
         for path in (file, self._folder):  # Likewise for a power cut.
             descriptor = os.open(path, os.O_RDONLY)
             with suppress(OSError):  # Some file systems cannot flush a folder.
                 os.fsync(descriptor)
             os.close(descriptor)
-        mark.witness |= _identity_of(file)
+        mark.witness = {"name": name} | _identity_of(file)
         mark.save(update_fields=["witness"])
 
     def remember(self, mark: DatabaseMark) -> None:
         """Every process reads the same file, so there is nothing to pass on."""
 
-    def _file(self, mark: DatabaseMark) -> Path:
-        return self._folder / f"{self._prefix}{mark.witness['name']}"
+    def _file(self, name: str) -> Path:
+        return self._folder / f"{self._prefix}{name}"
 
     def _files(self) -> list[Path]:
         return [each for each in self._folder.iterdir() if each.name.startswith(self._prefix)]
