@@ -22,7 +22,15 @@ from runtime.gateway.cancellations import Cancellable, Cancellations
 from runtime.gateway.capacity import Slots
 from runtime.gateway.catalog import Catalog
 from runtime.gateway.clients import session_takes_forms, takes_forms, takes_tasks
-from runtime.gateway.elicitation import RequestState, StateSeal, answer_in, asks_of, elicitation, invalid_state
+from runtime.gateway.elicitation import (
+    RequestState,
+    StateSeal,
+    answer_in,
+    asks_of,
+    elicitation,
+    fixed_opening_form,
+    invalid_state,
+)
 from runtime.gateway.own_runs import OwnRuns
 from runtime.gateway.request import GatewayRequest
 from runtime.gateway.request_recorder import RequestRecorder
@@ -116,6 +124,8 @@ class DurableRequest(CallRequest):
         pause = None
         try:
             run, pause = await watch.until_answerable(run)
+            if is_new and pause is Pause.QUESTIONS and (answered := await self._take_answer_sent_ahead(run)):
+                run, pause = await watch.until_answerable(answered)
         finally:
             # An older client may hang up first and cancel afterwards.
             closed.get_loop().call_later(SENDING_SECONDS * (pause is Pause.CLIENT_LEFT), closed.set_result, None)
@@ -228,6 +238,16 @@ class DurableRequest(CallRequest):
             # Its client may have lost our reply, and must not take this for a reason to start again.
             raise StepError("already_answered", f"The first answer to this question stands. {next_step}")
         return run
+
+    async def _take_answer_sent_ahead(self, run: RunView) -> RunView | None:
+        """Of a first request. With no `requestState`, it counts only for a form that is the same in every call."""
+        responses = self._params.get("inputResponses") or {}
+        for ask in asks_of(run):
+            if ask.key in responses and ask.key == fixed_opening_form(self._operation):
+                with suppress(ValueError, Refused, Unavailable):
+                    await self._runs.store.answer(run.id, self._runs.owner, ask.id, answer_in(responses[ask.key], ask))
+                    return await self._runs.store.view(run.id, self._runs.owner)
+        return None
 
     async def _refuse(self, error: StepError) -> None:
         assert self._match.name is not None

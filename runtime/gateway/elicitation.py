@@ -8,9 +8,11 @@ import mcp_types as types
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
 from mcp.server.request_state import AESGCMRequestStateCodec, InvalidRequestState
 
+from runtime.document.blocks import ON_PROCESS
 from runtime.document.jsontext import Json, JsonObject, compact_json, load_json, sorted_json
 from runtime.document.question_forms import answered_fields
 from runtime.durable.runs import RunView
+from runtime.engine.operation import Operation
 from runtime.engine.questions import OpenQuestion
 from runtime.gateway.refusals import Refusal
 from runtime.steps.waiting import Answer
@@ -36,6 +38,17 @@ def answer_in(response: Json, ask: OpenQuestion) -> Answer:
     if action in ("decline", "cancel"):
         return Answer("declined")
     raise ValueError("The answer's action must be accept, decline or cancel.")
+
+
+def fixed_opening_form(operation: Operation) -> str | None:
+    """The name of the flow's first step, if that is an Ask with fields and no placeholder.
+
+    A client can know such a question before it is put. Any other may say something new, or is a confirmation.
+    """
+    first = next((step for step in operation.block.flows.get(ON_PROCESS, ()) if not step.disabled), None)
+    if first is None or first.type.type != "ask" or "{{" in compact_json(first.written):
+        return None
+    return first.name if (first.written.get("schema") or {}).get("properties") else None
 
 
 def request_id_for(run: RunView, ask: OpenQuestion) -> str:

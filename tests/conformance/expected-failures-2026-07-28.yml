@@ -8,6 +8,3 @@ server:
   # A tool that needs sampling from the client
   - server-stateless:sep-2575-server-rejects-undeclared-capability
   - server-stateless:sep-2575-missing-capability-http-400
-  # It sends an answer with no requestState, to a question that was never put, and warns unless the call completes.
-  # That would let a confirmation be skipped, so Toolrail asks the question.
-  - input-required-result-ignore-extra-params

@@ -24,6 +24,8 @@ DOCUMENT = pipeline(
     tool("t", AMOUNT, PAID, transform("{{ steps.amount.n }} x{{ steps.paid.value }}"), inputSchema=ORDER),
     tool("other", AMOUNT, inputSchema=ORDER),
     tool("many", ask("first"), EACH),
+    tool("late", transform(1), AMOUNT),
+    tool("varying", AMOUNT | {"with": AMOUNT["with"] | {"message": "For {{ args.order }}?"}}, inputSchema=ORDER),
     tool("brief", ask(expiresInSeconds=1)),
     apiKey=True,
 ) | {"prompts": [prompt("p", AMOUNT)], "resources": [resource("r", "test://r", AMOUNT)]}
@@ -100,6 +102,20 @@ def test_a_state_opens_only_unaltered_for_its_caller_tool_and_arguments(url, key
     assert text_in(client.answer(asked, {"amount": accept(n=5)}, order="a")) == "5 x1"
 
 
+def test_an_answer_with_no_state_counts_only_for_a_form_that_opens_every_call(client):
+    def sent_ahead(name, **responses):
+        return client.send("tools/call", name=name, arguments={}, inputResponses=responses)
+
+    assert text_in(sent_ahead("other", amount=accept(n=3), extra=accept(n=4))) == '{"n":3}'
+    asked_again = [
+        sent_ahead("other", amount=accept(n="many")),
+        sent_ahead("late", amount=accept(n=3)),
+        sent_ahead("varying", amount=accept(n=3)),
+        sent_ahead("many", first=accept()),
+    ]
+    assert [list(each["inputRequests"]) for each in asked_again] == [["amount"]] * 3 + [["first"]]
+
+
 def test_an_answer_counts_once_and_its_repeat_leads_to_the_result(client):
     asked = client.call(order="once")
     with ThreadPoolExecutor(4) as pool:
@@ -112,8 +128,7 @@ def test_an_answer_counts_once_and_its_repeat_leads_to_the_result(client):
 
 
 def test_a_question_stays_until_it_has_an_answer_that_fits(client):
-    asked = client.send("tools/call", name="t", arguments={}, inputResponses={"amount": accept(n=1)})
-    asked = client.answer(asked, {"another": accept(n=1)})
+    asked = client.answer(client.call(), {"another": accept(n=1)})
     asked = client.answer(asked, {"amount": accept(n="many")})
     assert asked["inputRequests"]["amount"]["params"]["message"].startswith("How much?\n\nThe answer does not fit")
     assert text_in(client.answer(asked, {"amount": DECLINE})).startswith("declined")
