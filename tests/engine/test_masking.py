@@ -57,6 +57,12 @@ def test_a_secret_that_was_pasted_with_spaces_is_masked_without_them_too():
     assert masker.text("Bearer hunter/2-hunter, ?key=hunter%2F2-hunter, about") == "Bearer ***, ?key=***, about"
 
 
+def test_a_short_secret_with_a_quote_is_masked_in_markup_and_in_json_within_json():
+    masker = Masker(['a"b&c1'])
+    assert masker.value(['<password>a"b&amp;c1</password>']) == ["<password>***</password>"]
+    assert masker.value(r"password=a\\\"b&c1") == "password=***"
+
+
 def test_a_number_is_masked_only_if_it_equals_a_secret():
     masker = Masker([" 482913482913 "])
     assert masker.value({"n": 482913482913, "all": [482913482913.0, 7]}) == {"n": "***", "all": ["***", 7]}

@@ -66,7 +66,12 @@ def test_no_way_of_reading_a_file_gives_the_client_a_secret(format, secret):
         assert (parsed.get("row") or parsed["rows"][0]) == {"note": "is ***", key: "***"}
     assert received(read).structured == parsed
     if format == "xml":
-        assert received(step("script", code="message")).structured["data"] == "***"
+        copied = step("script", code="message")
+        as_bytes = step("script", code="{'mimeType': 'application/octet-stream', 'data': message['data']}")
+        assert received(copied).structured == received().structured
+        assert received(copied, read).structured == parsed
+        assert received(copied, SEND).content[0]["resource"] == sent
+        assert received(as_bytes, SEND).content[0]["resource"]["blob"] == received().structured["data"]
 
 
 def test_an_xml_file_keeps_its_secret_for_a_service_and_data_that_looks_like_it_for_the_client():

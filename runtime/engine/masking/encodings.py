@@ -17,15 +17,16 @@ _CDATA_BREAK = r"(?:\]\]>|<!\[CDATA\[)*"
 
 
 def escaped_forms(text: str) -> set[str]:
-    """As it is, and as Toolrail itself writes it: in JSON, a script's output, either within JSON, a URL or XML."""
+    """As it is, and as Toolrail itself writes it: in JSON, a script's output or XML, those within JSON, or a URL."""
     if text.isascii() and text.isalnum():
         return {text}
     printed = repr(text + '"')[1:-2]  # A double quote makes Python escape the single ones.
     escaped = {compact_json(text)[1:-1], json.dumps(text)[1:-1], printed, repr(text)[1:-1]}
-    twice = {compact_json(form)[1:-1] for form in escaped}
-    in_urls = (quoted(text, safe, errors="replace") for quoted in (quote, quote_plus) for safe in ("", "/"))
     in_element = html.escape(text, quote=False)
-    return {text, *escaped, *twice, *in_urls, html.escape(text), in_element, in_element.replace('"', "&quot;")}
+    in_markup = {html.escape(text), in_element, in_element.replace('"', "&quot;")}
+    twice = {compact_json(form)[1:-1] for form in escaped | in_markup}
+    in_urls = (quoted(text, safe, errors="replace") for quoted in (quote, quote_plus) for safe in ("", "/"))
+    return {text, *escaped, *in_markup, *twice, *in_urls}
 
 
 def base64_forms(text: str) -> set[str]:

@@ -70,7 +70,10 @@ class Masker:
 
     def value(self, value: Json, key: str | None = None) -> Json:
         """The very same object if there is nothing to hide in it."""
-        if not any(each.longest for each in self._sets) or not self.finds_any_in(compact_json(value)):
+        if not any(each.longest for each in self._sets):
+            return value
+        # A lone text is searched as it is, since writing it as JSON would escape its secrets once more.
+        if not isinstance(value, str) and not self.finds_any_in(compact_json(value)):
             return value
         masked = self._masked(value, key)
         return value if masked == value else masked

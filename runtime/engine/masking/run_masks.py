@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from runtime.document.jsontext import Json, JsonObject, as_text, compact_json
+from runtime.document.numbers import with_leaves
 from runtime.document.problems import Path
 from runtime.engine.masking.answer_headers import AnswerHeaders
 from runtime.engine.masking.credentials import (
@@ -45,6 +46,7 @@ class RunMasks:
         self._minted: set[str] = set()
         self._has_passed_on_a_short_secret = False
         self._data_in_files: set[str] = set()  # short secrets that a file holds both as such and as ordinary data
+        self._marked_files: dict[str, str] = {}  # by their base64, in which a script's copy shows no secret
         self._marked_errors: dict[str, str] = {}  # by their text, since a replay gives each container a copy
 
     @property
@@ -134,6 +136,8 @@ class RunMasks:
 
     def follow_script(self, output: Json) -> Json:
         """A script works on copies, so what it made of a marked value can be told only by its text."""
+        if files := self._marked_files:
+            output = with_leaves(output, lambda leaf: files.get(leaf, leaf) if isinstance(leaf, str) else leaf)
         if not self._has_passed_on_a_short_secret:
             return output
         return self._marks.marked([output], self._from_everyone.short_secrets)[0]
@@ -173,8 +177,10 @@ class RunMasks:
         inside_words = self._data_in_files.isdisjoint(secrets)
         if (shown := self.reply.text(self._marks.marked([text], secrets, inside_words)[0])) == text:
             return value
-        self._from_everyone.add_exactly(value)  # for a copy, such as a script gives back
-        return self._marks.copy_shown_as(value, base64.b64encode(shown.encode()).decode(), secrets)
+        self._from_everyone.add_exactly(value)  # for a copy inside a longer text
+        marked = self._marks.copy_shown_as(value, base64.b64encode(shown.encode()).decode(), secrets)
+        self._marked_files[value] = marked
+        return marked
 
     def follow_error(self, step: "StepPlan", message: str) -> str:
         """An OnException can make an error's message part of a successful reply."""
