@@ -257,5 +257,6 @@ def _outcome_in(recording: Recording, step_type: StepType) -> Json | Reply:
     if error := recording.error:
         raise StepError(error.code, error.message, error.details)
     if reply := recording.reply:
-        return Reply(content_of(reply), reply.structured_content, reply.is_error)
+        # It is what the client got, so even as an error it keeps all of its content.
+        return Reply(content_of(reply), reply.structured_content, reply.is_error, is_passed_on=True)
     return stand_in_output(recording.output, recording.decimals, step_type.type)

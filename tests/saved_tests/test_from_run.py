@@ -237,6 +237,14 @@ def test_another_packages_container_is_recorded_whole_and_never_run(server, monk
     assert len(server.requests) == 2
 
 
+def test_an_error_that_a_recorded_container_passed_on_keeps_its_image(server, monkeypatch):
+    monkeypatch.setitem(step_types(), "announcing", Announcing())
+    content = [{"type": "text", "text": "No."}, {"type": "image", "data": "AA==", "mimeType": "image/png"}]
+    failing = step("respond", passOn={"content": content}, isError=True)
+    tested = with_test(server, pipeline(tool("t", container("announcing", "box", inner=[failing]))))
+    assert only_test(tested)["expect"] == {"isError": True, "content": content}
+
+
 def test_masking_a_new_secret_keeps_tests_passing_and_their_names_apart(server):
     token = "token-in-a-variable"
     document = with_test(server, pipeline(tool("t", get("/echo", headers={"key": token}))))
