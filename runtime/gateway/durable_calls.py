@@ -242,7 +242,8 @@ class DurableRequest(CallRequest):
     async def _take_answer_sent_ahead(self, run: RunView) -> RunView | None:
         """Of a first request. With no `requestState`, it counts only for a form that is the same in every call."""
         responses = self._params.get("inputResponses") or {}
-        for ask in asks_of(run):
+        # A run that the call has joined may be on an earlier release, whose form was another.
+        for ask in () if run.is_joined else asks_of(run):
             if ask.key in responses and ask.key == fixed_opening_form(self._operation):
                 with suppress(ValueError, Refused, Unavailable):
                     await self._runs.store.answer(run.id, self._runs.owner, ask.id, answer_in(responses[ask.key], ask))

@@ -41,14 +41,14 @@ def answer_in(response: Json, ask: OpenQuestion) -> Answer:
 
 
 def fixed_opening_form(operation: Operation) -> str | None:
-    """The name of the flow's first step, if that is an Ask with fields and no placeholder.
+    """The name of the flow's first step, if that is an Ask with a required field and no placeholder.
 
     A client can know such a question before it is put. Any other may say something new, or is a confirmation.
     """
     first = next((step for step in operation.block.flows.get(ON_PROCESS, ()) if not step.disabled), None)
     if first is None or first.type.type != "ask" or "{{" in compact_json(first.written):
         return None
-    return first.name if (first.written.get("schema") or {}).get("properties") else None
+    return first.name if (first.written.get("schema") or {}).get("required") else None
 
 
 def request_id_for(run: RunView, ask: OpenQuestion) -> str:

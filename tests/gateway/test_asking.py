@@ -24,6 +24,7 @@ DOCUMENT = pipeline(
     tool("t", AMOUNT, PAID, transform("{{ steps.amount.n }} x{{ steps.paid.value }}"), inputSchema=ORDER),
     tool("other", AMOUNT, inputSchema=ORDER),
     tool("many", ask("first"), EACH),
+    tool("optional", ask("first", schema=schema(reason="string"))),
     tool("late", transform(1), AMOUNT),
     tool("varying", AMOUNT | {"with": AMOUNT["with"] | {"message": "For {{ args.order }}?"}}, inputSchema=ORDER),
     tool("brief", ask(expiresInSeconds=1)),
@@ -112,8 +113,9 @@ def test_an_answer_with_no_state_counts_only_for_a_form_that_opens_every_call(cl
         sent_ahead("late", amount=accept(n=3)),
         sent_ahead("varying", amount=accept(n=3)),
         sent_ahead("many", first=accept()),
+        sent_ahead("optional", first=accept()),
     ]
-    assert [list(each["inputRequests"]) for each in asked_again] == [["amount"]] * 3 + [["first"]]
+    assert [list(each["inputRequests"]) for each in asked_again] == [["amount"]] * 3 + [["first"]] * 2
 
 
 def test_an_answer_counts_once_and_its_repeat_leads_to_the_result(client):
