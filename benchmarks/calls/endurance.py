@@ -28,11 +28,11 @@ def idle_memory_and_restart():
     """Builder and gateways in one process. The clock runs from SIGTERM to the new process's first answer."""
     fetches = [tool(f"fetch_{number}", step("http", url="https://api.example.com/items")) for number in range(4)]
     with prepared([adder(f"adder-{number}", ADD, *fetches) for number in range(10)]) as (toolrail, headers):
-        toolrail.admin_client(toolrail.builder).close()
+        api = toolrail.admin_client(toolrail.builder)
         toolrail.environment |= {"TOOLRAIL_STOP_DELAY_SECONDS": "", "TOOLRAIL_STOP_GRACE_SECONDS": ""}
         url, seconds = f"{toolrail.external}/mcp/adder-9", []
         request = call_bytes(url, "add", {"a": 1, "b": 2}, headers=headers)
-        with toolrail.serving():
+        with api, toolrail.serving():
             for _ in range(_RESTARTS):
                 began = time.perf_counter()
                 stop(toolrail.process)
@@ -43,10 +43,14 @@ def idle_memory_and_restart():
                 person.get("/pipelines/adder-0").raise_for_status()
             time.sleep(10)
             megabytes = psutil.Process(toolrail.process.pid).memory_info().rss / 2**20
+            api.get("pipelines").raise_for_status()
+            time.sleep(2)
+            with_api = psutil.Process(toolrail.process.pid).memory_info().rss / 2**20
     median = statistics.median(seconds)
     print(
         f"\nTen pipelines: {megabytes:.0f} MB idle; a restart takes {median:.1f} s (the slowest {max(seconds):.1f} s)"
     )
+    print(f"Once the API has been used: {with_api:.0f} MB")
     if megabytes > 200:
         yield f"Idle memory is {megabytes:.0f} MB"
     if median > 4:
