@@ -76,9 +76,6 @@ class Catalog(ABC):
     @abstractmethod
     def note_use(self, key: KnownKey) -> None: ...
 
-    async def environment_of(self, project_id: int) -> RunEnvironment:
-        return (await self.ready()).environment_of(project_id)
-
     def portal_releases(self, gateway: str) -> dict[str, LiveRelease]:
         """Those on that gateway that need the pages under /auth/, by slug."""
         releases = self.snapshot.releases if self.snapshot else {}

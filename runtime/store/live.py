@@ -5,10 +5,12 @@ import logging
 import threading
 import time
 from datetime import UTC, datetime
+from queue import SimpleQueue
 
 from django.db import Error, connection
 
 from runtime.access.keys import KnownKey
+from runtime.engine.run_environment import RunEnvironment
 from runtime.gateway.catalog import Catalog, Snapshot
 from runtime.gateway.refusals import Refusal
 from runtime.outbound.outside import Outside
@@ -21,7 +23,7 @@ from runtime.telemetry import metrics
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.25
-_FIRST_LOAD_SECONDS = 10
+_LOAD_SECONDS = 10
 _WRITE_SECONDS = 2
 # It runs four times a second for ever, and having the ORM compile it would cost more than running it.
 _MARKERS = f"SELECT id, value FROM {ChangeMarker._meta.db_table}"
@@ -37,6 +39,7 @@ class LiveCatalog(Catalog):
         self._markers: dict[int, object] = {}
         self._loaded = threading.Event()
         self._wake = threading.Event()
+        self._awaiting_poll: SimpleQueue[threading.Event] = SimpleQueue()
         self._refreshing = threading.Lock()
         self._listener: asyncio.Task[None] | None = None
 
@@ -52,10 +55,19 @@ class LiveCatalog(Catalog):
     async def ready(self) -> Snapshot:
         if self.snapshot is None:
             self.start()
-            await asyncio.to_thread(self._loaded.wait, _FIRST_LOAD_SECONDS)
+            await asyncio.to_thread(self._loaded.wait, _LOAD_SECONDS)
         if self.snapshot is None:
             raise Refusal(503, "Toolrail has not loaded its releases yet.", {"Retry-After": "5"})
         return self.snapshot
+
+    async def environment_of(self, project_id: int) -> RunEnvironment:
+        """For the builder's own calls, which must see what any process has stored up to this moment."""
+        self.start()
+        # The poll's thread reads, because the caller's may be inside a transaction that is not yet committed.
+        self._awaiting_poll.put(polled := threading.Event())
+        self._wake.set()
+        await asyncio.to_thread(polled.wait, _LOAD_SECONDS)
+        return (await self.ready()).environment_of(project_id)
 
     def note_use(self, key: KnownKey) -> None:
         self._key_uses[key.id] = time.time()
@@ -82,6 +94,7 @@ class LiveCatalog(Catalog):
         failing = False
         while True:
             self._wake.clear()
+            waiting = [self._awaiting_poll.get() for _ in range(self._awaiting_poll.qsize())]
             try:
                 self.refresh()
                 if failing:
@@ -92,6 +105,8 @@ class LiveCatalog(Catalog):
                     logger.error("Cannot read the database, so serving what is already loaded: %s", error)
                 failing = True
                 connection.close()
+            for polled in waiting:
+                polled.set()
             metrics.reachable.labels("database").set(not failing)
             self._wake.wait(POLL_SECONDS)
 

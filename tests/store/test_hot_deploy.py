@@ -1,5 +1,8 @@
+import sqlite3
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -104,3 +107,19 @@ def test_a_deploy_reaches_a_separate_runtime_process(request, tmp_path, postgres
         wait_until(lambda: call_tool(f"{runtime.external}/mcp/far", "echo").status_code == 200)
     assert ("were not notified" in builder.log) == (redis == "down")
     assert "Traceback" not in builder.log + runtime.log
+
+
+def test_a_test_of_a_draft_sees_at_once_what_another_process_has_changed(tmp_path):
+    shared = {"TOOLRAIL_SECRET_KEY": "k" * 50}
+    builder, document = Installation(tmp_path, **shared), pipeline(tool("t", transform("{{ vars.rate }}")))
+    with builder.serving_with_admin("--role", "builder"), closing(sqlite3.connect(tmp_path / "data" / "toolrail.sqlite3")) as database:
+        builder.put(document).raise_for_status()
+        builder.api.put("variables/rate", json={"value": "0"}).raise_for_status()
+        # An import loads the catalog too, which must not keep the process from following changes.
+        assert builder.api.post("mcp/tools", json={"connection": "none"}).status_code == 422
+        for rate in "12345":
+            with database:  # Directly, since a command takes about as long to end as the next poll takes to come.
+                database.execute("UPDATE store_variable SET value = ?", [rate])
+                database.execute("UPDATE store_changemarker SET value = ?", [uuid.uuid4().hex])
+            tested = builder.api.post(f"pipelines/{document['slug']}/test", json={"tool": "t"}).json()
+            assert tested["reply"]["content"][0]["text"] == rate
