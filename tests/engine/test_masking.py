@@ -133,6 +133,8 @@ def test_a_short_secret_is_masked_where_an_expression_put_it_and_nowhere_else(af
         [transform("{{ secrets }}")],
         [transform(["{{ args.?absent }}", {"a": "{{ secrets.C }}"}])],
         [transform("{{ secrets.C }}"), step("script", code="[message]")],
+        [transform({"a": "pin{{ secrets.C }}"}), step("script", code="message")],
+        [transform("x{{ secrets.C }}y"), step("script", code="f'It is {message}z.'")],
         [transform("{{ secrets.C }}"), transform("{{ workflow.step(0).value + '' }}")],
         [step("throw", message="No access with {{ secrets.C }}.")],
         [step("assert", that="false", message="No access with {{ secrets.C }}.")],
@@ -150,6 +152,11 @@ def test_a_short_secret_that_the_flow_hands_on_reaches_nobody(steps):
     reply, detail = result_of(*steps, secrets={"C": "739184"})
     assert "***" in text_of(reply)
     assert "739184" not in text_of(reply) + detail
+
+
+def test_a_script_leaves_data_alone_that_only_contains_a_short_secret():
+    steps = transform("x{{ secrets.C }}"), step("script", code="[message, 'INV2024', 120245]")
+    assert json.loads(text_of(result_of(*steps, secrets={"C": "2024"})[0])) == ["x***", "INV2024", 120245]
 
 
 def test_parse_leaves_data_alone_that_only_looks_like_a_short_secret():

@@ -74,6 +74,21 @@ def test_no_way_of_reading_a_file_gives_the_client_a_secret(format, secret):
         assert received(as_bytes, SEND).content[0]["resource"]["blob"] == received().structured["data"]
 
 
+@pytest.mark.parametrize("secret", ["4711", "p&s'\"<1", "a long & private key"])
+@pytest.mark.parametrize("written", ["{}", "x{}y"])
+def test_a_script_that_decodes_or_rewrites_an_xml_file_reveals_no_secret(written, secret):
+    file = step("serialize", format="xml", data={"note": written.format("{{ secrets.KEY }}")})
+
+    def received(code):
+        script = step("script", code=f"import base64\ndata = base64.b64decode(message['data'])\n{code}")
+        return call(pipeline(tool("t", file, script)), secrets={"KEY": secret})[0].content[0]["text"]
+
+    masked = f"<note>{written.format('***')}</note>"
+    assert received("data.decode()").endswith(masked)
+    rewritten = received("base64.b64encode(data + b'<!-- seen -->').decode()")
+    assert base64.b64decode(rewritten).decode().endswith(f"{masked}<!-- seen -->")
+
+
 def test_an_xml_file_keeps_its_secret_for_a_service_and_data_that_looks_like_it_for_the_client():
     rows = [{"pin": "{{ secrets.PIN }}", "order": "{{ args.order }}"}]
     with web_server() as server, Engine(secrets={"PIN": "4711"}) as engine:

@@ -4,6 +4,7 @@
 secret is a new object, and is known by its identity.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterator
 
 from runtime.document.jsontext import Json, as_text
@@ -17,6 +18,8 @@ class Marks:
         self._marks = hidden.marks
         self._masker = Masker(of_run=[hidden])
         self._secrets_in: dict[int, list[str]] = {}  # by the id of a marked value
+        # By secret: it with the letter or digit on either side, wherever an expression has put it inside a word.
+        self._inside_words: dict[str, set[str]] = {}
 
     def marked(self, value: Json, secrets: Collection[str], inside_words: bool = False) -> Json:
         """The value, with a marked copy in place of each text or number in it that holds one of the secrets."""
@@ -30,12 +33,21 @@ class Marks:
                 # Inside a word only in a lone text, such as x{{ secrets.PIN }}. Among rows, that is more likely data.
                 is_lone = leaf is value and isinstance(leaf, str)
                 inside_word = inside_words or (is_lone and without_word(text, secret) == text)
-                masked = masked.replace(secret, MASK) if inside_word else without_word(masked, secret)
+                masked = self._without(secret, masked, inside_word)
             if masked == text:
                 return leaf
             return self.copy_shown_as(leaf, masked, held)
 
         return _with_leaves(value, mark)
+
+    def _without(self, secret: str, text: str, inside_word: bool) -> str:
+        known = self._inside_words.setdefault(secret, set())
+        if inside_word:
+            known.update(set(re.findall(rf"[^\W_]?{re.escape(secret)}[^\W_]?", text)) - {secret})
+            return text.replace(secret, MASK)
+        for part in known:
+            text = text.replace(part, part.replace(secret, MASK))
+        return without_word(text, secret)
 
     def copy_shown_as(self, leaf: Json, masked: str, secrets: Collection[str]) -> Json:
         copy = _new_copy(leaf)

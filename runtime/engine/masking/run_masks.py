@@ -46,7 +46,7 @@ class RunMasks:
         self._minted: set[str] = set()
         self._has_passed_on_a_short_secret = False
         self._data_in_files: set[str] = set()  # short secrets that a file holds both as such and as ordinary data
-        self._marked_files: dict[str, str] = {}  # by their base64, in which a script's copy shows no secret
+        self._has_put_a_secret_in_a_file = False
         self._marked_errors: dict[str, str] = {}  # by their text, since a replay gives each container a copy
 
     @property
@@ -136,11 +136,11 @@ class RunMasks:
 
     def follow_script(self, output: Json) -> Json:
         """A script works on copies, so what it made of a marked value can be told only by its text."""
-        if files := self._marked_files:
-            output = with_leaves(output, lambda leaf: files.get(leaf, leaf) if isinstance(leaf, str) else leaf)
-        if not self._has_passed_on_a_short_secret:
-            return output
-        return self._marks.marked([output], self._from_everyone.short_secrets)[0]
+        secrets = self._from_everyone.short_secrets if self._has_passed_on_a_short_secret else ()
+        forms = {form for each in secrets for form in escaped_forms(each)}
+        if self._has_put_a_secret_in_a_file:
+            output = with_leaves(output, lambda leaf: self._with_base64_marked(leaf, forms))
+        return self._marks.marked([output], forms)[0] if forms else output
 
     def short_secrets_in(self, settings: Json) -> set[str]:
         """Those that an expression put there, in each of their forms."""
@@ -178,9 +178,8 @@ class RunMasks:
         if (shown := self.reply.text(self._marks.marked([text], secrets, inside_words)[0])) == text:
             return value
         self._from_everyone.add_exactly(value)  # for a copy inside a longer text
-        marked = self._marks.copy_shown_as(value, base64.b64encode(shown.encode()).decode(), secrets)
-        self._marked_files[value] = marked
-        return marked
+        self._has_put_a_secret_in_a_file = True
+        return self._marks.copy_shown_as(value, base64.b64encode(shown.encode()).decode(), secrets)
 
     def follow_error(self, step: "StepPlan", message: str) -> str:
         """An OnException can make an error's message part of a successful reply."""
