@@ -11,7 +11,14 @@ from builder.importers.common.merging import Difference, definition_changes, mer
 from builder.importers.common.names import fitted_names, safe_name
 from builder.importers.common.review import conflict_of
 from builder.importers.mcp.server import Listed, Server
-from builder.importers.mcp.tools import DEFINITION, RemoteTool, flows_for, remote_behind, usable_tools
+from builder.importers.mcp.tools import (
+    DEFINITION,
+    RemoteTool,
+    flows_for,
+    remote_behind,
+    stands_for_remote,
+    usable_tools,
+)
 from runtime.document import limits
 from runtime.document.jsontext import JsonObject, compact_json
 from runtime.document.problems import shorten
@@ -20,6 +27,10 @@ from runtime.document.problems import shorten
 State = Literal["changed", "gone", "new", "available", "unchanged"]
 STATES: tuple[State, ...] = ("changed", "gone", "new", "available", "unchanged")
 _NO_RECORD = "There is no record of its import, so a difference may be an edit of yours, which updating would replace."
+_NOT_WRITTEN_OUT = (
+    "Skipped your tool {}, whose steps do not write out its server and its remote name. "
+    "To have it checked, keep the address in a connection."
+)
 _OWN_RESULT = "Your flow changes the result, so the tool's output schema stays as it is."
 
 
@@ -71,6 +82,7 @@ class Comparison:
     skipped: list[str]
     listed: list[str]
     bases: dict[str, JsonObject]  # to merge each imported tool from, by name
+    unchecked: list[str]  # the draft's tools that may have changed unseen; `skipped` says why
 
     @property
     def is_update(self) -> bool:
@@ -120,13 +132,21 @@ def compare(server: Server, listed: Listed, draft: Draft) -> Comparison:
     ]
     has_schemas = draft.past.output_schemas if draft.past else any("outputSchema" in tool for tool, _ in own)
     entries, bases = [], {}
+    unchecked = [
+        tool["name"]
+        for tool in draft.document.get("tools", [])
+        if stands_for_remote(tool, tool["name"] in draft.bases) and not remote_behind(tool, is_recorded=True)
+    ]
+    skipped += map(_NOT_WRITTEN_OUT.format, unchecked)
     for tool, remote_name in own:
         name = tool["name"]
         as_it_is = {key: tool[key] for key in DEFINITION if key in tool} | {"flows": flows_for(server, remote_name)}
         bases[name] = base = draft.bases.get(name, as_it_is)
         if remote := remotes.get(remote_name):
             entries.append(_compared(tool, base, remote, has_schemas, is_recorded=name in draft.bases))
-        elif remote_name not in names:  # a tool that is only skipped is not gone
+        elif remote_name in names:  # a tool that is only skipped is not gone
+            unchecked.append(name)
+        else:
             entries.append(Entry("gone", name, remote_name))
     imported, known = {remote_name for _, remote_name in own}, set(draft.past.listed) if draft.past else names
     # Those whose names need no change go first, so that an adapted name never takes the place of a real one.
@@ -140,7 +160,7 @@ def compare(server: Server, listed: Listed, draft: Draft) -> Comparison:
             Entry("available" if remote.name in known else "new", name, remote.name, remote, made, notes=notes)
         )
     entries.sort(key=lambda each: STATES.index(each.state))
-    return Comparison(server, listed.name, draft, entries, skipped, sorted(names), bases)
+    return Comparison(server, listed.name, draft, entries, skipped, sorted(names), bases, unchecked)
 
 
 def _compared(tool: JsonObject, base: JsonObject, remote: RemoteTool, has_schemas: bool, is_recorded: bool) -> Entry:

@@ -76,14 +76,21 @@ def flows_for(server: Server, remote_name: str) -> JsonObject:
     }
 
 
-def remote_behind(tool: JsonObject, is_recorded: bool) -> tuple[Server, str] | None:
-    """The server and the name of the tool that this one stands for. One that merely calls a server stands for none."""
+def stands_for_remote(tool: JsonObject, is_recorded: bool) -> bool:
+    """Not true of one that merely calls a server."""
     steps = list(steps_within(tool.get("flows", {}).get(ON_PROCESS, [])))
-    if not is_recorded and not any(step["type"] == "respond" and "passOn" in step.get("with", {}) for step in steps):
+    passes_on = any(step["type"] == "respond" and "passOn" in step.get("with", {}) for step in steps)
+    return (is_recorded or passes_on) and any(step["type"] == "callMcpTool" for step in steps)
+
+
+def remote_behind(tool: JsonObject, is_recorded: bool) -> tuple[Server, str] | None:
+    """The server and the name of the tool that this one stands for, if its steps write them out."""
+    if not stands_for_remote(tool, is_recorded):
         return None
+    steps = list(steps_within(tool["flows"][ON_PROCESS]))
     servers = {step.get("name"): step.get("with", {}) for step in steps if step["type"] == "connectMcpServer"}
     calls = [step for step in reversed(steps) if step["type"] == "callMcpTool"]
-    settings = min(calls, key=lambda step: step.get("name") != "request").get("with", {}) if calls else {}
+    settings = min(calls, key=lambda step: step.get("name") != "request").get("with", {})
     if not isinstance(step_name := settings.get("server"), str) or step_name not in servers:
         return None
     written = servers[step_name].get("connection"), servers[step_name].get("url"), settings.get("tool")

@@ -96,7 +96,10 @@ class Command(ProjectCommand):
         if given["url"] or given["connection"]:
             raise ImportRefused("--check asks the servers that the pipeline names. Leave out the URL and --connection.")
         if pipeline is None or not (servers := mcp_drafts.servers_of(pipeline)):
-            raise ImportRefused(f"There is no pipeline {given['check']} with tools from an MCP server.")
+            raise ImportRefused(
+                f"There is no pipeline {given['check']} with tools that name an MCP server "
+                "by a connection or a written-out URL."
+            )
         comparisons = [self._compared(self._remotes.of(server), pipeline) for server in servers]
         found = [each for one in comparisons for each in one.entries if each.state in ("changed", "gone", "new")]
         for entry in found:
@@ -105,6 +108,8 @@ class Command(ProjectCommand):
                 _print_row("", change.place, change.before or "", change.after or "")
         if found:
             raise CommandError("To take these, use Check for changes in the editor.", returncode=3)
+        if unchecked := sorted({name for each in comparisons for name in each.unchecked}):
+            raise ImportRefused(f"Could not check {', '.join(unchecked)}. Nothing has changed in the other tools.")
         _report("Nothing has changed.")
 
 
