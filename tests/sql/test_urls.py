@@ -1,6 +1,9 @@
 """Database URLs as providers and libraries print them, TLS, and what each failure to connect says."""
 
+import asyncio
+import gc
 import os
+import signal
 import socket
 import sqlite3
 import threading
@@ -205,3 +208,15 @@ def test_no_login_is_sent_to_a_mysql_server_that_lacks_the_tls_asked_for(engine,
         thread.join()
     assert received == [b""]
     assert "does not offer TLS" in error.message
+
+
+def test_an_encrypted_connection_is_closed_even_if_mysql_is_slow_to_say_goodbye(mariadb, fill, recwarn):
+    with Engine() as engine:
+        assert value_from(engine, fill("mysql://LOGIN@MY?ssl-mode=REQUIRED"), IS_ENCRYPTED["mariadb"])
+        engine.wait_for(asyncio.sleep(0.1))  # for the reset, which would otherwise wait for the server too
+        mariadb.process.send_signal(signal.SIGSTOP)
+        (thaw := threading.Timer(0.2, mariadb.process.send_signal, [signal.SIGCONT])).start()
+    thaw.join()
+    del engine
+    gc.collect()
+    assert [str(each.message) for each in recwarn] == []

@@ -122,8 +122,8 @@ def running_pgbouncer(postgres):
 
 
 class MariaDb:
-    def __init__(self, port):
-        self._port = port
+    def __init__(self, port, process):
+        self._port, self.process = port, process
 
     def execute(self, statement):
         with (
@@ -155,7 +155,7 @@ def running_mariadb():
         process = subprocess.Popen([program, *options, *listen], **quietly)
         try:
             wait_until(lambda: is_listening(port))
-            server = MariaDb(port)
+            server = MariaDb(port, process)
             server.execute(f"GRANT ALL ON *.* TO guarded@localhost IDENTIFIED BY '{PASSWORD}'")
             yield server
         finally:

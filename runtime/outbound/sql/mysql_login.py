@@ -31,6 +31,13 @@ class _Driver(aiomysql.Connection):  # type: ignore[misc]
             self.client_flag &= ~CLIENT.SSL
         await super()._request_authentication()
 
+    async def ensure_closed(self) -> None:
+        # The driver only begins to close. With TLS, the socket stays open until the server has answered.
+        writer = self._writer
+        await super().ensure_closed()
+        if writer:
+            await writer.wait_closed()
+
 
 async def connect(url: DatabaseUrl) -> tuple[Any, DatabaseUrl]:
     """Also returns the URL with only the host that answered."""
