@@ -17,6 +17,7 @@ class SlowestFiles:
         terminalreporter.section(f"slowest files, of {self._seconds.total():.0f}s on all workers")
         for file, seconds in self._seconds.most_common(self._count or None):
             terminalreporter.line(f"{seconds:6.1f}s {file}")
-        before, now = self._processors_before, psutil.cpu_times()
-        idle = now.idle - before.idle
-        terminalreporter.line(f"The machine's processors: {sum(now) - sum(before) - idle:.0f}s busy, {idle:.0f}s idle.")
+        # iowait is time lost to the disk, and steal is time lost to other machines on the same host.
+        before, now = self._processors_before._asdict(), psutil.cpu_times()._asdict()
+        spent = (f"{seconds:.0f}s {state}" for state in now if (seconds := now[state] - before[state]) >= 1)
+        terminalreporter.line(f"The machine's processors: {', '.join(spent)}.")
