@@ -17,6 +17,7 @@ from tests.support.portal import portal_visitor, post_form
 from tests.support.processes import is_listening, wait_until
 from tests.support.topology import metric, running_topology
 from tests.support.waiting_calls import DECLINE, Rounds, accept, text_in
+from tests.support.web import admin_visitor
 
 AFTER_A_CRASH = dict.fromkeys(POINTS, PAID) | dict.fromkeys(["notify", "pay", "commit"], UNKNOWN)
 BEFORE_COMMIT, AT_COMMIT = 0, 1
@@ -303,6 +304,8 @@ def test_a_new_secret_key_holds_runs_up_and_says_so_until_the_restart(topology, 
         assert (decided.status_code, "TOOLRAIL_SECRET_KEY" in decided.text) == (503, True)
         page = manager.get(f"/auth/approvals/{approval}")
         assert (page.status_code, "needs a restart" in page.text) == (503, True)
+        with admin_visitor(topology.builder) as admin:
+            assert "It cannot go on yet" in admin.get(f"/runs/{orders[POINTS.index('approval')].run_id}").text
         for member in members:
             member.environment["TOOLRAIL_SECRET_KEY"] = new_key
             member.process.terminate()

@@ -110,9 +110,9 @@ def test_a_deploy_reaches_a_separate_runtime_process(request, tmp_path, postgres
 
 
 def test_a_test_of_a_draft_sees_at_once_what_another_process_has_changed(tmp_path):
-    shared = {"TOOLRAIL_SECRET_KEY": "k" * 50}
-    builder, document = Installation(tmp_path, **shared), pipeline(tool("t", transform("{{ vars.rate }}")))
-    with builder.serving_with_admin("--role", "builder"), closing(sqlite3.connect(tmp_path / "data" / "toolrail.sqlite3")) as database:
+    builder, file = Installation(tmp_path, TOOLRAIL_SECRET_KEY="k" * 50), tmp_path / "data" / "toolrail.sqlite3"
+    document = pipeline(tool("t", transform("{{ vars.rate }}")))
+    with builder.serving_with_admin("--role", "builder"), closing(sqlite3.connect(file)) as database:
         builder.put(document).raise_for_status()
         builder.api.put("variables/rate", json={"value": "0"}).raise_for_status()
         # An import loads the catalog too, which must not keep the process from following changes.
