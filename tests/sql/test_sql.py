@@ -12,7 +12,7 @@ from runtime.outbound.sql.queries import Query
 from tests.support.documents import container, pipeline, step, tool, transform
 from tests.support.engine import Engine, step_problems, text_of
 from tests.support.processes import free_port, wait_until
-from tests.support.sql import ENDLESS, RUNNING, only, sql, transaction
+from tests.support.sql import ENDLESS, RUNNING, only, sql, transaction, write
 
 UUID = "0b9f6c0e-7a0d-4c55-9d6b-2f1c8a3e5d47"
 MANY_ROWS = {
@@ -56,6 +56,24 @@ def test_postgresqls_own_types(db):
     assert list(row.values()) == ["infinity", "P1MT2H", "NaN", "AAE=", "0.000000001", "x!", "x", [2], ":no"]
     [zoned] = db.rows("SELECT set_config('TimeZone', 'Etc/GMT-2', true), '2026-02-03 04:05:06.5Z'::timestamptz AS at")
     assert zoned["at"] == "2026-02-03T06:05:06.5+02:00"
+
+
+@only("postgresql")
+@pytest.mark.parametrize("moment", ["2026-01-02T03:04:05Z", "2026-01-02 08:04:05.000+05:00"])
+def test_a_time_with_an_offset_is_the_same_instant_in_a_column_without_a_zone(db, moment):
+    insert = write("INSERT INTO orders (id, note, at) VALUES (9, :text, :t)", {"text": moment, "t": moment})
+    query = "SELECT note, at FROM orders WHERE at = :t AND at IN (:list) AND at = ANY(:list) AND at::timestamptz = :z"
+    found = sql(query, {"t": "2026-01-01T23:04:05-04:00", "list": [moment, None], "z": moment})
+    rows = db.output(sql("SET TimeZone = 'Etc/GMT+3'"), insert, found)["rows"]
+    assert rows == [{"note": moment, "at": "2026-01-02T00:04:05"}]
+
+
+@only("mysql")
+def test_a_column_of_one_bit_is_a_boolean(db):
+    db.write("CREATE TABLE flags (a BIT(1), b BIT(1), c BIT(1), d BIT(8))")
+    db.write("INSERT INTO flags VALUES (:a, :b, NULL, 1)", a=True, b=False)
+    assert db.rows("SELECT * FROM flags") == [{"a": 1, "b": 0, "c": None, "d": "AQ=="}]
+    assert db.rows("SELECT max(a) AS a, coalesce(c, b) AS b FROM flags") == [{"a": 1, "b": 0}]
 
 
 @only("mysql")

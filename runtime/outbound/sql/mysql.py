@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import aiomysql
+from pymysql.constants import FIELD_TYPE
 
 from runtime.outbound.sql.connection import Connection, Isolation, NotRolledBack
 from runtime.outbound.sql.effects import Effects
@@ -205,8 +206,9 @@ class MySql(Connection):
                     rows.affected = cursor.rowcount
                 else:
                     rows.name_columns([column[0] for column in cursor.description])
+                    bits = {at for at, column in enumerate(cursor.description) if _is_one_bit(column)}
                     while (row := await cursor.fetchone()) is not None:
-                        rows.add(row)
+                        rows.add(_with_bits_as_numbers(row, bits) if bits else row)
                         if cursor.rownumber % _ROWS_PER_YIELD == 0:
                             await asyncio.sleep(0)  # The driver never yields while its buffer has data.
                 if rows.truncated and re.search(r"(?i)\bRETURNING\b", text):
@@ -218,6 +220,16 @@ class MySql(Connection):
             raise
         self._is_busy = False
         return rows, [message for _, code, message in warnings if code in WRONG_VALUE]
+
+
+def _is_one_bit(column: Sequence[object]) -> bool:
+    """BIT(1) is the boolean of Hibernate and of others. As base64, its false would be a text that is not empty."""
+    return column[1] == FIELD_TYPE.BIT and column[3] == 1
+
+
+def _with_bits_as_numbers(row: Sequence[Any], bits: set[int]) -> list[object]:
+    # A column sends the byte 0 or 1, and a function of it such as MAX sends the digit.
+    return [cell[-1] & 1 if at in bits and cell else cell for at, cell in enumerate(row)]
 
 
 def _select_limit(query: Query) -> str:

@@ -11,12 +11,11 @@ from decimal import Decimal
 
 from runtime.document.jsontext import Json, as_text
 from runtime.document.numbers import DecimalText, as_decimal, length_in_full
-from runtime.outbound.sql.queries import Occurrence, Query, StatementRefused
+from runtime.outbound.sql.queries import Occurrence, Query, StatementRefused, is_zoned_time
 from runtime.outbound.sql.statements import Parameter
 
 WRONG_VALUE = (1292, 1525)  # the codes of the errors and warnings that quote such a value
 _WRONG_VALUE_MESSAGE = re.compile(r"ncorrect (\w+) value: '(.*?)'(?: for (?:column|function) .*)?$", re.DOTALL)
-_ZONED_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)", re.IGNORECASE)
 _COUNTS_ROWS = re.compile(r"(?i)\b(LIMIT|OFFSET)\s*(\d+\s*,\s*)?$")
 _BEFORE_EQUAL_VALUE = re.compile(r"(?<![<>!:])=\s*$")
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*", re.IGNORECASE)
@@ -181,7 +180,7 @@ def _is_time(kind: str) -> bool:
 
 
 def _in_utc(value: Json) -> str | None:
-    if not isinstance(value, str) or not _ZONED_TIME.fullmatch(value):
+    if not is_zoned_time(value):
         return None
     try:
         return str(datetime.fromisoformat(value.upper()).astimezone(UTC).replace(tzinfo=None))

@@ -14,6 +14,7 @@ from psycopg.adapt import Transformer
 from psycopg.pq import ExecStatus, TransactionStatus
 
 from runtime.document import limits
+from runtime.document.jsontext import Json
 from runtime.outbound.sql.connection import (
     CONNECT_SECONDS,
     OWN_TABLE,
@@ -25,8 +26,8 @@ from runtime.outbound.sql.connection import (
 from runtime.outbound.sql.effects import Effects
 from runtime.outbound.sql.libpq import command, command_and_then, results
 from runtime.outbound.sql.postgresql_login import connect
-from runtime.outbound.sql.postgresql_values import Bindings, encoded, register_loaders
-from runtime.outbound.sql.queries import ConnectionLost, Query, Rows, StatementRefused
+from runtime.outbound.sql.postgresql_values import WITHOUT_ZONE, Bindings, encoded, register_loaders
+from runtime.outbound.sql.queries import ConnectionLost, Query, Rows, StatementRefused, is_zoned_time
 from runtime.outbound.sql.urls import DatabaseUrl
 
 _FORMATS = (
@@ -163,7 +164,10 @@ class PostgreSql(Connection):
         server, rows, loader, dropped = self._server, Rows(query.max_rows), None, 0
         slow_at, is_cancelled = time.monotonic() + _QUICK_SECONDS, False
         try:
-            values = list(map(encoded, bindings.values, await self._wanted_types(bindings)))
+            values = [
+                encoded(await self._in_session_zone(value) if wanted in WITHOUT_ZONE else value, wanted)
+                for value, wanted in zip(bindings.values, await self._wanted_types(bindings), strict=True)
+            ]
             # The extended query protocol makes the server refuse a second statement.
             server.send_query_params(bindings.text, values, bindings.types)
             server.set_single_row_mode()
@@ -197,14 +201,22 @@ class PostgreSql(Connection):
         return rows
 
     async def _wanted_types(self, bindings: Bindings) -> list[int]:
-        """Only the server knows whether a list is meant as an array or as JSON."""
-        if not any(isinstance(value, list) for value in bindings.values):
+        """Only the server knows whether a list is meant as an array or as JSON, and whether a time keeps its zone."""
+        if not any(isinstance(value, list) or is_zoned_time(value) for value in bindings.values):
             return bindings.types
         self._server.send_prepare(b"", bindings.text, bindings.types)
         [_] = [result async for result in results(self._server)]
         self._server.send_describe_prepared(b"")
         [description] = [result async for result in results(self._server)]
         return [description.param_type(position) for position in range(len(bindings.values))]
+
+    async def _in_session_zone(self, value: Json) -> Json:
+        """Reading a timestamp without a zone, the server would drop the offset and say nothing."""
+        if isinstance(value, list):
+            return [await self._in_session_zone(member) for member in value]
+        if not is_zoned_time(value):  # which has no quote, so it can be written into a statement
+            return value
+        return (await command(self._server, f"SELECT '{value}'::timestamptz::timestamp") or b"").decode()
 
     async def _leave_savepoint(self, query: Query, effects: Effects) -> None:
         if self._server.transaction_status == TransactionStatus.INERROR:  # its surplus rows were cancelled

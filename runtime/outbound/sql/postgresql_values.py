@@ -13,6 +13,7 @@ from runtime.outbound.sql.queries import JsonCell, Query, StatementRefused
 from runtime.outbound.sql.statements import Parameter
 
 _INFERRED, _BOOL, _INT8, _INT4, _TEXT, _JSON, _NUMERIC, _JSONB = 0, 16, 20, 23, 25, 114, 1700, 3802
+WITHOUT_ZONE = (1114, 1115)  # timestamp, and an array of them
 _TYPE_UNKNOWN = ("42P18", "42P08")
 _TYPE_MISMATCH = ("42883", "42804", "42846", "42P08")
 _MOST_TRIES = 64

@@ -126,6 +126,11 @@ class Query:
 
 
 _EMPTY = {"postgresql": "{1}('{{}}')", "mysql": "{0}(SELECT NULL FROM DUAL WHERE FALSE)", "sqlite": "{0}()"}
+_ZONED_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)", re.IGNORECASE)
+
+
+def is_zoned_time(value: Json) -> bool:
+    return isinstance(value, str) and bool(_ZONED_TIME.fullmatch(value))
 
 
 class Rows:
