@@ -148,9 +148,11 @@ def table_of(header: list[Json], rows: list[Row], empty: Json) -> JsonObject:
 
 
 def _with_totals_apart(rows: list[JsonObject]) -> JsonObject:
-    """Left among the rows, they would double every sum. A table that has any ends in one."""
+    """Left among the rows, they would double every sum. A table that has any ends in one, or in notes below it."""
+    end = next((at for at in range(len(rows), 0, -1) if not _is_a_note(rows[at - 1])), 0)
+    rows, notes = rows[:end], rows[end:]
     if not rows or not (_says(rows[-1], _TOTAL) or _says(rows[-1], _SUBTOTAL)):
-        return {"rows": rows}
+        return {"rows": rows + notes}
     kept, subtotals, start = [], [], 0
     for row in rows:
         kept.append(row)
@@ -159,7 +161,13 @@ def _with_totals_apart(rows: list[JsonObject]) -> JsonObject:
                 subtotals.append(kept.pop())
             start = len(kept)
     totals = {"totals": kept.pop()} if _says(kept[-1], _TOTAL) and _ends_in_sums(kept) else {}
-    return {"rows": kept} | ({"subtotals": subtotals} if subtotals else {}) | totals
+    return {"rows": kept + notes} | ({"subtotals": subtotals} if subtotals else {}) | totals
+
+
+def _is_a_note(row: JsonObject) -> bool:
+    """Such as a source or a page number. It stays among the rows, as it may be one that has only its name."""
+    filled = [cell for cell in row.values() if not is_blank(cell)]
+    return len(row) > 1 and len(filled) == 1 and _is_a_name(filled[0])
 
 
 def _says(row: JsonObject, label: re.Pattern[str]) -> bool:

@@ -18,6 +18,7 @@ LOCKED = "The workbook is locked with a password. Save a copy without one."
 _CELL = re.compile(r"([A-Z]{1,3})([0-9]{1,7})")
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?(\w+)"')
 _FORMULA_WITHOUT_VALUE = re.compile(rb"f>(?:</c>|<v ?/>|<v></v>)")
+_FORMULA_WITH_RESULT = re.compile(rb"</f><v>(?!0</v>)")
 _PADDING_FORMAT = re.compile(r"0[0 -]*0")  # as for a postcode or an account number
 
 
@@ -49,12 +50,14 @@ class Package:
         stated = _LAST_CELL.search(content[:4096])
         last_row, last_column = _place_of(stated[1].decode() if stated else "")
         may_be_too_far = (last_row + 1) * (last_column + 1) > limits.TABLE_CELLS
-        if not (content and (paddings or may_be_too_far or _FORMULA_WITHOUT_VALUE.search(content))):
+        has_placeholders = self._has_zeros_for_results(content)
+        if not (content and (paddings or may_be_too_far or has_placeholders or _FORMULA_WITHOUT_VALUE.search(content))):
             return {}
         padded, last_row, last_column = {}, 0, 0
         for cell in _cells_in(content):
             reference, value = cell.get("r", ""), cell.findtext("{*}v")
-            if not value and cell.find("{*}f") is not None and cell.get("t") not in ("str", "inlineStr"):
+            lacks_result = has_placeholders or (not value and cell.get("t") not in ("str", "inlineStr"))
+            if lacks_result and cell.find("{*}f") is not None:
                 raise FormatError(
                     f"The formula in {reference} has never been calculated. Open the workbook in Excel and save it."
                 )
@@ -66,6 +69,12 @@ class Package:
             if pattern and reference and value and value.isdecimal() and cell.get("t", "n") == "n":
                 padded[row, column] = _padded(value, pattern)
         return padded
+
+    def _has_zeros_for_results(self, sheet: bytes) -> bool:
+        """XlsxWriter, which pandas uses, stores 0 for every formula and asks Excel to calculate on opening."""
+        if b"</f><v>0</v>" not in sheet or _FORMULA_WITH_RESULT.search(sheet):
+            return False
+        return any(each.get("fullCalcOnLoad") in ("1", "true") for each in self._elements("xl/workbook.xml", "calcPr"))
 
     def _sheet(self, name: str) -> bytes:
         """Empty for any other kind of workbook than xlsx."""

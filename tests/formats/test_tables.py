@@ -183,6 +183,7 @@ def never_calculated():
         (lambda: workbook(notes_first), "Notes has one column .* Set Sheet"),
         (lambda: workbook(far_cell), "Sheet Sheet1: It reaches to Z900000"),
         (never_calculated, "formula in A2 has never been calculated"),
+        (lambda: workbook_of([["a"], ["=1+1"]]), "formula in A2 has never been calculated"),  # XlsxWriter stores 0
         (lambda: workbook_of([["a"]])[:-200], "damaged or cut short"),
         (lambda: zipped(unzipped(workbook_of([["a"]])) | {"xl/worksheets/sheet1.xml": "<a><b"}), "damaged"),
         (lambda: zipped({"word/document.xml": ""}), "not a workbook"),
@@ -192,6 +193,20 @@ def never_calculated():
 def test_a_bad_workbook_is_refused_with_its_cause(make, cause):
     with pytest.raises(FormatError, match=cause):
         read_workbook(make())
+
+
+def test_a_formula_that_was_calculated_may_be_zero():
+    members = unzipped(workbook_of([["a"], ["=1-1"]]))
+    saved_by_excel = members["xl/workbook.xml"].replace(b' fullCalcOnLoad="1"', b"")
+    assert read_workbook(zipped(members | {"xl/workbook.xml": saved_by_excel}))["rows"] == [{"a": 0}]
+
+    def with_results(book):
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["a", "b"])
+        sheet.write_formula("A2", "=1-1", value=0)
+        sheet.write_formula("B2", "=1+1", value=2)
+
+    assert read_workbook(workbook(with_results))["rows"] == [{"a": 0, "b": 2}]
 
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=1}", "<r></r></si><f>1</f><r></r>"]
@@ -232,6 +247,12 @@ def test_a_workbook_has_numbers_and_dates_but_no_formula():
 def test_what_a_sheet_cannot_hold_is_refused(data, cause):
     with pytest.raises(FormatError, match=cause):
         write_workbook(data)
+
+
+def test_a_total_is_kept_apart_though_notes_follow_it():
+    table = read_csv("area,sum\nN,1\nS,2\nTotal,3\n\nSource: ledger\nTotal is before tax,\n")
+    assert [row["sum"] for row in table["rows"]] == ["1", "2", "", ""]
+    assert table["totals"] == {"area": "Total", "sum": "3"}
 
 
 def test_subtotals_are_kept_apart_so_that_nothing_counts_twice():
