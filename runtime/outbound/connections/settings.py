@@ -229,7 +229,7 @@ class SmtpConnection(_Model):
         None, ge=1, le=65535, title="Port", description="If not set, the usual one: 587, 465 or 25."
     )
     security: Literal["starttls", "tls", "none"] = Field(
-        "starttls", title="Security", description="Unencrypted, the mail and the password can be read."
+        "starttls", title="Security", description="Without TLS, others can read the mail and the password."
     )
     username: _Line = Field("", title="User name")
     password: Annotated[_Exact, Hint.CREDENTIAL] = Field("", title="Password")
