@@ -106,8 +106,9 @@ class StepRun(StepServices):
             if step.type.reaches_outside and not isinstance(output, Reply):
                 run.masks.headers.note(output)
                 await run.compute(partial(_hide_credentials, run, output))
-            elif step.type.copies_values:
-                output = run.masks.follow_script(output)
+            elif step.type.copies_values and run.masks.follows_scripts:
+                sources = [step.written, step.type.values_copied(self)]
+                output = await run.compute(partial(run.masks.follow_script, sources, output), slow=True)
             elif step.type.packs_text:
                 settings = self.record.settings
                 output = await self.compute(partial(run.masks.follow_packing, settings, output), settings)

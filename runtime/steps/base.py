@@ -328,6 +328,10 @@ class StepType(ABC):
         """Whether the step only sends the message to the client, unchanged."""
         return False
 
+    def values_copied(self, context: StepContext) -> JsonObject:
+        """With `copies_values`: those that the user's code gets, by name."""
+        return {}
+
     def warm_up(self, settings: JsonObject) -> None:  # noqa: B027
         """Called on a thread when a release is loaded, for imports that would delay its first call."""
 

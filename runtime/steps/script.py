@@ -32,8 +32,8 @@ class Script(StepType):
     reaches_outside = False
     copies_values = True
 
-    async def run(self, settings: ScriptSettings, context: StepContext) -> Json:
-        script, steps = read_script(settings.code), context.names["steps"]
+    def values_copied(self, context: StepContext) -> JsonObject:
+        script, steps = read_script(context.written["code"]), context.names["steps"]
         inputs = {name: context.names.get(name) for name in script.names_used}
         if "message" in inputs:
             inputs["message"] = context.message
@@ -41,6 +41,10 @@ class Script(StepType):
             # Each value is copied into the sandbox, so a large one that is not read stays out.
             wanted = steps if script.steps_used is None else script.steps_used
             inputs["steps"] = {name: steps[name] for name in wanted if name in steps}
+        return inputs
+
+    async def run(self, settings: ScriptSettings, context: StepContext) -> Json:
+        inputs = self.values_copied(context)
         await context.compute(lambda: None, inputs)
         try:
             return await context.outside.sandbox.run(settings.code, inputs, lambda text: context.log("info", text))

@@ -139,6 +139,15 @@ def test_what_was_masked_stays_masked(engine, api):
     assert run.finish().result.structured == {"echo": "Basic ***", "pin": "***"}
 
 
+def test_a_short_secret_that_a_script_read_stays_masked(engine):
+    each = container("forEach", "each", {"items": "message"}, each=[step("script", code="'pin' + item")])
+    steps = transform(["{{ secrets.PIN }}"]), transaction(each), step("script", "copy", code="[message, 'ok']")
+    run = MemoryRun(engine, *steps, ask(), transform("{{ steps.copy }}"))
+    run.advance()
+    engine.change_secret("PIN", "1234")
+    assert text_of(run.finish().result) == '[["pin***"],"ok"]'
+
+
 def test_a_server_is_connected_again_with_todays_credentials(engine):
     with mcp_server(MODERN) as remote:
         headers = {"Authorization": "'Bearer ' + secrets.KEY"}

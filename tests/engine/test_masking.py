@@ -135,6 +135,11 @@ def test_a_short_secret_is_masked_where_an_expression_put_it_and_nowhere_else(af
         [transform("{{ secrets.C }}"), step("script", code="[message]")],
         [transform({"a": "pin{{ secrets.C }}"}), step("script", code="message")],
         [transform("x{{ secrets.C }}y"), step("script", code="f'It is {message}z.'")],
+        [transform("{{ secrets.C }}"), step("script", code="'pin' + message")],
+        [transform("x{{ secrets.C }}", "a"), transform(1), step("script", code="steps['a'].upper()")],
+        [transform("x{{ secrets.C }}"), step("script", code="print(message)\nraise ValueError(message)")],
+        [transform("{{ secrets.C }} x{{ secrets.C }}")],
+        [transform("{{ ['x' + secrets.C] }}")],
         [transform("{{ secrets.C }}"), transform("{{ workflow.step(0).value + '' }}")],
         [step("throw", message="No access with {{ secrets.C }}.")],
         [step("assert", that="false", message="No access with {{ secrets.C }}.")],
@@ -154,9 +159,34 @@ def test_a_short_secret_that_the_flow_hands_on_reaches_nobody(steps):
     assert "739184" not in text_of(reply) + detail
 
 
-def test_a_script_leaves_data_alone_that_only_contains_a_short_secret():
-    steps = transform("x{{ secrets.C }}"), step("script", code="[message, 'INV2024', 120245]")
-    assert json.loads(text_of(result_of(*steps, secrets={"C": "2024"})[0])) == ["x***", "INV2024", 120245]
+@pytest.mark.parametrize("before", ["x", "REV", "1"])
+def test_a_script_leaves_data_alone_that_only_contains_a_short_secret(before):
+    data = ["INV2024", "REV20245", 120245, "in 2024", base64.b64encode(b"<a>INV2024 in 2024</a>").decode()]
+    steps = (
+        transform(before + "{{ secrets.C }}", "a"),
+        step("serialize", format="xml", data={"a": "{{ secrets.C }}"}),
+        step("script", code="[f'({steps[\"a\"]})', *args['data'], args['data'][1].lower()]"),
+    )
+    reply, _ = result_of(*steps, secrets={"C": "2024"}, arguments={"data": data})
+    assert json.loads(text_of(reply)) == [f"({before}***)", *data, "rev20245"]
+
+
+def test_a_word_that_only_holds_a_short_secret_stays_whole_beside_it():
+    for steps in (
+        [transform("{{ secrets.A }} latest"), step("script", code="message + ''")],
+        [transform("{{ secrets.A }} {{ args.word.lowerAscii() }}")],
+    ):
+        assert text_of(result_of(*steps, secrets=ORDINARY, arguments={"word": "LATEST"})[0]) == "*** latest"
+
+
+def test_a_script_that_reads_no_short_secret_gives_only_data():
+    steps = transform("{{ secrets.C }}"), step("script", code="[2000 + 24, f'In {2000 + 24}']")
+    assert json.loads(text_of(result_of(*steps, secrets={"C": "2024"})[0])) == [2024, "In 2024"]
+
+
+def test_a_short_secret_that_a_script_encodes_is_masked_in_base64():
+    encode = step("script", code="import base64\nbase64.b64encode(f'u:{message}'.encode()).decode()")
+    assert base64.b64decode(text_of(result_of(transform("{{ secrets.C }}"), encode, secrets=ORDINARY)[0])) == b"u:***"
 
 
 def test_parse_leaves_data_alone_that_only_looks_like_a_short_secret():

@@ -25,7 +25,17 @@ _ESCAPE = re.compile(r"(%[0-9A-F]{2}|\\[nrt])$")
 class HiddenTexts:
     """History's thread may read it while a run adds to it, so whatever is looped over is copied first."""
 
-    __slots__ = ("_by_start", "_forms", "_patterns", "_words", "longest", "marks", "sent_under", "short_secrets")
+    __slots__ = (
+        "_around",
+        "_by_start",
+        "_forms",
+        "_patterns",
+        "_words",
+        "longest",
+        "marks",
+        "sent_under",
+        "short_secrets",
+    )
 
     def __init__(self) -> None:
         self.longest = 0
@@ -36,6 +46,7 @@ class HiddenTexts:
         self._by_start: dict[str, dict[int, set[str]]] = {}  # and then by length
         self._words: set[str] = set()  # the forms that count only as a whole word
         self._patterns: dict[str, str] = {}  # a text, and the part of it that no server escapes
+        self._around: dict[str, set[str]] = {}  # by short secret: the longer words that the flow has put it into
 
     def add(self, text: str, whole_word: bool = False) -> None:
         # A header, or the service that gets it, drops the spaces that were pasted around a value.
@@ -58,6 +69,18 @@ class HiddenTexts:
 
     def add_exactly(self, text: str) -> None:
         self._add_forms({text})
+
+    def note_words_around(self, secret: str, text: str) -> None:
+        if words := set(_words_around(secret).findall(text)) - {secret}:
+            self._around.setdefault(secret, set()).update(words)
+
+    def without_short_secret(self, text: str, secret: str) -> str:
+        """Masks it as a word, and in each longer word that is known to be made of it."""
+        if (words := self._around.get(secret)) and secret in text:
+            text = _words_around(secret).sub(
+                lambda found: found[0].replace(secret, MASK) if found[0] in words else found[0], text
+            )
+        return without_word(text, secret)
 
     def has(self, text: str) -> bool:
         return text in self._by_start.get(text[:SHORTEST], {}).get(len(text), ())
@@ -121,6 +144,11 @@ def without_word(text: str, word: str, only_after: Callable[[str], bool] | None 
         return MASK if before and (not before[1] or only_after(before[1])) else word
 
     return re.sub(re.escape(word), replacement, text)
+
+
+def _words_around(part: str) -> re.Pattern[str]:
+    # The lookbehind keeps a long word from being searched again from each of its letters.
+    return re.compile(rf"(?<![^\W_])[^\W_]*?{re.escape(part)}[^\W_]*")
 
 
 def _is_whole_word(text: str, start: int, end: int) -> bool:

@@ -4,8 +4,8 @@
 secret is a new object, and is known by its identity.
 """
 
-import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import chain
 
 from runtime.document.jsontext import Json, as_text
 from runtime.document.numbers import DecimalText, ExactNumber
@@ -15,43 +15,54 @@ from runtime.engine.masking.masker import Masker, unused_key
 
 class Marks:
     def __init__(self, hidden: HiddenTexts) -> None:
-        self._marks = hidden.marks
+        self._hidden, self._marks = hidden, hidden.marks
         self._masker = Masker(of_run=[hidden])
         self._secrets_in: dict[int, list[str]] = {}  # by the id of a marked value
-        # By secret: it with the letter or digit on either side, wherever an expression has put it inside a word.
-        self._inside_words: dict[str, set[str]] = {}
+        # For copies, which have lost the identity.
+        self._secrets_by_text: dict[str, set[str]] = {}
+        self._masked_by_text: dict[str, str] = {}
 
-    def marked(self, value: Json, secrets: Collection[str], inside_words: bool = False) -> Json:
-        """The value, with a marked copy in place of each text or number in it that holds one of the secrets."""
+    def marked(
+        self, value: Json, secrets: Collection[str], inside_words: bool = False, data: Collection[str] = ()
+    ) -> Json:
+        """The value, with a marked copy in place of each text or number in it that holds one of the secrets.
+
+        The texts in `data` are known to hold none, whatever they look like.
+        """
 
         def mark(leaf: Json) -> Json:
             if id(leaf) in self._marks or not (held := [secret for secret in secrets if secret in _text_of(leaf)]):
                 return leaf
-            # Long secrets go first, because one of them may hold a short one.
-            masked = self._masker.text(text := _text_of(leaf))
-            for secret in held:
+            if (text := _text_of(leaf)) in data:
+                return leaf
+            # Longer secrets go first, because one of them may hold a shorter one.
+            masked = self._masker.text(text)
+            for secret in sorted(held, key=len, reverse=True):
                 # Inside a word only in a lone text, such as x{{ secrets.PIN }}. Among rows, that is more likely data.
-                is_lone = leaf is value and isinstance(leaf, str)
-                inside_word = inside_words or (is_lone and without_word(text, secret) == text)
-                masked = self._without(secret, masked, inside_word)
+                if isinstance(leaf, str) and (inside_words or (leaf is value and without_word(text, secret) == text)):
+                    self._hidden.note_words_around(secret, masked)
+                    masked = masked.replace(secret, MASK)
+                else:
+                    masked = self._hidden.without_short_secret(masked, secret)
             if masked == text:
                 return leaf
             return self.copy_shown_as(leaf, masked, held)
 
         return _with_leaves(value, mark)
 
-    def _without(self, secret: str, text: str, inside_word: bool) -> str:
-        known = self._inside_words.setdefault(secret, set())
-        if inside_word:
-            known.update(set(re.findall(rf"[^\W_]?{re.escape(secret)}[^\W_]?", text)) - {secret})
-            return text.replace(secret, MASK)
-        for part in known:
-            text = text.replace(part, part.replace(secret, MASK))
-        return without_word(text, secret)
+    def secrets_copied_in(self, value: Json) -> set[str]:
+        """Those of its texts that equal a marked one count as marked."""
+        return {secret for text in texts_in(value) for secret in self._secrets_by_text.get(text, ())}
+
+    def data_in(self, value: Json) -> Iterator[str]:
+        """Its texts, less the secrets that they are marked for."""
+        return (self._masked_by_text.get(text, text) for text in texts_in(value))
 
     def copy_shown_as(self, leaf: Json, masked: str, secrets: Collection[str]) -> Json:
         copy = _new_copy(leaf)
         self._marks[id(copy)], self._secrets_in[id(copy)] = (copy, masked), list(secrets)
+        self._secrets_by_text.setdefault(text := _text_of(leaf), set()).update(secrets)
+        self._masked_by_text[text] = masked
         return copy
 
     def masked(self, value: Json) -> Json:
@@ -63,6 +74,14 @@ class Marks:
                 yield from self.secrets_in(member)
         else:
             yield from self._secrets_in.get(id(value), ())
+
+
+def texts_in(value: Json) -> Iterator[str]:
+    if isinstance(value, Mapping | list):
+        for member in chain(value, value.values()) if isinstance(value, Mapping) else value:
+            yield from texts_in(member)
+    else:
+        yield _text_of(value)
 
 
 def _new_copy(leaf: Json) -> Json:

@@ -57,8 +57,9 @@ class Masker:
     def message(self, text: str) -> str:
         """For an error or a line of log, which is no data, and may have been shortened in the middle of a secret."""
         text = self.cut_text(text)
-        for secret in _longest_first({secret for each in self._of_run for secret in list(each.short_secrets)}):
-            text = without_word(text, secret)
+        holders = {secret: each for each in self._of_run for secret in list(each.short_secrets)}
+        for secret in _longest_first(set(holders)):
+            text = holders[secret].without_short_secret(text, secret)
         return text
 
     def cut_text(self, text: str) -> str:

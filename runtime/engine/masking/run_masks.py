@@ -21,7 +21,7 @@ from runtime.engine.masking.credentials import (
 )
 from runtime.engine.masking.encodings import escaped_forms
 from runtime.engine.masking.hidden_texts import LONG_SECRET, SHORTEST, HiddenTexts
-from runtime.engine.masking.marks import Marks
+from runtime.engine.masking.marks import Marks, texts_in
 from runtime.engine.masking.masker import Masker
 from runtime.engine.masking.sensitive import Keyed
 from runtime.expressions.templates import require_bounded
@@ -134,17 +134,36 @@ class RunMasks:
         """For what is about to become a reply, and so to lose the identity by which marks are known."""
         return self._marks.masked(value) if self._from_everyone.marks else value
 
-    def follow_script(self, output: Json) -> Json:
-        """A script works on copies, so what it made of a marked value can be told only by its text."""
-        secrets = self._from_everyone.short_secrets if self._has_passed_on_a_short_secret else ()
-        forms = {form for each in secrets for form in escaped_forms(each)}
-        if self._has_put_a_secret_in_a_file:
-            output = with_leaves(output, lambda leaf: self._with_base64_marked(leaf, forms))
-        return self._marks.marked([output], forms)[0] if forms else output
+    @property
+    def follows_scripts(self) -> bool:
+        return self._has_passed_on_a_short_secret or self._has_put_a_secret_in_a_file
+
+    def follow_script(self, sources: Json, output: Json) -> Json:
+        """A script works on copies, so what it made of a marked value can be told only by its text.
+
+        `sources` are its code and the values that it was given.
+        """
+        held, data = self._marks.secrets_copied_in(sources), set(self._marks.data_in(sources))
+        if not held and not self._has_put_a_secret_in_a_file:
+            return output
+        forms = self._all_forms(held)
+        inside_words = not self._is_also_data(forms, data)
+        output = with_leaves(
+            output, lambda leaf: leaf if leaf in data else self._with_base64_marked(leaf, forms, inside_words)
+        )
+        return self._marks.marked([output], forms, inside_words, data)[0] if forms else output
+
+    def _is_also_data(self, secrets: set[str], data: Iterable[str]) -> bool:
+        """In any letter case, since the flow may change that."""
+        texts = (text.casefold() for each in data for text in (each, _from_base64(each)))
+        folded = {each.casefold() for each in secrets}
+        return not self._data_in_files.isdisjoint(secrets) or any(each in text for text in texts for each in folded)
 
     def short_secrets_in(self, settings: Json) -> set[str]:
         """Those that an expression put there, in each of their forms."""
-        held = set(self._marks.secrets_in(settings)) if self._has_passed_on_a_short_secret else None
+        return self._all_forms(set(self._marks.secrets_in(settings))) if self._has_passed_on_a_short_secret else set()
+
+    def _all_forms(self, held: set[str]) -> set[str]:
         if not held:
             return set()
         secrets = {each for each in self._from_everyone.short_secrets if held & escaped_forms(each)}
@@ -166,15 +185,11 @@ class RunMasks:
         self._data_in_files |= {each for each in held if each in rest}
         return file | {"data": self._with_base64_marked(file.get("data"), held)}
 
-    def _with_base64_marked(self, value: Json, secrets: set[str]) -> Json:
+    def _with_base64_marked(self, value: Json, secrets: set[str], inside_words: bool = True) -> Json:
         """If it is a text in base64 that holds a secret, a copy that is shown as the base64 of the masked text."""
-        if not isinstance(value, str) or id(value) in self._from_everyone.marks:
+        if not isinstance(value, str) or id(value) in self._from_everyone.marks or not (text := _from_base64(value)):
             return value
-        try:
-            text = base64.b64decode(value, validate=True).decode()
-        except ValueError:
-            return value
-        inside_words = self._data_in_files.isdisjoint(secrets)
+        inside_words &= self._data_in_files.isdisjoint(secrets)
         if (shown := self.reply.text(self._marks.marked([text], secrets, inside_words)[0])) == text:
             return value
         self._from_everyone.add_exactly(value)  # for a copy inside a longer text
@@ -219,7 +234,13 @@ class RunMasks:
                 held.update(self._marks.secrets_in(value))
         if held:
             forms = {form for each in held for form in escaped_forms(each)}
-            holder[key] = self._marks.marked(self._with_base64_marked(holder[key], forms), forms)
+            value = self._with_base64_marked(holder[key], forms)
+            holder[key] = self._marks.marked(value, forms)
+            # What is left inside words is data only if the template or what it read had such data.
+            if any(form in text for text in texts_in(self._marks.masked(holder[key])) for form in forms):
+                sources = [step.written, *(_value_at(read.path, names) for read in reads if read.path[0] != "secrets")]
+                if not self._is_also_data(forms, self._marks.data_in(sources)):
+                    holder[key] = self._marks.marked(value, forms, inside_words=True)
             self._has_passed_on_a_short_secret |= not step.type.reaches_outside
 
     def _credentials_sent(self, step: "StepPlan", settings: JsonObject) -> Iterator[str]:
@@ -258,6 +279,14 @@ class RunMasks:
             is_from_secret = any(value in secret for secret in self._secrets)
             if suggests_a_credential(name) or (is_from_secret and _may_open_a_session(name, value)):
                 yield value
+
+
+def _from_base64(text: str) -> str:
+    """Empty unless it is a text in base64."""
+    try:
+        return "" if len(text) % 4 else base64.b64decode(text, validate=True).decode()
+    except ValueError:
+        return ""
 
 
 def _may_open_a_session(name: str, value: str) -> bool:
