@@ -2,6 +2,7 @@ import base64
 import html
 import json
 import re
+from unittest.mock import patch
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runtime.access.caller import Caller
+from runtime.engine.masking import marks
 from runtime.engine.masking.masker import Masker
 from runtime.history.calls import entry_of
 from runtime.history.entry import Origin
@@ -177,6 +179,17 @@ def test_a_word_that_only_holds_a_short_secret_stays_whole_beside_it():
         [transform("{{ secrets.A }} {{ args.word.lowerAscii() }}")],
     ):
         assert text_of(result_of(*steps, secrets=ORDINARY, arguments={"word": "LATEST"})[0]) == "*** latest"
+
+
+def test_a_loop_does_not_search_the_same_rows_for_a_short_secret_in_every_turn():
+    def searches_in(turns):
+        each = [transform("{{ args.rows[index] }}")]
+        with Engine(secrets=ORDINARY) as engine, patch.object(marks, "_leaves_in", wraps=marks._leaves_in) as search:
+            steps = transform("{{ secrets.C }}"), container("forEach", None, {"items": str([0] * turns)}, each=each)
+            assert engine.output(*steps, arguments={"rows": list(range(500))}) == list(range(turns))
+        return search.call_count
+
+    assert searches_in(20) < 2 * searches_in(1)
 
 
 def test_a_script_that_reads_no_short_secret_gives_only_data():

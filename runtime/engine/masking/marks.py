@@ -4,13 +4,15 @@
 secret is a new object, and is known by its identity.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from itertools import chain
+from collections.abc import Callable, Collection, Iterator
 
 from runtime.document.jsontext import Json, as_text
 from runtime.document.numbers import DecimalText, ExactNumber
 from runtime.engine.masking.hidden_texts import MASK, HiddenTexts, without_word
 from runtime.engine.masking.masker import Masker, unused_key
+
+_FEW_LEAVES = 100
+_MOST_SEARCHED = 8  # each is kept in memory, so that no other value gets its id
 
 
 class Marks:
@@ -18,6 +20,7 @@ class Marks:
         self._hidden, self._marks = hidden, hidden.marks
         self._masker = Masker(of_run=[hidden])
         self._secrets_in: dict[int, list[str]] = {}  # by the id of a marked value
+        self._searched: dict[int, tuple[Json, set[str]]] = {}  # by id: a large value, and the secrets in it
         # For copies, which have lost the identity.
         self._secrets_by_text: dict[str, set[str]] = {}
         self._masked_by_text: dict[str, str] = {}
@@ -68,20 +71,30 @@ class Marks:
     def masked(self, value: Json) -> Json:
         return _with_leaves(value, lambda leaf: self._marks[id(leaf)][1] if id(leaf) in self._marks else leaf)
 
-    def secrets_in(self, value: Json) -> Iterator[str]:
-        if isinstance(value, dict | list):
-            for member in [*value, *value.values()] if isinstance(value, dict) else value:
-                yield from self.secrets_in(member)
-        else:
-            yield from self._secrets_in.get(id(value), ())
+    def secrets_in(self, value: Json, is_final: bool = False) -> set[str]:
+        """`is_final` says that it never changes, so that a loop that reads `steps.rows[index]` has it searched once."""
+        if known := self._searched.get(id(value)):
+            return known[1]
+        leaves = list(_leaves_in(value))
+        secrets = {secret for leaf in leaves for secret in self._secrets_in.get(id(leaf), ())}
+        if is_final and len(leaves) > _FEW_LEAVES:
+            if len(self._searched) >= _MOST_SEARCHED:
+                self._searched.clear()
+            self._searched[id(value)] = value, secrets
+        return secrets
 
 
 def texts_in(value: Json) -> Iterator[str]:
-    if isinstance(value, Mapping | list):
-        for member in chain(value, value.values()) if isinstance(value, Mapping) else value:
-            yield from texts_in(member)
+    return map(_text_of, _leaves_in(value))
+
+
+def _leaves_in(value: Json) -> Iterator[Json]:
+    """Keys too."""
+    if isinstance(value, dict | list):
+        for member in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _leaves_in(member)
     else:
-        yield _text_of(value)
+        yield value
 
 
 def _new_copy(leaf: Json) -> Json:

@@ -161,7 +161,7 @@ class RunMasks:
 
     def short_secrets_in(self, settings: Json) -> set[str]:
         """Those that an expression put there, in each of their forms."""
-        return self._all_forms(set(self._marks.secrets_in(settings))) if self._has_passed_on_a_short_secret else set()
+        return self._all_forms(self._marks.secrets_in(settings)) if self._has_passed_on_a_short_secret else set()
 
     def _all_forms(self, held: set[str]) -> set[str]:
         if not held:
@@ -231,7 +231,7 @@ class RunMasks:
                 texts = value.values() if isinstance(value, Mapping) else [value]
                 held |= {text.strip() for text in texts if isinstance(text, str)} & self._from_everyone.short_secrets
             elif self._has_passed_on_a_short_secret and (value := _value_at(read.path, names)) is not holder[key]:
-                held.update(self._marks.secrets_in(value))
+                held |= self._marks.secrets_in(value, is_final=read.path not in (("steps",), ("workflow",)))
         if held:
             forms = {form for each in held for form in escaped_forms(each)}
             value = self._with_base64_marked(holder[key], forms)
