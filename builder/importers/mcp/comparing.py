@@ -28,8 +28,8 @@ State = Literal["changed", "gone", "new", "available", "unchanged"]
 STATES: tuple[State, ...] = ("changed", "gone", "new", "available", "unchanged")
 _NO_RECORD = "There is no record of its import, so a difference may be an edit of yours, which updating would replace."
 _NOT_WRITTEN_OUT = (
-    "Skipped your tool {}, whose steps do not write out its server and its remote name. "
-    "To have it checked, keep the address in a connection."
+    "Skipped your tool {}, whose steps use {{{{ }}}} or a subflow for the server or the remote tool's name. "
+    "To have it checked, name a connection and the tool in its own steps."
 )
 _OWN_RESULT = "Your flow changes the result, so the tool's output schema stays as it is."
 
@@ -135,7 +135,8 @@ def compare(server: Server, listed: Listed, draft: Draft) -> Comparison:
     unchecked = [
         tool["name"]
         for tool in draft.document.get("tools", [])
-        if stands_for_remote(tool, tool["name"] in draft.bases) and not remote_behind(tool, is_recorded=True)
+        if stands_for_remote(tool, tool["name"] in draft.bases, draft.document.get("subflows", {}).values())
+        and not remote_behind(tool, is_recorded=True)
     ]
     skipped += map(_NOT_WRITTEN_OUT.format, unchecked)
     for tool, remote_name in own:
@@ -155,6 +156,8 @@ def compare(server: Server, listed: Listed, draft: Draft) -> Comparison:
     fitted = fitted_names(wished, draft.document["slug"], taken_names(draft.document))
     for remote in (each for each in usable if each.name in fitted):
         name, notes = fitted[remote.name], [remote.note] if remote.note else []
+        if remote.name in unchecked:
+            notes.append(f"Your tool {remote.name} may already stand for it.")
         made = {"name": name, **remote.definition, "flows": flows_for(server, remote.name)}
         entries.append(
             Entry("available" if remote.name in known else "new", name, remote.name, remote, made, notes=notes)

@@ -1,5 +1,6 @@
 """Makes the tool that stands for a remote one, and recognises such a tool in a draft."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from builder.importers.common.expressions import escaped, unescaped
@@ -76,9 +77,11 @@ def flows_for(server: Server, remote_name: str) -> JsonObject:
     }
 
 
-def stands_for_remote(tool: JsonObject, is_recorded: bool) -> bool:
-    """Not true of one that merely calls a server."""
-    steps = list(steps_within(tool.get("flows", {}).get(ON_PROCESS, [])))
+def stands_for_remote(tool: JsonObject, is_recorded: bool, subflows: Iterable[JsonObject] = ()) -> bool:
+    """Not true of one that merely calls a server. An imported tool's steps may have moved to one of `subflows`."""
+    steps = _steps_of(tool)
+    if is_recorded and any(step["type"] == "call" for step in steps):
+        steps += (step for subflow in subflows for step in _steps_of(subflow))
     passes_on = any(step["type"] == "respond" and "passOn" in step.get("with", {}) for step in steps)
     return (is_recorded or passes_on) and any(step["type"] == "callMcpTool" for step in steps)
 
@@ -87,7 +90,7 @@ def remote_behind(tool: JsonObject, is_recorded: bool) -> tuple[Server, str] | N
     """The server and the name of the tool that this one stands for, if its steps write them out."""
     if not stands_for_remote(tool, is_recorded):
         return None
-    steps = list(steps_within(tool["flows"][ON_PROCESS]))
+    steps = _steps_of(tool)
     servers = {step.get("name"): step.get("with", {}) for step in steps if step["type"] == "connectMcpServer"}
     calls = [step for step in reversed(steps) if step["type"] == "callMcpTool"]
     settings = min(calls, key=lambda step: step.get("name") != "request").get("with", {})
@@ -98,6 +101,10 @@ def remote_behind(tool: JsonObject, is_recorded: bool) -> tuple[Server, str] | N
     if connection is None or url is None or not name or not (connection or url):
         return None
     return Server(connection, url.strip()), name.strip()
+
+
+def _steps_of(block: JsonObject) -> list[JsonObject]:
+    return list(steps_within(block.get("flows", {}).get(ON_PROCESS, [])))
 
 
 def _read(tool: JsonObject) -> RemoteTool:

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.documents import ECHO, pipeline
+from tests.support.documents import ECHO, pipeline, step
 from tests.support.mcp_servers import listed, serving
 from tests.support.upstream import web_server
 from tests.support.web import admin_visitor, submit
@@ -80,6 +80,15 @@ def test_a_check_that_missed_a_tool_does_not_say_that_nothing_has_changed(toolra
     toolrail.put(document).raise_for_status()
     assert check() == missed
     assert post(toolrail, slug, dryRun=True).json()["skipped"][0].startswith("Skipped your tool b, whose steps")
+    with admin_visitor(toolrail) as admin:
+        page = submit(admin, "/import/mcp", way="connection", connection=slug, into=slug).text
+    assert "1 of your tools could not be checked. Nothing has changed in the other tools." in page
+    assert "Your tool b may already stand for it." in page
+
+    document["subflows"] = {"pay": {"flows": document["tools"][1]["flows"]}}
+    document["tools"][1]["flows"] = {"onProcess": [step("call", subflow="pay")]}
+    toolrail.put(document).raise_for_status()
+    assert check() == missed
 
 
 def test_an_open_pipeline_gets_a_credentialed_tool_only_once_it_is_said_who_may_call(toolrail, vendor):
