@@ -4,9 +4,12 @@ import asyncio
 import logging
 import threading
 import time
+from concurrent.futures import Future
+from contextlib import suppress
 from datetime import UTC, datetime
 from queue import SimpleQueue
 
+from asgiref.sync import sync_to_async
 from django.db import Error, connection
 
 from runtime.access.keys import KnownKey
@@ -39,7 +42,7 @@ class LiveCatalog(Catalog):
         self._markers: dict[int, object] = {}
         self._loaded = threading.Event()
         self._wake = threading.Event()
-        self._awaiting_poll: SimpleQueue[threading.Event] = SimpleQueue()
+        self._awaiting_poll: SimpleQueue[Future[None]] = SimpleQueue()
         self._refreshing = threading.Lock()
         self._listener: asyncio.Task[None] | None = None
 
@@ -63,10 +66,13 @@ class LiveCatalog(Catalog):
     async def environment_of(self, project_id: int) -> RunEnvironment:
         """For the builder's own calls, which must see what any process has stored up to this moment."""
         self.start()
+        await sync_to_async(_give_back_connection)()
         # The poll's thread reads, because the caller's may be inside a transaction that is not yet committed.
-        self._awaiting_poll.put(polled := threading.Event())
+        self._awaiting_poll.put(polled := Future[None]())
         self._wake.set()
-        await asyncio.to_thread(polled.wait, _LOAD_SECONDS)
+        # Not on a thread: live calls share those, and need no database.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.wrap_future(polled), _LOAD_SECONDS)
         return (await self.ready()).environment_of(project_id)
 
     def note_use(self, key: KnownKey) -> None:
@@ -106,7 +112,8 @@ class LiveCatalog(Catalog):
                 failing = True
                 connection.close()
             for polled in waiting:
-                polled.set()
+                if polled.set_running_or_notify_cancel():
+                    polled.set_result(None)
             metrics.reachable.labels("database").set(not failing)
             self._wake.wait(POLL_SECONDS)
 
@@ -122,3 +129,9 @@ class LiveCatalog(Catalog):
                 logger.warning("A key's last use could not be recorded: %s", error)
             finally:
                 connection.close()
+
+
+def _give_back_connection() -> None:
+    """Or ten testers would hold all of PostgreSQL's pool, and wait for a poll that waits for the pool."""
+    if not connection.in_atomic_block:
+        connection.close()

@@ -123,3 +123,26 @@ def test_a_test_of_a_draft_sees_at_once_what_another_process_has_changed(tmp_pat
                 database.execute("UPDATE store_changemarker SET value = ?", [uuid.uuid4().hex])
             tested = builder.api.post(f"pipelines/{document['slug']}/test", json={"tool": "t"}).json()
             assert tested["reply"]["content"][0]["text"] == rate
+
+
+TESTERS_WAIT = """
+import asyncio
+from asgiref.sync import async_to_sync
+from django.db import connection
+from builder.host.services import get_services
+
+async def main(catalog):
+    with catalog._refreshing:
+        testers = asyncio.gather(*(catalog.environment_of(1) for _ in range(40)))
+        await asyncio.sleep(0.1)
+        await asyncio.wait_for(asyncio.to_thread(print, "free"), 5)
+    await testers
+
+connection.ensure_connection()
+async_to_sync(main)(get_services().catalog)
+assert connection.connection is None, 'The poll may need it.'
+"""
+
+
+def test_testers_that_wait_for_the_database_hold_neither_a_thread_nor_a_connection(toolrail):
+    assert "free" in toolrail.run("shell", "-c", f"exec({TESTERS_WAIT!r}, {{}})").stdout
