@@ -13,6 +13,7 @@ from builder.pipelines import audit
 from builder.pipelines.permissions import all_pipelines
 from builder.pipelines.status import RESTORE_ACTOR
 from builder.pipelines.witnesses import PostgresWitness, SqliteWitness
+from runtime.store.durable import history
 from runtime.store.durable.models import UNFINISHED, DurableRun
 from runtime.store.notices import announce_change
 from runtime.store.transactions import short_transaction
@@ -58,6 +59,7 @@ def _witness() -> PostgresWitness | SqliteWitness:
 
 def _pause_those_with_runs() -> list[str]:
     """Also those that were paused in the backup, or nothing would warn whoever resumes them."""
+    history.record_missing()
     with_runs = DurableRun.objects.filter(status__in=UNFINISHED).values("pipeline")
     pipelines = list(all_pipelines().filter(pk__in=with_runs))
     for pipeline in (each for each in pipelines if each.paused_by != RESTORE_ACTOR):

@@ -72,7 +72,12 @@ def test_a_sqlite_backup_is_told_from_a_restart_however_it_is_put_back(tmp_path,
             assert NOTICED in site.run("var", "list").stderr, put_back
         shutil.rmtree(data)
         shutil.copytree(backup, data)
+        with closing(sqlite3.connect(data / "toolrail.sqlite3")) as database:  # as in a dump that omits history
+            database.executescript("DELETE FROM store_run; DELETE FROM store_rundetail")
         with site.serving():
+            assert [run["id"] for run in site.api.get("runs?status=waiting").json()["results"]] == [
+                refund.approval["runId"]
+            ]
             assert approve(site, refund)
             site.api.post(f"runs/{refund.approval['runId']}/cancel").raise_for_status()
             site.api.post(f"{refund.pipeline}/resume").raise_for_status()
@@ -103,3 +108,7 @@ def test_a_postgresql_that_has_gone_back_is_noticed_by_the_data_folder_or_else_b
     elsewhere = {"DATABASE_URL": f"{server}/{name}_other", "TOOLRAIL_DATA_DIR": str(tmp_path / "new")}
     done = site.run("restored", **elsewhere)
     assert (done.stdout, NOTICED in done.stderr) == (f"{refund.pipeline.partition('/')[2]}: paused\n", True)
+
+
+def test_the_command_names_a_database_in_which_it_found_nothing_since_that_may_be_the_wrong_one(tmp_path):
+    assert str(tmp_path / "data" / "toolrail.sqlite3") in Installation(tmp_path).migrated().run("restored").stdout

@@ -11,6 +11,7 @@ from functools import partial
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from runtime.document.jsontext import load_json
@@ -18,15 +19,17 @@ from runtime.document.kinds import qualified_name
 from runtime.durable.runs import NewRun
 from runtime.history.backlog import Batch
 from runtime.history.details import credentials_of, milliseconds
-from runtime.history.entry import LABEL_LENGTH, Entry, Status, detail_text, label, labels_of, words_of
+from runtime.history.entry import LABEL_LENGTH, Entry, Origin, Status, detail_text, label, labels_of, words_of
 from runtime.history.idle import idle_spans
 from runtime.history.reporting import report
 from runtime.history.tallies import in_every_span, minute_of
 from runtime.steps.base import StepError
 from runtime.store import runs
+from runtime.store.durable.models import UNFINISHED, DurableRun
 from runtime.store.models import Run, RunDetail
 
 _SHORTEST_WAIT_MS = 50  # A shorter gap between steps is the engine's own work.
+_NOT_IN_BACKUP = "This run came from a backup without history, so its caller and earlier steps are not shown."
 _LABELS = ("project_id", "slug", "release", "gateway", "address", "client", "protocol", "caller", "tool", "words")
 
 
@@ -51,6 +54,33 @@ def first_entry(run_id: str, run: NewRun, started_at: float) -> Entry:
         words=words_of((tool, who), None),
         tally=0,
     )
+
+
+def record_missing() -> None:
+    """A backup may leave history out, and an unfinished run can be found and cancelled only through its entry."""
+    rows = DurableRun.objects.filter(status__in=UNFINISHED).exclude(Exists(Run.objects.filter(pk=OuterRef("pk"))))
+    detail = detail_text({"payloads": False, "notes": [_NOT_IN_BACKUP], "steps": [], "stepsDropped": 0})
+    columns = "pk", "pipeline__project", "pipeline__slug", "release__number", "gateway", "kind", "operation"
+    entries = [
+        Entry(
+            id=str(run_id),
+            **vars(Origin(project_id, slug, release, gateway, address="", client="", protocol="")),
+            caller="",
+            tool=qualified_name(kind, name)[:LABEL_LENGTH],
+            is_tool=bool(name),
+            status="waiting" if status == "waiting" else "running",
+            code="",
+            started_at=created_at.timestamp(),
+            duration_ms=None,
+            detail=detail,
+            words=words_of([name], None),
+            tally=0,
+        )
+        for run_id, project_id, slug, release, gateway, kind, name, status, created_at in rows.values_list(
+            *columns, "status", "created_at"
+        )
+    ]
+    record(*entries)
 
 
 def record(*entries: Entry) -> None:
