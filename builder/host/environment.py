@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from ipaddress import ip_network
@@ -24,6 +25,8 @@ from runtime.outbound.trusted_roots import with_system_roots
 SHORTEST_SECRET_KEY = 32
 _STOP_GRACE = "TOOLRAIL_STOP_GRACE_SECONDS"
 _STOP_DELAY = "TOOLRAIL_STOP_DELAY_SECONDS"
+_METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+_ENCODE = "In a password, percent-encode characters such as / (%2F), ? (%3F) and # (%23)."
 _PRIVATE_NETWORKS = "127.0.0.0/8, ::1/128, 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, fc00::/7"
 
 
@@ -92,13 +95,11 @@ class Environment:
 @cache
 def environment() -> Environment:
     data_dir = Path(_text("TOOLRAIL_DATA_DIR") or platformdirs.user_data_dir("toolrail")).expanduser().resolve()
-    redis_url = _text("REDIS_URL")
-    if redis_url and not redis_url.startswith(("redis://", "rediss://", "unix://")):
-        raise ImproperlyConfigured("REDIS_URL must look like redis://host:6379/0.")
+    _check_metrics_folder()
     return Environment(
         data_dir=data_dir,
         database=_database(data_dir),
-        redis_url=redis_url,
+        redis_url=_redis_url(),
         given_secret_key=_text("TOOLRAIL_SECRET_KEY"),
         builder=_listener("BUILDER", 8000),
         external=_listener("EXTERNAL", 8001),
@@ -199,9 +200,31 @@ def _egress() -> EgressPolicy:
 
 def _proxy() -> str:
     url = _text("TOOLRAIL_EGRESS_PROXY")
-    if url and not re.fullmatch(r"(?i)https?://(\S*@)?([\w.-]+|\[[\w:]+\])(:\d{1,5})?/?", url):
-        raise ImproperlyConfigured("TOOLRAIL_EGRESS_PROXY must look like http://user:password@proxy.example.com:3128.")
+    pattern = r"(?i)https?://([^\s/?#]*@)?([\w.-]+|\[[\w:]+\])(:\d{1,5})?/?"
+    if url and not (re.fullmatch(pattern, url) and host_and_port(url)):
+        raise ImproperlyConfigured(
+            f"TOOLRAIL_EGRESS_PROXY must look like http://user:password@proxy.example.com:3128. {_ENCODE}"
+        )
     return url
+
+
+def _redis_url() -> str:
+    url = _text("REDIS_URL")
+    if not url or url.startswith("unix://"):
+        return url
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if url.startswith(("redis://", "rediss://")) and parts.port != 0 and "@" not in parts.path + parts.fragment:
+            return url
+    raise ImproperlyConfigured(f"REDIS_URL must look like redis://:password@host:6379/0. {_ENCODE}")
+
+
+def _check_metrics_folder() -> None:
+    """prometheus_client reads the variable on import, and takes an empty one for the current folder."""
+    if not _text(_METRICS_FOLDER):
+        os.environ.pop(_METRICS_FOLDER, None)
+    elif not Path(os.environ[_METRICS_FOLDER]).is_dir():
+        raise ImproperlyConfigured(f"{_METRICS_FOLDER} must be a folder that exists. Make one with `mktemp -d`.")
 
 
 def _openid() -> OpenId | None:
@@ -283,6 +306,6 @@ def _parse_database_url(url: str) -> dict[str, Any]:
         database = {}
     if database.get("NAME", "") in ("", ":memory:"):
         raise ImproperlyConfigured(
-            "DATABASE_URL must look like postgres://user:password@host:5432/name or sqlite:////path/to/file."
+            f"DATABASE_URL must look like postgres://user:password@host:5432/name or sqlite:////path/to/file. {_ENCODE}"
         )
     return database

@@ -83,7 +83,8 @@ class SharedCounts:
 
     def _note(self, failure: Exception | None) -> None:
         if failure and self._is_up:
-            logger.error("Redis does not answer (%r), so each process counts rate limits by itself.", failure)
+            cause = str(failure) or repr(failure)  # Redis leaves the cause out of an error's repr.
+            logger.error("Redis does not answer (%s), so each process counts rate limits by itself.", cause)
         elif not failure and not self._is_up:
             logger.warning("Redis answers again, and rate limits are counted together.")
         self._is_up = failure is None

@@ -43,7 +43,8 @@ def _announce(marker: int) -> None:
 def _notify() -> None:
     changed_here.send(None)
     if failure := async_to_sync(_send)(CHANGES, {"type": "changed"}):
-        logger.warning("Other processes were not notified (%r). They find the change when they next poll.", failure)
+        cause = str(failure) or repr(failure)  # Redis leaves the cause out of an error's repr.
+        logger.warning("Other processes were not notified (%s). They find the change when they next poll.", cause)
 
 
 async def tell_pages(topic: str, slugs: Collection[str]) -> None:
@@ -79,5 +80,7 @@ async def listen(group: str, on_notice: Callable[[JsonObject], None]) -> None:
             while True:
                 on_notice(await layer.receive(channel))
         except Exception as error:
-            logger.warning("Not listening for notices (%r). Changes still arrive by polling.", error)
+            logger.warning(
+                "Not listening for notices (%s). Changes still arrive by polling.", str(error) or repr(error)
+            )
             await asyncio.sleep(_RETRY_SECONDS)

@@ -106,6 +106,8 @@ def test_a_deploy_reaches_a_separate_runtime_process(request, tmp_path, postgres
         builder.deploy(pipeline(ECHO, slug="far"))
         wait_until(lambda: call_tool(f"{runtime.external}/mcp/far", "echo").status_code == 200)
     assert ("were not notified" in builder.log) == (redis == "down")
+    causes = [line for line in (builder.log + runtime.log).splitlines() if "poll" in line or "Redis does not" in line]
+    assert all(redis_url.removeprefix("redis://") in line for line in causes)
     assert "Traceback" not in builder.log + runtime.log
 
 
