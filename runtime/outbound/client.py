@@ -17,7 +17,7 @@ from runtime.outbound import fetched_bytes, idempotency, redirects
 from runtime.outbound.addresses import EgressPolicy
 from runtime.outbound.relaying import LITERAL_URL
 from runtime.outbound.sockets import ENDED_AFTER_HANDSHAKE
-from runtime.outbound.transport import GuardedTransport, OutboundError, Resolver, denial, resolve
+from runtime.outbound.transport import PROXY_UNREACHABLE, GuardedTransport, OutboundError, Resolver, denial, resolve
 from runtime.outbound.writes import Write
 
 _MOST_REDIRECTS = 5
@@ -302,7 +302,7 @@ def cause_of(error: Exception) -> str:
         case httpx2.InvalidURL() | UnicodeError():
             return "The URL is not valid."
         case httpx2.ConnectError() | httpx2.ConnectTimeout():
-            return "The server could not be reached."
+            return PROXY_UNREACHABLE if str(error) == PROXY_UNREACHABLE else "The server could not be reached."
         case httpx2.ProxyError():
             return "The proxy refused the request."
         case httpx2.LocalProtocolError():

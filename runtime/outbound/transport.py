@@ -26,6 +26,7 @@ Resolver = Callable[[str, int], Awaitable[list[str]]]
 _lookups = ThreadPoolExecutor(32, "toolrail-dns")
 _denied: ContextVar[list[str] | None] = ContextVar("denied_addresses", default=None)
 _MOST_DENIED = 10
+PROXY_UNREACHABLE = "The proxy could not be reached. Check that it is running, and check TOOLRAIL_EGRESS_PROXY."
 
 
 class OutboundError(Exception):
@@ -103,6 +104,14 @@ class _GuardedSockets(Sockets):
         return lambda: self._policy.allowed == allowed or self._policy.allows(host, port, address)
 
 
+class _ProxySockets(Sockets):
+    async def connect_tcp(self, *arguments: Any, **options: Any) -> httpcore2.AsyncNetworkStream:
+        try:
+            return await super().connect_tcp(*arguments, **options)
+        except (httpcore2.ConnectError, httpcore2.ConnectTimeout) as error:
+            raise type(error)(PROXY_UNREACHABLE) from error
+
+
 def _pool(tls: ssl.SSLContext, sockets: Sockets, proxy: httpcore2.Proxy | None = None) -> ConnectionPool:
     factory = httpcore2.AsyncConnectionPool(tls, proxy, keepalive_expiry=IDLE_SECONDS, network_backend=sockets)
     return ConnectionPool(factory.create_connection)
@@ -122,7 +131,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         tls = tls or httpx2.create_ssl_context()
         self._direct = _pool(tls, _GuardedSockets(policy, resolver))
         # The operator chose the proxy, so its own address is not checked.
-        self._proxied = _pool(tls, Sockets(), _proxy_at(proxy)) if proxy else None
+        self._proxied = _pool(tls, _ProxySockets(), _proxy_at(proxy)) if proxy else None
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url = request.url

@@ -4,6 +4,7 @@ import ast
 import asyncio
 import gzip
 import re
+import socket
 from contextlib import aclosing
 from os.path import normpath
 
@@ -137,6 +138,14 @@ def test_the_proxy_takes_outside_hosts_and_listed_ones_go_directly():
         with pytest.raises(EgressDenied):
             fetch(f"http://private.test:{inside.port}/b", proxy=proxy.url)
     assert [sent.path for sent in proxy.requests] == ["http://outside.test/a"]
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_proxy_that_is_down_is_not_taken_for_the_server(scheme):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(OutboundError, match="TOOLRAIL_EGRESS_PROXY"):
+            fetch(f"{scheme}://outside.test/", proxy=f"http://127.0.0.1:{closed.getsockname()[1]}")
 
 
 def test_a_proxy_in_the_environment_is_not_used(monkeypatch):
