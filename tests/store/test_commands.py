@@ -74,6 +74,7 @@ def test_lint_needs_no_database_and_reports_each_problem(tmp_path):
     [
         ("export nothing", {}, "There is no pipeline nothing."),
         ("token create nobody", {}, "There is no user nobody."),
+        ("createsuperuser", {}, "toolrail user create USERNAME --role admin"),
         ("var set 1x value", {}, "A name is"),
         ("serve --role runtime", {}, "needs TOOLRAIL_SECRET_KEY"),
         ("serve", {"TOOLRAIL_EXTERNAL_BIND": "8001"}, "TOOLRAIL_EXTERNAL_BIND must be host:port"),

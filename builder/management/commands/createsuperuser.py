@@ -1,9 +1,10 @@
 import os
+import sys
 from argparse import SUPPRESS
 from typing import Any
 
 from django.contrib.auth.management.commands import createsuperuser
-from django.core.management import CommandParser
+from django.core.management import CommandError, CommandParser
 
 from builder.accounts.password_rules import NotTheUsername
 from builder.management.base import DatabaseCommand, database_in_use
@@ -28,6 +29,11 @@ class Command(createsuperuser.Command):
             action.help = _HELP.get(action.dest, action.help)
 
     def execute(self, *args: Any, **options: Any) -> Any:
+        if options["interactive"] and not sys.stdin.isatty():  # Django would make nobody, and exit with 0.
+            raise CommandError(
+                "This asks questions, so it needs a terminal. "
+                "Without one, pipe the password to `toolrail user create USERNAME --role admin`."
+            )
         with database_in_use():
             # Django checks only a password that is typed.
             if not options["interactive"] and (password := os.environ.get("DJANGO_SUPERUSER_PASSWORD")):
