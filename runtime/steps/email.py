@@ -112,6 +112,9 @@ def _mail_of(settings: EmailSettings, written: JsonObject, connection: SmtpConne
     try:
         for (key, place), value in zip(_HEADERS.items(), values, strict=True):
             addresses[place] = _addresses_in(value, written.get(key))
+            # Or only the copies would go out, and the caller would hear that the email was sent.
+            if key == "to" and written.get(key) and not addresses[place]:
+                raise ValueError('It came out empty, so nothing was sent. To skip the email then, set "Run only when".')
         place = "Subject"
         subject = one_line(settings.subject)
         place = "Attachments"
