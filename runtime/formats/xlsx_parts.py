@@ -19,6 +19,8 @@ _CELL = re.compile(r"([A-Z]{1,3})([0-9]{1,7})")
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?(\w+)"')
 _FORMULA_WITHOUT_VALUE = re.compile(rb"f>(?:</c>|<v ?/>|<v></v>)")
 _FORMULA_WITH_RESULT = re.compile(rb"</f><v>(?!0</v>)")
+_XLSXWRITER = "124519"  # the calcId that it writes
+_TEXT_TYPES = ("str", "inlineStr")
 _PADDING_FORMAT = re.compile(r"0[0 -]*0")  # as for a postcode or an account number
 
 
@@ -56,7 +58,7 @@ class Package:
         padded, last_row, last_column = {}, 0, 0
         for cell in _cells_in(content):
             reference, value = cell.get("r", ""), cell.findtext("{*}v")
-            lacks_result = has_placeholders or (not value and cell.get("t") not in ("str", "inlineStr"))
+            lacks_result = (has_placeholders and value == "0") or (not value and cell.get("t") not in _TEXT_TYPES)
             if lacks_result and cell.find("{*}f") is not None:
                 raise FormatError(
                     f"The formula in {reference} has never been calculated. Open the workbook in Excel and save it."
@@ -71,10 +73,15 @@ class Package:
         return padded
 
     def _has_zeros_for_results(self, sheet: bytes) -> bool:
-        """XlsxWriter, which pandas uses, stores 0 for every formula and asks Excel to calculate on opening."""
-        if b"</f><v>0</v>" not in sheet or _FORMULA_WITH_RESULT.search(sheet):
+        """XlsxWriter, which pandas uses, stores 0 for a formula and asks Excel to calculate on opening."""
+        if b"</f><v>0</v>" not in sheet:
             return False
-        return any(each.get("fullCalcOnLoad") in ("1", "true") for each in self._elements("xl/workbook.xml", "calcPr"))
+        return any(
+            each.get("fullCalcOnLoad") in ("1", "true")
+            # Other writers calculate all formulas or none. With this one, a program may give just some results.
+            and (each.get("calcId") == _XLSXWRITER or not _FORMULA_WITH_RESULT.search(sheet))
+            for each in self._elements("xl/workbook.xml", "calcPr")
+        )
 
     def _sheet(self, name: str) -> bytes:
         """Empty for any other kind of workbook than xlsx."""

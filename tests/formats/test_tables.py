@@ -172,6 +172,13 @@ def far_cell(book):
     sheet.write("Z900000", 1)
 
 
+def one_result_given(book):
+    sheet = book.add_worksheet()
+    sheet.write_row("A1", ["a", "b"])
+    sheet.write_formula("A2", "=1+1", value=2)
+    sheet.write_formula("B2", "=1-1")
+
+
 def never_calculated():
     members, name = unzipped(workbook_of([["a"], ["=1+1"]])), "xl/worksheets/sheet1.xml"
     return zipped(members | {name: members[name].replace(b"</f><v>0</v>", b"</f><v/>")})
@@ -184,6 +191,7 @@ def never_calculated():
         (lambda: workbook(far_cell), "Sheet Sheet1: It reaches to Z900000"),
         (never_calculated, "formula in A2 has never been calculated"),
         (lambda: workbook_of([["a"], ["=1+1"]]), "formula in A2 has never been calculated"),  # XlsxWriter stores 0
+        (lambda: workbook(one_result_given), "formula in B2 has never been calculated"),
         (lambda: workbook_of([["a"]])[:-200], "damaged or cut short"),
         (lambda: zipped(unzipped(workbook_of([["a"]])) | {"xl/worksheets/sheet1.xml": "<a><b"}), "damaged"),
         (lambda: zipped({"word/document.xml": ""}), "not a workbook"),
@@ -200,13 +208,11 @@ def test_a_formula_that_was_calculated_may_be_zero():
     saved_by_excel = members["xl/workbook.xml"].replace(b' fullCalcOnLoad="1"', b"")
     assert read_workbook(zipped(members | {"xl/workbook.xml": saved_by_excel}))["rows"] == [{"a": 0}]
 
-    def with_results(book):
-        sheet = book.add_worksheet()
-        sheet.write_row("A1", ["a", "b"])
-        sheet.write_formula("A2", "=1-1", value=0)
-        sheet.write_formula("B2", "=1+1", value=2)
-
-    assert read_workbook(workbook(with_results))["rows"] == [{"a": 0, "b": 2}]
+    members = unzipped(workbook(one_result_given))
+    by_a_writer_that_calculates = members["xl/workbook.xml"].replace(b' calcId="124519"', b"")
+    assert read_workbook(zipped(members | {"xl/workbook.xml": by_a_writer_that_calculates}))["rows"] == [
+        {"a": 2, "b": 0}
+    ]
 
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=1}", "<r></r></si><f>1</f><r></r>"]
