@@ -224,7 +224,7 @@ class JournaledStep(StepRun):
         return super().seconds_left if self.run.interruption else self.executor.stopwatch.seconds_left
 
     def log(self, level: LogLevel, text: str) -> None:
-        line = self.run.log(level, text, self.plan.name, is_repeat=self.had_finished)
+        line = self._write_log(level, text, is_repeat=self.had_finished)
         if len(self.logs) < limits.LOG_LINES:
             self.logs.append(line)
 

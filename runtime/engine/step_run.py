@@ -49,6 +49,7 @@ class StepRun(StepServices):
         self.record = record
         self.message = record.input
         self.last_branches: dict[str, Branch] = {}  # by flow
+        self.script_inputs = None
 
     async def perform(self) -> Json:
         """Returns the output, or ABSENT if the step was skipped."""
@@ -59,6 +60,8 @@ class StepRun(StepServices):
             if self.plan.type.reaches_outside:
                 run.masks.headers.note(error.details)
                 run.masks.hide_credentials_in(error.details, _ERROR_MEMBERS_SEARCHED)
+            elif self.script_inputs:
+                self.script_inputs.note_words_made(error.message)
             run.hide_paths(error.details, self.plan.sensitive + self.outer.sensitive)
             error.message = run.masks.follow_error(self.plan, error.message)
             self._fail(error)
@@ -101,14 +104,16 @@ class StepRun(StepServices):
                 run.note_secrets(step.when_reads)
                 if not _is_true(await self._render(step.when, self.outer, {"message": self.message})):
                     return ABSENT
+            if step.type.copies_values and run.masks.follows_scripts:
+                sources = [step.written, step.type.values_copied(self)]
+                self.script_inputs = await run.compute(partial(run.masks.script_inputs, sources), slow=True)
             if (output := await run.executor.execute(self)) is ABSENT:
                 return ABSENT
             if step.type.reaches_outside and not isinstance(output, Reply):
                 run.masks.headers.note(output)
                 await run.compute(partial(_hide_credentials, run, output))
-            elif step.type.copies_values and run.masks.follows_scripts:
-                sources = [step.written, step.type.values_copied(self)]
-                output = await run.compute(partial(run.masks.follow_script, sources, output), slow=True)
+            elif self.script_inputs:
+                output = await run.compute(partial(run.masks.follow_script, self.script_inputs, output), slow=True)
             elif step.type.packs_text:
                 settings = self.record.settings
                 output = await self.compute(partial(run.masks.follow_packing, settings, output), settings)

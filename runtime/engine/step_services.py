@@ -12,9 +12,10 @@ from runtime.engine import list_reads
 from runtime.engine.context import RunContext
 from runtime.engine.lookahead import ends_the_call
 from runtime.engine.masking.credentials import has_credential_key
+from runtime.engine.masking.script_inputs import ScriptInputs
 from runtime.engine.masking.sensitive import leaves_of
 from runtime.engine.plan import StepPlan
-from runtime.engine.trace import StepRecord
+from runtime.engine.trace import LogLine, StepRecord
 from runtime.expressions.templates import require_bounded
 from runtime.formats.jobs import ListNames
 from runtime.outbound.connections.client import ConnectionClient
@@ -42,12 +43,13 @@ Outcome = TypeVar("Outcome")
 class StepServices:
     """The members of StepContext that need no expression and no executor. They are documented there."""
 
-    __slots__ = ("outer", "plan", "record", "run")
+    __slots__ = ("outer", "plan", "record", "run", "script_inputs")
 
     outer: "Branch"
     run: RunContext
     plan: StepPlan
     record: StepRecord
+    script_inputs: ScriptInputs | None  # only once the run has a short secret to follow
 
     @property
     def names(self) -> Mapping[str, Json]:
@@ -162,7 +164,12 @@ class StepServices:
         return known or await self.run.compute(partial(list_reads.lists_read_from, self.plan, operation), slow=True)
 
     def log(self, level: LogLevel, text: str) -> None:
-        self.run.log(level, text, self.plan.name)
+        self._write_log(level, text)
+
+    def _write_log(self, level: LogLevel, text: str, is_repeat: bool = False) -> LogLine:
+        if self.script_inputs:
+            self.script_inputs.note_words_made(text)
+        return self.run.log(level, text, self.plan.name, is_repeat)
 
     async def report_progress(self, progress: float, total: float | None, text: str) -> None:
         await self.run.report_progress(progress, total, text)

@@ -140,6 +140,8 @@ def test_a_short_secret_is_masked_where_an_expression_put_it_and_nowhere_else(af
         [transform("{{ secrets.C }}"), step("script", code="'pin' + message")],
         [transform("x{{ secrets.C }}", "a"), transform(1), step("script", code="steps['a'].upper()")],
         [transform("x{{ secrets.C }}"), step("script", code="print(message)\nraise ValueError(message)")],
+        [transform("{{ secrets.C }}"), step("script", code="print('a' + message)\nraise ValueError('b' + message)")],
+        [transform("{{ secrets.C }}"), caught(step("script", code="raise ValueError('pin' + message)"))],
         [transform("{{ secrets.C }} x{{ secrets.C }}")],
         [transform("{{ ['x' + secrets.C] }}")],
         [transform("{{ secrets.C }}"), transform("{{ workflow.step(0).value + '' }}")],
@@ -171,6 +173,14 @@ def test_a_script_leaves_data_alone_that_only_contains_a_short_secret(before):
     )
     reply, _ = result_of(*steps, secrets={"C": "2024"}, arguments={"data": data})
     assert json.loads(text_of(reply)) == [f"({before}***)", *data, "rev20245"]
+
+
+def test_a_script_s_own_word_is_masked_though_data_holds_the_same_characters():
+    code = "print('a' + message, args['id'])\n['pin' + message, 'x' + args['id'].lower(), args['id'] + 'A']"
+    steps = transform("{{ secrets.C }}"), step("script", code=code)
+    reply, detail = result_of(*steps, secrets={"C": "2024"}, arguments={"id": "INV2024"})
+    assert json.loads(text_of(reply)) == ["pin***", "xinv2024", "INV2024A"]
+    assert "a*** INV2024" in detail
 
 
 def test_a_word_that_only_holds_a_short_secret_stays_whole_beside_it():

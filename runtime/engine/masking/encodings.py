@@ -69,3 +69,11 @@ def _spellings(part: str) -> str:
     plain += [_BACKSLASHES + _LETTER_ESCAPES[character]] if character in _LETTER_ESCAPES else []
     around = _CDATA_BREAK * (character in ">\r")
     return f"{around}(?:(?i:{'|'.join(coded)})|{'|'.join(plain)}){around}"
+
+
+def from_base64(text: str) -> str:
+    """Empty unless it is a text in base64."""
+    try:
+        return "" if len(text) % 4 else base64.b64decode(text, validate=True).decode()
+    except ValueError:
+        return ""

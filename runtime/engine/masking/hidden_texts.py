@@ -70,8 +70,8 @@ class HiddenTexts:
     def add_exactly(self, text: str) -> None:
         self._add_forms({text})
 
-    def note_words_around(self, secret: str, text: str) -> None:
-        if words := set(_words_around(secret).findall(text)) - {secret}:
+    def note_words_around(self, secret: str, words: set[str]) -> None:
+        if words:
             self._around.setdefault(secret, set()).update(words)
 
     def without_short_secret(self, text: str, secret: str) -> str:
@@ -144,6 +144,11 @@ def without_word(text: str, word: str, only_after: Callable[[str], bool] | None 
         return MASK if before and (not before[1] or only_after(before[1])) else word
 
     return re.sub(re.escape(word), replacement, text)
+
+
+def words_around(part: str, text: str) -> set[str]:
+    """The longer words of the text that hold it."""
+    return set(_words_around(part).findall(text)) - {part}
 
 
 def _words_around(part: str) -> re.Pattern[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from runtime.document.jsontext import Json, as_text
 from runtime.document.numbers import DecimalText, ExactNumber
-from runtime.engine.masking.hidden_texts import MASK, HiddenTexts, without_word
+from runtime.engine.masking.hidden_texts import MASK, HiddenTexts, without_word, words_around
 from runtime.engine.masking.masker import Masker, unused_key
 
 _FEW_LEAVES = 100
@@ -43,7 +43,7 @@ class Marks:
             for secret in sorted(held, key=len, reverse=True):
                 # Inside a word only in a lone text, such as x{{ secrets.PIN }}. Among rows, that is more likely data.
                 if isinstance(leaf, str) and (inside_words or (leaf is value and without_word(text, secret) == text)):
-                    self._hidden.note_words_around(secret, masked)
+                    self._hidden.note_words_around(secret, words_around(secret, masked))
                     masked = masked.replace(secret, MASK)
                 else:
                     masked = self._hidden.without_short_secret(masked, secret)
@@ -84,8 +84,8 @@ class Marks:
         return secrets
 
 
-def texts_in(value: Json) -> Iterator[str]:
-    return map(_text_of, _leaves_in(value))
+def texts_in(value: Json, with_numbers: bool = True) -> Iterator[str]:
+    return (_text_of(leaf) for leaf in _leaves_in(value) if with_numbers or isinstance(leaf, str))
 
 
 def _leaves_in(value: Json) -> Iterator[Json]:

@@ -19,10 +19,11 @@ from runtime.engine.masking.credentials import (
     suggests_a_credential,
     without_scheme,
 )
-from runtime.engine.masking.encodings import escaped_forms
+from runtime.engine.masking.encodings import escaped_forms, from_base64
 from runtime.engine.masking.hidden_texts import LONG_SECRET, SHORTEST, HiddenTexts
 from runtime.engine.masking.marks import Marks, texts_in
 from runtime.engine.masking.masker import Masker
+from runtime.engine.masking.script_inputs import ScriptInputs
 from runtime.engine.masking.sensitive import Keyed
 from runtime.expressions.templates import require_bounded
 
@@ -138,24 +139,24 @@ class RunMasks:
     def follows_scripts(self) -> bool:
         return self._has_passed_on_a_short_secret or self._has_put_a_secret_in_a_file
 
-    def follow_script(self, sources: Json, output: Json) -> Json:
-        """A script works on copies, so what it made of a marked value can be told only by its text.
+    def script_inputs(self, sources: Json) -> ScriptInputs:
+        """`sources` are its code and the values that it is given."""
+        secrets = self._all_forms(self._marks.secrets_copied_in(sources))
+        return ScriptInputs(self._from_everyone, secrets, set(self._marks.data_in(sources)))
 
-        `sources` are its code and the values that it was given.
-        """
-        held, data = self._marks.secrets_copied_in(sources), set(self._marks.data_in(sources))
-        if not held and not self._has_put_a_secret_in_a_file:
+    def follow_script(self, inputs: ScriptInputs, output: Json) -> Json:
+        secrets, data = inputs.secrets, inputs.data
+        if not secrets and not self._has_put_a_secret_in_a_file:
             return output
-        forms = self._all_forms(held)
-        inside_words = not self._is_also_data(forms, data)
+        inputs.note_words_made(output)
         output = with_leaves(
-            output, lambda leaf: leaf if leaf in data else self._with_base64_marked(leaf, forms, inside_words)
+            output, lambda leaf: leaf if leaf in data else self._with_base64_marked(leaf, secrets, inside_words=False)
         )
-        return self._marks.marked([output], forms, inside_words, data)[0] if forms else output
+        return self._marks.marked([output], secrets, data=data)[0] if secrets else output
 
     def _is_also_data(self, secrets: set[str], data: Iterable[str]) -> bool:
         """In any letter case, since the flow may change that."""
-        texts = (text.casefold() for each in data for text in (each, _from_base64(each)))
+        texts = (text.casefold() for each in data for text in (each, from_base64(each)))
         folded = {each.casefold() for each in secrets}
         return not self._data_in_files.isdisjoint(secrets) or any(each in text for text in texts for each in folded)
 
@@ -187,7 +188,7 @@ class RunMasks:
 
     def _with_base64_marked(self, value: Json, secrets: set[str], inside_words: bool = True) -> Json:
         """If it is a text in base64 that holds a secret, a copy that is shown as the base64 of the masked text."""
-        if not isinstance(value, str) or id(value) in self._from_everyone.marks or not (text := _from_base64(value)):
+        if not isinstance(value, str) or id(value) in self._from_everyone.marks or not (text := from_base64(value)):
             return value
         inside_words &= self._data_in_files.isdisjoint(secrets)
         if (shown := self.reply.text(self._marks.marked([text], secrets, inside_words)[0])) == text:
@@ -279,14 +280,6 @@ class RunMasks:
             is_from_secret = any(value in secret for secret in self._secrets)
             if suggests_a_credential(name) or (is_from_secret and _may_open_a_session(name, value)):
                 yield value
-
-
-def _from_base64(text: str) -> str:
-    """Empty unless it is a text in base64."""
-    try:
-        return "" if len(text) % 4 else base64.b64decode(text, validate=True).decode()
-    except ValueError:
-        return ""
 
 
 def _may_open_a_session(name: str, value: str) -> bool:

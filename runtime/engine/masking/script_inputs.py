@@ -1,0 +1,36 @@
+"""A script works on copies, so what it made of a short secret can be told from data only by its text."""
+
+import re
+from functools import cached_property
+
+from runtime.document.jsontext import Json
+from runtime.engine.masking.encodings import from_base64
+from runtime.engine.masking.hidden_texts import HiddenTexts, words_around
+from runtime.engine.masking.marks import texts_in
+
+
+class ScriptInputs:
+    def __init__(self, hidden: HiddenTexts, secrets: set[str], data: set[str]) -> None:
+        self._hidden = hidden
+        self.secrets = secrets  # the short ones that it was given, in each of their forms
+        self.data = data  # its code, and the other texts that it was given
+
+    def note_words_made(self, value: Json) -> None:
+        """With the secret `2024` and the data `INV2024`, `pin2024` is masked from now on, and `xinv2024` is not."""
+        texts = {each for each in texts_in(value, with_numbers=False) if each not in self.data} if self.secrets else ()
+        for text in (text for each in texts for text in (each, from_base64(each))):
+            for secret in (each for each in self.secrets if each in text):
+                words = words_around(secret, text)
+                made = {word for word in words if self._in_data.isdisjoint(_with_a_neighbour(secret, word))}
+                self._hidden.note_words_around(secret, made)
+
+    @cached_property
+    def _in_data(self) -> set[str]:
+        texts = (text for each in self.data for text in (each, from_base64(each)))
+        return {found for text in texts for secret in self.secrets for found in _with_a_neighbour(secret, text)}
+
+
+def _with_a_neighbour(secret: str, text: str) -> list[str]:
+    """Each place of it, with the letter or digit before or after it. In lower case, since a script may change that."""
+    part = re.escape(secret.casefold())
+    return re.findall(rf"(?=([^\W_]{part}|{part}[^\W_]))", text.casefold())
