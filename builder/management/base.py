@@ -34,6 +34,8 @@ def database_in_use(warn_of_short_key: bool = True) -> Iterator[None]:
         raise CommandError(" ".join(error.messages)) from error
     except UnicodeError as error:
         raise CommandError("The input is not UTF-8 text.") from error
+    except EOFError as error:  # Ctrl+D at a prompt
+        raise CommandError("Cancelled, as no answer was given.") from error
     except Error as error:
         raise CommandError(f"Cannot use the database: {' '.join(str(error).split())}") from error
     except PermissionError as error:
