@@ -183,6 +183,14 @@ def test_a_script_s_own_word_is_masked_though_data_holds_the_same_characters():
     assert "a*** INV2024" in detail
 
 
+@pytest.mark.parametrize("other", ["hunter2", "582047", "sk-live-abcdefghijklmnop"])
+def test_a_script_s_word_is_masked_though_another_secret_is_part_of_it(other):
+    code = "word = 'x'.join(message) + 'y'\nprint(word)\nword"
+    steps = transform(["{{ secrets.A }}", "{{ secrets.B }}"]), step("script", code=code)
+    reply, detail = result_of(*steps, secrets={"A": other, "B": "739184"})
+    assert (text_of(reply), "739184" in detail, other in detail) == ("***x***y", False, False)
+
+
 def test_a_word_that_only_holds_a_short_secret_stays_whole_beside_it():
     for steps in (
         [transform("{{ secrets.A }} latest"), step("script", code="message + ''")],

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from runtime.document.jsontext import Json, as_text
 from runtime.document.numbers import DecimalText, ExactNumber
 from runtime.engine.masking.hidden_texts import MASK, HiddenTexts, without_word, words_around
-from runtime.engine.masking.masker import Masker, unused_key
+from runtime.engine.masking.masker import Masker, longest_first, unused_key
 
 _FEW_LEAVES = 100
 _MOST_SEARCHED = 8  # each is kept in memory, so that no other value gets its id
@@ -40,7 +40,7 @@ class Marks:
                 return leaf
             # Longer secrets go first, because one of them may hold a shorter one.
             masked = self._masker.text(text)
-            for secret in sorted(held, key=len, reverse=True):
+            for secret in longest_first(held):
                 # Inside a word only in a lone text, such as x{{ secrets.PIN }}. Among rows, that is more likely data.
                 if isinstance(leaf, str) and (inside_words or (leaf is value and without_word(text, secret) == text)):
                     self._hidden.note_words_around(secret, words_around(secret, masked))

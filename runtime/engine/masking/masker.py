@@ -7,7 +7,7 @@ from runtime.document.jsontext import Json, JsonObject, compact_json
 from runtime.engine.masking.credentials import names_a_credential, suggests_a_credential
 from runtime.engine.masking.hidden_texts import MASK, HiddenTexts, without_word
 
-__all__ = ["MASK", "Masker", "unused_key"]
+__all__ = ["MASK", "Masker", "longest_first", "unused_key"]
 
 _SHORTEST_FRAGMENT = 6
 _MOST_CUTS = 100
@@ -49,7 +49,7 @@ class Masker:
         for each in sets:
             for pattern in each.patterns_for(text):
                 text = pattern.sub(MASK, text)
-            for secret in _longest_first(each.short_secrets):
+            for secret in longest_first(each.short_secrets):
                 is_credential = self._test_of_keys(each)
                 text = without_word(text, secret, only_after=None if key and is_credential(key) else is_credential)
         return text
@@ -58,7 +58,7 @@ class Masker:
         """For an error or a line of log, which is no data, and may have been shortened in the middle of a secret."""
         text = self.cut_text(text)
         holders = {secret: each for each in self._of_run for secret in list(each.short_secrets)}
-        for secret in _longest_first(set(holders)):
+        for secret in longest_first(holders):
             text = holders[secret].without_short_secret(text, secret)
         return text
 
@@ -138,5 +138,6 @@ def unused_key(masked: str, original: str, source: JsonObject, copy: JsonObject)
     return next(key for key in numbered if key not in source and key not in copy)
 
 
-def _longest_first(texts: set[str]) -> list[str]:
-    return sorted(texts, key=len, reverse=True)
+def longest_first(texts: Iterable[str]) -> list[str]:
+    """Always in the same order, since masking one changes the word that another stands in."""
+    return sorted(texts, key=lambda text: (-len(text), text))

@@ -7,11 +7,12 @@ from runtime.document.jsontext import Json
 from runtime.engine.masking.encodings import from_base64
 from runtime.engine.masking.hidden_texts import HiddenTexts, words_around
 from runtime.engine.masking.marks import texts_in
+from runtime.engine.masking.masker import Masker, longest_first
 
 
 class ScriptInputs:
     def __init__(self, hidden: HiddenTexts, secrets: set[str], data: set[str]) -> None:
-        self._hidden = hidden
+        self._hidden, self._masker = hidden, Masker(of_run=[hidden])
         self.secrets = secrets  # the short ones that it was given, in each of their forms
         self.data = data  # its code, and the other texts that it was given
 
@@ -19,10 +20,16 @@ class ScriptInputs:
         """With the secret `2024` and the data `INV2024`, `pin2024` is masked from now on, and `xinv2024` is not."""
         texts = {each for each in texts_in(value, with_numbers=False) if each not in self.data} if self.secrets else ()
         for text in (text for each in texts for text in (each, from_base64(each))):
-            for secret in (each for each in self.secrets if each in text):
-                words = words_around(secret, text)
-                made = {word for word in words if self._in_data.isdisjoint(_with_a_neighbour(secret, word))}
-                self._hidden.note_words_around(secret, made)
+            if held := [each for each in self.secrets if each in text]:
+                self._note_words_in(self._masker.text(text), held)
+
+    def _note_words_in(self, text: str, secrets: list[str]) -> None:
+        """Each as a masker will meet it, which is after the longer secrets in it have been masked."""
+        for secret in longest_first(secrets):
+            words = words_around(secret, text)
+            made = {word for word in words if self._in_data.isdisjoint(_with_a_neighbour(secret, word))}
+            self._hidden.note_words_around(secret, made)
+            text = self._hidden.without_short_secret(text, secret)
 
     @cached_property
     def _in_data(self) -> set[str]:
