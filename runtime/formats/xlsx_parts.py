@@ -58,7 +58,8 @@ class Package:
         padded, last_row, last_column = {}, 0, 0
         for cell in _cells_in(content):
             reference, value = cell.get("r", ""), cell.findtext("{*}v")
-            lacks_result = (has_placeholders and value == "0") or (not value and cell.get("t") not in _TEXT_TYPES)
+            is_placeholder = has_placeholders and value == "0" and cell.get("t") != "b"  # FALSE is stored as 0 too
+            lacks_result = is_placeholder or (not value and cell.get("t") not in _TEXT_TYPES)
             if lacks_result and cell.find("{*}f") is not None:
                 raise FormatError(
                     f"The formula in {reference} has never been calculated. Open the workbook in Excel and save it."

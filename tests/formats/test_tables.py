@@ -215,6 +215,15 @@ def test_a_formula_that_was_calculated_may_be_zero():
     ]
 
 
+def test_a_result_of_false_is_no_placeholder():
+    def with_false(book):
+        sheet = book.add_worksheet()
+        sheet.write("A1", "a")
+        sheet.write_formula("A2", "=1=2", value=False)
+
+    assert read_workbook(workbook(with_false))["rows"] == [{"a": False}]
+
+
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "{=1}", "<r></r></si><f>1</f><r></r>"]
 
 
