@@ -47,7 +47,8 @@ def recipes(slug: str, url: str, trigger: Trigger) -> list[Recipe]:
     server = {"url": url, **({"headers": headers} if headers else {})}
     inspector = [
         "npx",
-        "@modelcontextprotocol/inspector",
+        # On Node.js 20, npx would pick version 0.15, which replaces the path of the URL with /mcp.
+        "@modelcontextprotocol/inspector@latest",
         "--cli",
         url,
         "--transport",
