@@ -183,6 +183,13 @@ def test_a_script_s_own_word_is_masked_though_data_holds_the_same_characters():
     assert "a*** INV2024" in detail
 
 
+def test_a_script_may_reshape_data_in_which_a_short_secret_s_value_is_a_word():
+    code = "[message, args['day'].replace('-', ''), 'FY' + str(args['year'])]"
+    steps = transform("{{ secrets.C }}"), step("script", code=code)
+    reply, _ = result_of(*steps, secrets={"C": "2024"}, arguments={"day": "2024-01-05", "year": 2024})
+    assert json.loads(text_of(reply))[1:] == ["20240105", "FY2024"]
+
+
 @pytest.mark.parametrize("other", ["hunter2", "582047", "sk-live-abcdefghijklmnop"])
 def test_a_script_s_word_is_masked_though_another_secret_is_part_of_it(other):
     code = "word = 'x'.join(message) + 'y'\nprint(word)\nword"

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from runtime.document.jsontext import Json
 from runtime.engine.masking.encodings import from_base64
-from runtime.engine.masking.hidden_texts import HiddenTexts, words_around
+from runtime.engine.masking.hidden_texts import HiddenTexts, without_word, words_around
 from runtime.engine.masking.marks import texts_in
 from runtime.engine.masking.masker import Masker, longest_first
 
@@ -26,15 +26,25 @@ class ScriptInputs:
     def _note_words_in(self, text: str, secrets: list[str]) -> None:
         """Each as a masker will meet it, which is after the longer secrets in it have been masked."""
         for secret in longest_first(secrets):
-            words = words_around(secret, text)
+            words = () if secret in self._also_data else words_around(secret, text)
             made = {word for word in words if self._in_data.isdisjoint(_with_a_neighbour(secret, word))}
             self._hidden.note_words_around(secret, made)
             text = self._hidden.without_short_secret(text, secret)
 
     @cached_property
+    def _data_texts(self) -> list[str]:
+        return [text for each in self.data for text in (each, from_base64(each)) if text]
+
+    @cached_property
+    def _also_data(self) -> set[str]:
+        """Those that are a word of the data, as in 2024-01-05. A longer word may then be made of that alone."""
+        return {each for each in self.secrets if any(without_word(text, each) != text for text in self._data_texts)}
+
+    @cached_property
     def _in_data(self) -> set[str]:
-        texts = (text for each in self.data for text in (each, from_base64(each)))
-        return {found for text in texts for secret in self.secrets for found in _with_a_neighbour(secret, text)}
+        return {
+            found for text in self._data_texts for secret in self.secrets for found in _with_a_neighbour(secret, text)
+        }
 
 
 def _with_a_neighbour(secret: str, text: str) -> list[str]:
