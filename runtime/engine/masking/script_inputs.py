@@ -26,8 +26,8 @@ class ScriptInputs:
     def _note_words_in(self, text: str, secrets: list[str]) -> None:
         """Each as a masker will meet it, which is after the longer secrets in it have been masked."""
         for secret in longest_first(secrets):
-            words = () if secret in self._also_data else words_around(secret, text)
-            made = {word for word in words if self._in_data.isdisjoint(_with_a_neighbour(secret, word))}
+            words = () if secret in self._secrets_among_data else words_around(secret, text)
+            made = {word for word in words if self._neighbours_in_data.isdisjoint(_with_a_neighbour(secret, word))}
             self._hidden.note_words_around(secret, made)
             text = self._hidden.without_short_secret(text, secret)
 
@@ -36,12 +36,12 @@ class ScriptInputs:
         return [text for each in self.data for text in (each, from_base64(each)) if text]
 
     @cached_property
-    def _also_data(self) -> set[str]:
+    def _secrets_among_data(self) -> set[str]:
         """Those that are a word of the data, as in 2024-01-05. A longer word may then be made of that alone."""
         return {each for each in self.secrets if any(without_word(text, each) != text for text in self._data_texts)}
 
     @cached_property
-    def _in_data(self) -> set[str]:
+    def _neighbours_in_data(self) -> set[str]:
         return {
             found for text in self._data_texts for secret in self.secrets for found in _with_a_neighbour(secret, text)
         }
