@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from tests.support.clients import call_tool, message_of, text_of
 from tests.support.documents import ECHO, pipeline, schema, step, tool, transform
+from tests.support.page_requests import intercept
 
 
 def url_of(toolrail, document):
@@ -104,7 +105,7 @@ def test_an_edit_on_a_stale_draft_is_refused_and_can_be_made_again(edit, toolrai
     document = pipeline(tool("t", step("throw", "a", code="old", message="old")))
     editor = edit(document)
     # As when the edit is made before the news of the other one has arrived.
-    editor.page.route("**/sync", lambda route: route.fulfill(status=204))
+    intercept(editor.page, "**/sync", lambda route: route.fulfill(status=204))
     editor.select("t", "a")
     editor.inspector.get_by_label("Code").fill("mine")
     theirs = pipeline(tool("t", step("throw", "a", code="old", message="theirs")), slug=document["slug"])

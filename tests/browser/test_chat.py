@@ -9,7 +9,7 @@ from tests.support.confirmations import declined
 from tests.support.documents import pipeline, schema, tool, transform
 from tests.support.installation import Installation
 from tests.support.models import model_api
-from tests.support.page_requests import hold_request
+from tests.support.page_requests import hold_request, intercept
 from tests.support.processes import wait_until
 from tests.support.sign_in import orders
 from tests.support.upstream import JSON, never_answering
@@ -91,7 +91,7 @@ def test_an_agent_is_given_a_model_and_another_server_and_remembers_the_conversa
         expect(chat.locator(".tool-call")).to_have_count(3)
 
         # This message never reaches the server.
-        page.route("**/chat", lambda route: None if "Never" in route.request.post_data else route.continue_())
+        intercept(page, "**/chat", lambda route: None if "Never" in route.request.post_data else route.continue_())
         say("Never mind")
         chat.get_by_role("button", name="Stop").click()
         expect(chat.get_by_label("Message")).to_have_value("Never mind")

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.documents import pipeline, schema, step, tool, transform
 from tests.support.editor import follow, log_in
+from tests.support.page_requests import intercept
 
 SECRET = "hunter2-hunter2"
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -126,7 +127,7 @@ def test_code_outlives_a_slow_reply_a_failed_request_an_expired_login_and_a_clic
     page, code = editor.page, code_field(editor, "Code")
     editor.select("t", "a")
     held = []
-    page.route("**/edit", lambda route: held.append(route), times=1)
+    intercept(page, "**/edit", lambda route: held.append(route), times=1)
     code.fill("ad")
     with page.expect_request("**/edit"):
         page.keyboard.press("Enter")
@@ -138,7 +139,7 @@ def test_code_outlives_a_slow_reply_a_failed_request_an_expired_login_and_a_clic
     page.keyboard.type("c")
     expect(code).to_have_value("abcd")
 
-    page.route("**/pipelines/**", lambda route: route.abort())
+    intercept(page, "**/pipelines/**", lambda route: route.abort())
     editor.press("Apply")
     expect(editor.toast).to_contain_text("cannot be reached")
     page.unroute("**/pipelines/**")
@@ -177,7 +178,7 @@ def test_typing_replaces_a_starter_and_is_written_on_the_way_to_anything_else(ed
 
     editor.press("Add a step to OnProcess", editor.block("t"))
     held = []
-    page.route("**/edit", lambda route: held.append(route), times=1)
+    intercept(page, "**/edit", lambda route: held.append(route), times=1)
     page.keyboard.type("transform")
     with page.expect_request("**/edit"):
         page.keyboard.press("Enter")

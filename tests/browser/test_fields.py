@@ -11,6 +11,7 @@ from tests.support.clients import official_client
 from tests.support.documents import container, pipeline, schema, step, tool, transform
 from tests.support.fields import STEP, TIMES, Fields
 from tests.support.installation import Installation
+from tests.support.page_requests import intercept
 from tests.support.upstream import web_server
 
 ORDER = {
@@ -223,7 +224,7 @@ def test_rows_become_an_output_schema_and_late_replies_lose_nothing(edit, toolra
     page, held = editor.page, []
     editor.select("t", "top")
     fields = Fields(editor, "Value")
-    page.route("**/assist/fields", lambda route: held.append(route))
+    intercept(page, "**/assist/fields", lambda route: held.append(route))
 
     fields.pick("rows")
     fields.choose("Item by item, filter or sort")

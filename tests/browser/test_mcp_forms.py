@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from tests.support.clients import call_tool, official_client, text_of
 from tests.support.documents import pipeline, schema, step, tool, transform
 from tests.support.fields import Fields
+from tests.support.page_requests import intercept
 
 MARKUP = "<img src=x onerror=alert(1)>"
 REFUND = {
@@ -113,7 +114,7 @@ def test_the_example_discovers_what_its_token_allows_and_an_agent_takes_an_earli
     expect(inspector.get_by_role("status")).to_have_text("Found 1 tool: find_order.")
 
     held = []
-    page.route("**/assist/tools", lambda route: held.append(route))
+    intercept(page, "**/assist/tools", lambda route: held.append(route))
     editor.select("order_status", "found")
     expect(inspector.get_by_role("progressbar")).to_be_visible()
     editor.fill({"Arguments": '{"order_id": "A-1042"}'})

@@ -6,7 +6,7 @@ from tests.support.clients import LEGACY, call_tool
 from tests.support.documents import container, pipeline, step, throw, tool, transform
 from tests.support.editor import follow, log_in
 from tests.support.installation import Installation
-from tests.support.page_requests import wait_with
+from tests.support.page_requests import intercept, wait_with
 
 MARKUP = "<img src=x onerror=alert(1)>"
 ANYTHING = {"type": "object"}
@@ -107,7 +107,7 @@ def test_word_of_a_database_outage_goes_when_the_database_answers_again(page, ed
         page.locator("#follow").dispatch_event("change")
 
     def outage_ends(fail, ask_again):
-        page.route("**/pipelines/**", lambda route: route.fulfill(status=503))
+        intercept(page, "**/pipelines/**", lambda route: route.fulfill(status=503))
         # A late reply to a request from before the outage would announce its end.
         wait_with(page, lambda: not under_way)
         fail()

@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 from tests.support.clients import call_tool, text_of
 from tests.support.documents import pipeline, schema, step, tool, transform
 from tests.support.history import wait_for_runs
+from tests.support.page_requests import intercept
 
 FETCH = step("http", "fetch", url="https://sample-api.toolrail.invalid/products")
 
@@ -114,7 +115,9 @@ def test_run_all_stays_on_the_test_that_is_loading_and_a_double_click_deletes_on
     editor.press("Saved tests")
     expect(panel.get_by_role("status")).to_have_text("3 pass")
     # The request for the second test is never answered.
-    page.route("**/saved-tests", lambda route: route.continue_() if "action=run" in route.request.post_data else None)
+    intercept(
+        page, "**/saved-tests", lambda route: route.continue_() if "action=run" in route.request.post_data else None
+    )
     editor.press("t second", panel, exact=False)
     editor.press("Run all")
     expect(editor.toast).to_contain_text("Ran the tests")

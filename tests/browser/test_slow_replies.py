@@ -223,7 +223,7 @@ def test_a_press_before_the_editors_scripts_have_arrived_takes_effect_once_they_
     url = f"{toolrail.builder}/pipelines/{document['slug']}"
     page.goto(url, wait_until="commit")
     page.locator("#trigger-card").click()
-    [script] = held
+    [script] = wait_with(page, lambda: held)
     script.continue_()
     expect(page.get_by_role("dialog")).to_be_visible()
     assert page.url == url
