@@ -5,12 +5,11 @@ import logging
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import suppress
 from datetime import UTC, datetime
 from queue import SimpleQueue
 
 from asgiref.sync import sync_to_async
-from django.db import Error, connection
+from django.db import Error, OperationalError, connection
 
 from runtime.access.keys import KnownKey
 from runtime.engine.run_environment import RunEnvironment
@@ -64,15 +63,18 @@ class LiveCatalog(Catalog):
         return self.snapshot
 
     async def environment_of(self, project_id: int) -> RunEnvironment:
-        """For the builder's own calls, which must see what any process has stored up to this moment."""
+        """For the builder's own calls, which must see what any process has stored up to this moment. If that cannot
+        be read it raises, or a test would use a connection that its author has just pointed elsewhere."""
         self.start()
         await sync_to_async(_give_back_connection)()
         # The poll's thread reads, because the caller's may be inside a transaction that is not yet committed.
         self._awaiting_poll.put(polled := Future[None]())
         self._wake.set()
         # Not on a thread: live calls share those, and need no database.
-        with suppress(TimeoutError):
+        try:
             await asyncio.wait_for(asyncio.wrap_future(polled), _LOAD_SECONDS)
+        except TimeoutError:
+            raise OperationalError(f"The database did not answer within {_LOAD_SECONDS} seconds.") from None
         return (await self.ready()).environment_of(project_id)
 
     def note_use(self, key: KnownKey) -> None:
@@ -97,24 +99,26 @@ class LiveCatalog(Catalog):
             self._outside.http.policy.allowed = AllowedAddress.pairs()
 
     def _poll(self) -> None:
-        failing = False
+        failure: Exception | None = None
         while True:
             self._wake.clear()
             waiting = [self._awaiting_poll.get() for _ in range(self._awaiting_poll.qsize())]
             try:
                 self.refresh()
-                if failing:
+                if failure:
                     logger.warning("The database answers again.")
-                failing = False
+                failure = None
             except Exception as error:
-                if not failing:
+                if not failure:
                     logger.error("Cannot read the database, so serving what is already loaded: %s", error)
-                failing = True
+                failure = error
                 connection.close()
-            for polled in waiting:
-                if polled.set_running_or_notify_cancel():
+            for polled in filter(Future.set_running_or_notify_cancel, waiting):
+                if failure:
+                    polled.set_exception(failure)
+                else:
                     polled.set_result(None)
-            metrics.reachable.labels("database").set(not failing)
+            metrics.reachable.labels("database").set(not failure)
             self._wake.wait(POLL_SECONDS)
 
     def _keep_writing_key_uses(self) -> None:

@@ -126,6 +126,17 @@ def test_a_test_of_a_draft_sees_at_once_what_another_process_has_changed(tmp_pat
             tested = builder.api.post(f"pipelines/{document['slug']}/test", json={"tool": "t"}).json()
             assert tested["reply"]["content"][0]["text"] == rate
 
+        # While the change cannot be read, a test must not go on with the value from before it.
+        with database:
+            database.execute("UPDATE store_variable SET value = '6'")
+            database.execute("UPDATE store_changemarker SET value = ?", [uuid.uuid4().hex])
+            database.execute("ALTER TABLE store_changemarker RENAME TO out_of_reach")
+        refused = builder.api.post(f"pipelines/{document['slug']}/test", json={"tool": "t"})
+        assert (refused.status_code, "cannot use its database" in refused.text) == (503, True)
+        database.execute("ALTER TABLE out_of_reach RENAME TO store_changemarker")
+        tested = builder.api.post(f"pipelines/{document['slug']}/test", json={"tool": "t"}).json()
+        assert tested["reply"]["content"][0]["text"] == "6"
+
 
 TESTERS_WAIT = """
 import asyncio
@@ -148,3 +159,21 @@ assert connection.connection is None, 'The poll may need it.'
 
 def test_testers_that_wait_for_the_database_hold_neither_a_thread_nor_a_connection(toolrail):
     assert "free" in toolrail.run("shell", "-c", f"exec({TESTERS_WAIT!r}, {{}})").stdout
+
+
+TESTER_GIVES_UP = """
+from asgiref.sync import async_to_sync
+from builder.host.services import get_services
+from runtime.store import live
+
+catalog = get_services().catalog
+catalog.refresh()
+live._LOAD_SECONDS = 0.1
+with catalog._refreshing:
+    async_to_sync(catalog.environment_of)(1)
+"""
+
+
+def test_a_tester_gets_no_older_values_when_the_database_is_slow(toolrail):
+    failed = toolrail.run("shell", "-c", f"exec({TESTER_GIVES_UP!r}, {{}})", check=False)
+    assert "OperationalError: The database did not answer" in failed.stderr
