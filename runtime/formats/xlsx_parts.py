@@ -56,15 +56,19 @@ class Package:
         if not (content and (paddings or may_be_too_far or has_placeholders or _FORMULA_WITHOUT_VALUE.search(content))):
             return {}
         padded, last_row, last_column = {}, 0, 0
+        array_ends: dict[int, int] = {}  # by column, the last row that an array formula fills
         for cell in _cells_in(content):
             reference, value = cell.get("r", ""), cell.findtext("{*}v")
+            (row, column), formula = _place_of(reference), cell.find("{*}f")
+            if has_placeholders and formula is not None and formula.get("t") == "array":
+                end_row, end_column = _place_of(formula.get("ref", "").rpartition(":")[2])
+                array_ends |= dict.fromkeys(range(column, end_column + 1), end_row)
             is_placeholder = has_placeholders and value == "0" and cell.get("t") != "b"  # FALSE is stored as 0 too
             lacks_result = is_placeholder or (not value and cell.get("t") not in _TEXT_TYPES)
-            if lacks_result and cell.find("{*}f") is not None:
+            if lacks_result and (formula is not None or row <= array_ends.get(column, -1)):
                 raise FormatError(
                     f"The formula in {reference} has never been calculated. Open the workbook in Excel and save it."
                 )
-            row, column = _place_of(reference)
             last_row, last_column = max(row, last_row), max(column, last_column)
             if (last_row + 1) * (last_column + 1) > limits.TABLE_CELLS:
                 raise too_far(last_row, last_column)
@@ -74,8 +78,9 @@ class Package:
         return padded
 
     def _has_zeros_for_results(self, sheet: bytes) -> bool:
-        """XlsxWriter, which pandas uses, stores 0 for a formula and asks Excel to calculate on opening."""
-        if b"</f><v>0</v>" not in sheet:
+        """XlsxWriter, which pandas uses, stores 0 for a formula, and in each further cell of an array formula.
+        It then asks Excel to calculate on opening."""
+        if b"</f><v>0</v>" not in sheet and b'<f t="array"' not in sheet:
             return False
         return any(
             each.get("fullCalcOnLoad") in ("1", "true")

@@ -179,6 +179,15 @@ def one_result_given(book):
     sheet.write_formula("B2", "=1-1")
 
 
+def array_formula(book):
+    """A result can be given only for its first cell."""
+    sheet = book.add_worksheet()
+    sheet.write_row("A1", ["a", "b"])
+    sheet.write_column("A2", [1, 2])
+    sheet.write_array_formula("B2:B3", "{=A2:A3*2}", value=2)
+    return sheet
+
+
 def never_calculated():
     members, name = unzipped(workbook_of([["a"], ["=1+1"]])), "xl/worksheets/sheet1.xml"
     return zipped(members | {name: members[name].replace(b"</f><v>0</v>", b"</f><v/>")})
@@ -192,6 +201,7 @@ def never_calculated():
         (never_calculated, "formula in A2 has never been calculated"),
         (lambda: workbook_of([["a"], ["=1+1"]]), "formula in A2 has never been calculated"),  # XlsxWriter stores 0
         (lambda: workbook(one_result_given), "formula in B2 has never been calculated"),
+        (lambda: workbook(array_formula), "formula in B3 has never been calculated"),
         (lambda: workbook_of([["a"]])[:-200], "damaged or cut short"),
         (lambda: zipped(unzipped(workbook_of([["a"]])) | {"xl/worksheets/sheet1.xml": "<a><b"}), "damaged"),
         (lambda: zipped({"word/document.xml": ""}), "not a workbook"),
@@ -213,6 +223,15 @@ def test_a_formula_that_was_calculated_may_be_zero():
     assert read_workbook(zipped(members | {"xl/workbook.xml": by_a_writer_that_calculates}))["rows"] == [
         {"a": 2, "b": 0}
     ]
+
+
+def test_a_zero_beside_an_array_formula_whose_results_were_all_written_is_a_value():
+    def with_results(book):
+        sheet = array_formula(book)
+        sheet.write_row("A3", [0, 4])
+        sheet.write_row("A4", [3, 0])
+
+    assert read_workbook(workbook(with_results))["rows"] == [{"a": 1, "b": 2}, {"a": 0, "b": 4}, {"a": 3, "b": 0}]
 
 
 def test_a_result_of_false_is_no_placeholder():
