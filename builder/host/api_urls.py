@@ -89,5 +89,6 @@ _ROUTES = [
     path("audit", accounts.AuditList.as_view(), name="audit"),
 ]
 
+handler404 = "builder.host.error_pages.no_such_endpoint"
 handler500 = pages.handler500
 urlpatterns = [path("api/v1/", include((_ROUTES, "api"))), *pages.urlpatterns]

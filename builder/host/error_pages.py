@@ -18,6 +18,11 @@ _OLD_KEY = (
 )
 
 
+def no_such_endpoint(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """The API's handler404."""
+    return JsonResponse({"detail": "The API has no such path. /api/v1/openapi.json lists those it has."}, status=404)
+
+
 def server_error(request: HttpRequest) -> HttpResponse:
     """Django's handler500. It renders without the request, whose user and messages would need the database."""
     status, template, detail = 500, "500.html", "Something went wrong. The cause is in the server's log."

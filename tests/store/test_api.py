@@ -19,6 +19,11 @@ def test_a_draft_comes_back_byte_for_byte(store):
     assert call_tool(f"{store.external}/mcp/{document['slug']}", "t").status_code == 404
 
 
+def test_a_path_that_the_api_lacks_is_refused_in_json_that_says_where_to_look(toolrail):
+    refused = toolrail.api.get("pipeline/shop")
+    assert (refused.status_code, "/api/v1/openapi.json" in refused.json()["detail"]) == (404, True)
+
+
 def test_replacing_a_draft_needs_its_current_etag(store):
     slug = saying("first")["slug"]
     path = f"pipelines/{slug}"
