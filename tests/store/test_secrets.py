@@ -1,5 +1,7 @@
 import hashlib
+import os
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import psycopg
@@ -7,7 +9,7 @@ import psycopg
 from tests.support.clients import call_tool, message_of, text_of
 from tests.support.documents import pipeline, step, tool, transform
 from tests.support.identity import bearer
-from tests.support.installation import Installation, plain_client
+from tests.support.installation import MANAGE_PY, Installation, plain_client
 from tests.support.processes import wait_until
 from tests.support.web import submit, visitor
 
@@ -28,6 +30,25 @@ def stored_secrets(installation):
         psycopg.connect(url) if url else sqlite3.connect(installation.folder / "data/toolrail.sqlite3")
     ) as database:
         return [database.execute(f"SELECT * FROM store_{table}").fetchall() for table in ("secret", "keyring")]
+
+
+def test_leaving_the_prompt_with_ctrl_d_is_said_in_one_line_and_stores_nothing(toolrail):
+    keyboard, terminal = os.openpty()
+    command = [*MANAGE_PY, "secret", "set", "never_typed"]
+    # In a session of its own, or it would ask on the terminal that runs these tests.
+    settings = {"env": toolrail.environment, "cwd": toolrail.folder, "start_new_session": True}
+    with (
+        os.fdopen(keyboard, "wb", buffering=0) as keys,
+        os.fdopen(terminal, "rb") as stdin,
+        subprocess.Popen(command, stdin=stdin, stderr=subprocess.PIPE, **settings) as process,
+    ):
+        said = b""
+        while not said.endswith(b"Value: ") and (more := process.stderr.read1()):
+            said += more
+        keys.write(b"\x04")
+        [line] = process.stderr.read().decode().strip().splitlines()
+    assert (process.returncode, line.endswith("Cancelled, as no answer was given.")) == (1, True)
+    assert "never_typed" not in toolrail.api.get("secrets").text
 
 
 def test_a_secret_is_needed_to_deploy_changes_live_and_cannot_be_deleted_while_in_use(store):
