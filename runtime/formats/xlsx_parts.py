@@ -79,13 +79,14 @@ class Package:
 
     def _has_zeros_for_results(self, sheet: bytes) -> bool:
         """XlsxWriter, which pandas uses, stores 0 for a formula, and in each further cell of an array formula.
-        It then asks Excel to calculate on opening."""
+        It asks Excel to calculate on opening or, in manual mode, not even on saving."""
         if b"</f><v>0</v>" not in sheet and b'<f t="array"' not in sheet:
             return False
         return any(
-            each.get("fullCalcOnLoad") in ("1", "true")
-            # Other writers calculate all formulas or none. With this one, a program may give just some results.
-            and (each.get("calcId") == _XLSXWRITER or not _FORMULA_WITH_RESULT.search(sheet))
+            # With XlsxWriter, a program may give just some results. Other writers calculate all formulas or none.
+            _asks_for_calculation(each) or each.get("calcOnSave") == "0"
+            if each.get("calcId") == _XLSXWRITER
+            else _asks_for_calculation(each) and not _FORMULA_WITH_RESULT.search(sheet)
             for each in self._elements("xl/workbook.xml", "calcPr")
         )
 
@@ -120,6 +121,10 @@ class Package:
                 return member.read(self._zip.getinfo(path).file_size + 1)
         except (zlib.error, EOFError, NotImplementedError, ValueError):
             raise BadZipFile from None
+
+
+def _asks_for_calculation(properties: Any) -> bool:
+    return properties.get("fullCalcOnLoad") in ("1", "true")
 
 
 def _cells_in(sheet: bytes) -> Iterator[Any]:

@@ -188,6 +188,11 @@ def array_formula(book):
     return sheet
 
 
+def calculated_on_request(book):
+    book.set_calc_mode("manual")
+    one_result_given(book)
+
+
 def never_calculated():
     members, name = unzipped(workbook_of([["a"], ["=1+1"]])), "xl/worksheets/sheet1.xml"
     return zipped(members | {name: members[name].replace(b"</f><v>0</v>", b"</f><v/>")})
@@ -201,6 +206,7 @@ def never_calculated():
         (never_calculated, "formula in A2 has never been calculated"),
         (lambda: workbook_of([["a"], ["=1+1"]]), "formula in A2 has never been calculated"),  # XlsxWriter stores 0
         (lambda: workbook(one_result_given), "formula in B2 has never been calculated"),
+        (lambda: workbook(calculated_on_request), "formula in B2 has never been calculated"),
         (lambda: workbook(array_formula), "formula in B3 has never been calculated"),
         (lambda: workbook_of([["a"]])[:-200], "damaged or cut short"),
         (lambda: zipped(unzipped(workbook_of([["a"]])) | {"xl/worksheets/sheet1.xml": "<a><b"}), "damaged"),
