@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from asgiref.sync import async_to_sync
 from django.urls import reverse
 
 from builder.host.environment import environment
@@ -18,6 +19,7 @@ from runtime.durable.call import Finished
 from runtime.engine.call import Call
 from runtime.engine.executor import PinnedExecutor, Pins
 from runtime.engine.operation import Operation
+from runtime.engine.run_environment import RunEnvironment
 from runtime.history.details import milliseconds
 from runtime.history.entry import Origin
 from runtime.steps.base import StepError
@@ -48,12 +50,12 @@ class DraftCall:
     arguments: JsonObject
     caller: Caller
     pins: Pins
+    surroundings: RunEnvironment
     ticket: str = ""
 
     async def run(self, progress: TrialProgress, reaction: Reaction) -> Call:
         """The call has no reply if it waits, and `progress` then says what for."""
-        surroundings = await environment_for(self.pipeline.project_id, replace(self.caller, tester=self.user.subject))
-        begun = self.operation, self.name, self.arguments, surroundings
+        begun = self.operation, self.name, self.arguments, self.surroundings
         if not self.operation.is_durable:
             await self._follow(plain := Call(*begun, executor=PinnedExecutor(self.pins)))
             return plain
@@ -85,6 +87,11 @@ class DraftCall:
     async def _follow(self, call: Call) -> None:
         origin = Origin(self.pipeline.project_id, self.pipeline.slug, 0, TEST_GATEWAY, "", f"Test by {self.user}", "")
         await follow(call, origin, self.caller, self.user.pk, self.ticket, lambda: {"path": _path_so_far(call)})
+
+
+def surroundings_for(pipeline: Pipeline, user: User, caller: Caller) -> RunEnvironment:
+    """Raises if the stored values cannot be read, so call it before anything that cannot be undone."""
+    return async_to_sync(environment_for)(pipeline.project_id, replace(caller, tester=user.subject))
 
 
 def _path_so_far(call: Call) -> JsonObject:

@@ -13,7 +13,7 @@ from builder.pipelines import drafts
 from builder.pipelines.pins import pins_of
 from builder.testing import saved
 from builder.testing.answers import SavedAnswers
-from builder.testing.draft_call import DraftCall
+from builder.testing.draft_call import DraftCall, surroundings_for
 from builder.testing.excerpts import excerpt_of
 from builder.testing.running import record_of_call
 from builder.testing.writes import Write, writes_of
@@ -65,7 +65,11 @@ def record_again(pipeline: Pipeline, user: User, tool: str, name: str, agreed: s
 
     operation = excerpt.operation()
     called_as = test.called_as or operation.name_for(test.arguments)
-    call = DraftCall(pipeline, user, excerpt.block.key, operation, called_as, test.arguments, _caller_of(test), pins)
+    caller = _caller_of(test)
+    surroundings = surroundings_for(pipeline, user, caller)
+    call = DraftCall(
+        pipeline, user, excerpt.block.key, operation, called_as, test.arguments, caller, pins, surroundings
+    )
     record = record_of_call(call, SavedAnswers(test))
     if missing := record.get("missing"):
         advice = "Run it in the Test tab, save that run as a test, and delete this one."
@@ -75,7 +79,7 @@ def record_again(pipeline: Pipeline, user: User, tool: str, name: str, agreed: s
         raise EditRefused(f"{_UNCHANGED} The call failed with {shorten(said, 500)}")
     try:
         subject = saved.subject_in(draft, tool)
-        recorded = with_new_recordings(subject, source, UUID(record["id"]), record, saved.values_of(pipeline.project))
+        recorded = with_new_recordings(subject, source, UUID(record["id"]), record, values)
     except NoTest as refusal:
         raise EditRefused(f"{_UNCHANGED} {refusal}") from None
 

@@ -15,7 +15,7 @@ from builder.pipelines.pins import pins_of
 from builder.testing.answers import PreparedAnswers
 from builder.testing.callers import made_up_caller
 from builder.testing.credentials import ACCEPTED, refusal_of
-from builder.testing.draft_call import DraftCall, Reaction
+from builder.testing.draft_call import DraftCall, Reaction, surroundings_for
 from builder.testing.excerpts import excerpt_of, trigger_of
 from builder.testing.fingerprints import fingerprint_of
 from builder.testing.listing import offered_tools
@@ -88,8 +88,9 @@ def run_trial(
     pinned = pins_of(pipeline)
     _require_none_reached(draft, excerpt, request.pins_shown - pinned.keys())
     name = operation.name_for(request.arguments) or request.name
+    key, surroundings = excerpt.block.key, surroundings_for(pipeline, user, caller)
     call = DraftCall(
-        pipeline, user, excerpt.block.key, operation, name, request.arguments, caller, pinned, request.ticket
+        pipeline, user, key, operation, name, request.arguments, caller, pinned, surroundings, request.ticket
     )
     progress = TrialProgress(request.as_json(), fingerprint_of(draft, excerpt.block, pinned))
     return _run_and_keep(call, progress, Reaction(prepared=prepared))
@@ -107,9 +108,12 @@ def continue_trial(
     request = TrialRequest.from_json(progress.request)
     operation, caller = excerpt_of(pipeline.project, draft, block).operation(), request.caller(pipeline.project, draft)
     name = operation.name_for(request.arguments) or request.name
+    surroundings = surroundings_for(pipeline, user, caller)
     if not waiting.take():
         raise EditRefused(NOT_WAITING)
-    call = DraftCall(pipeline, user, block_key, operation, name, request.arguments, caller, pinned, ticket)
+    call = DraftCall(
+        pipeline, user, block_key, operation, name, request.arguments, caller, pinned, surroundings, ticket
+    )
     return _run_and_keep(call, progress, reaction)
 
 

@@ -63,8 +63,8 @@ class LiveCatalog(Catalog):
         return self.snapshot
 
     async def environment_of(self, project_id: int) -> RunEnvironment:
-        """For the builder's own calls, which must see what any process has stored up to this moment. If that cannot
-        be read it raises, or a test would use a connection that its author has just pointed elsewhere."""
+        """For the builder's own calls, which must see what any process has stored up to this moment. If the database
+        fails it raises, or a test would use a connection that its author has just pointed elsewhere."""
         self.start()
         await sync_to_async(_give_back_connection)()
         # The poll's thread reads, because the caller's may be inside a transaction that is not yet committed.
