@@ -1,5 +1,6 @@
 """The edges of each helper. Its plain uses are the examples in the guide, which `tests/docs` runs."""
 
+import gc
 import json
 import random
 import subprocess
@@ -189,7 +190,11 @@ def test_a_text_past_the_size_limit_is_refused(source):
         *("args.text.replacePattern('a', 'b')", "addBusinessDays(now(), size(args.many))"),
     ],
 )
-def test_the_work_is_counted_and_grows_in_line_with_the_data(source):
+def test_the_work_is_counted_and_grows_in_line_with_the_data(source, request):
+    # A turn that takes long is charged by its time, and one collection of this process's heap can make it long.
+    gc.disable()
+    request.addfinalizer(gc.enable)
+
     def work_for(count, is_stopped=False):
         budget, arguments = Budget(), {"many": [{"n": n} for n in range(count)], "text": "a " * count}
         budget.is_stopped = is_stopped
