@@ -13,6 +13,7 @@ from builder.host.services import get_services
 from runtime.document.jsontext import JsonObject
 from runtime.document.problems import shorten
 from runtime.document.wording import suggestion
+from runtime.engine.run_environment import RunEnvironment
 from runtime.outbound.sql.effects import effects_of
 from runtime.outbound.sql.queries import Query, SqlFailed
 from runtime.outbound.sql.statements import read_statement
@@ -62,9 +63,11 @@ class Catalogue:
     mistake: str = ""  # why the database would refuse the query
 
 
-@async_to_sync
-async def catalogue_for(project: Project, connection: str, query: str) -> Catalogue:
-    environment = await get_services().catalog.environment_of(project.pk)
+def catalogue_for(project: Project, connection: str, query: str) -> Catalogue:
+    return async_to_sync(_catalogue_in)(get_services().catalog.environment_of(project.pk), connection, query)
+
+
+async def _catalogue_in(environment: RunEnvironment, connection: str, query: str) -> Catalogue:
     if not (url := environment.secrets.get(connection)):
         return Catalogue(failure=f"The secret {connection} is not set.")
 

@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from asgiref.sync import async_to_sync
 from django.urls import reverse
 
 from builder.host.environment import environment
@@ -90,8 +89,7 @@ class DraftCall:
 
 
 def surroundings_for(pipeline: Pipeline, user: User, caller: Caller) -> RunEnvironment:
-    """Raises if the stored values cannot be read, so call it before anything that cannot be undone."""
-    return async_to_sync(environment_for)(pipeline.project_id, replace(caller, tester=user.subject))
+    return environment_for(pipeline.project_id, replace(caller, tester=user.subject))
 
 
 def _path_so_far(call: Call) -> JsonObject:

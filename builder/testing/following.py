@@ -16,8 +16,9 @@ from runtime.store import notices
 _PROGRESS_SECONDS = 0.06
 
 
-async def environment_for(project_id: int, caller: Caller, **changes: Any) -> RunEnvironment:
-    environment = await get_services().catalog.environment_of(project_id)
+def environment_for(project_id: int, caller: Caller, **changes: Any) -> RunEnvironment:
+    """Raises if the stored values cannot be read, so call it before anything that cannot be undone."""
+    environment = get_services().catalog.environment_of(project_id)
     return replace(environment, caller=caller, has_large_input=True, **changes)
 
 

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from functools import reduce
 from uuid import UUID
 
-from asgiref.sync import async_to_sync
-
 from builder.edits import EditRefused, saved_tests
 from builder.models import User
 from builder.pipelines.permissions import runs_of
@@ -167,5 +165,5 @@ def _record_of(pipeline: Pipeline, user: User, run_id: UUID) -> tuple[str, str, 
 
 
 def values_of(project: Project) -> Values:
-    environment = async_to_sync(environment_for)(project.pk, Caller())
+    environment = environment_for(project.pk, Caller())
     return Values(project.variable_values(), environment.secrets.keys(), environment.masker)

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from datetime import UTC, datetime
 from queue import SimpleQueue
 
-from asgiref.sync import sync_to_async
+from asgiref.sync import async_to_sync
 from django.db import Error, OperationalError, connection
 
 from runtime.access.keys import KnownKey
@@ -62,11 +62,17 @@ class LiveCatalog(Catalog):
             raise Refusal(503, "Toolrail has not loaded its releases yet.", {"Retry-After": "5"})
         return self.snapshot
 
-    async def environment_of(self, project_id: int) -> RunEnvironment:
+    def environment_of(self, project_id: int) -> RunEnvironment:
         """For the builder's own calls, which must see what any process has stored up to this moment. If the database
         fails it raises, or a test would use a connection that its author has just pointed elsewhere."""
+        # Or ten testers would hold all of PostgreSQL's pool, and wait for a poll that waits for the pool.
+        # Not through sync_to_async: after a nested one, asgiref no longer cancels this request's later calls.
+        if not connection.in_atomic_block:
+            connection.close()
+        return async_to_sync(self.after_next_poll)().environment_of(project_id)
+
+    async def after_next_poll(self) -> Snapshot:
         self.start()
-        await sync_to_async(_give_back_connection)()
         # The poll's thread reads, because the caller's may be inside a transaction that is not yet committed.
         self._awaiting_poll.put(polled := Future[None]())
         self._wake.set()
@@ -75,7 +81,7 @@ class LiveCatalog(Catalog):
             await asyncio.wait_for(asyncio.wrap_future(polled), _LOAD_SECONDS)
         except TimeoutError:
             raise OperationalError(f"The database did not answer within {_LOAD_SECONDS} seconds.") from None
-        return (await self.ready()).environment_of(project_id)
+        return await self.ready()
 
     def note_use(self, key: KnownKey) -> None:
         self._key_uses[key.id] = time.time()
@@ -133,9 +139,3 @@ class LiveCatalog(Catalog):
                 logger.warning("A key's last use could not be recorded: %s", error)
             finally:
                 connection.close()
-
-
-def _give_back_connection() -> None:
-    """Or ten testers would hold all of PostgreSQL's pool, and wait for a poll that waits for the pool."""
-    if not connection.in_atomic_block:
-        connection.close()

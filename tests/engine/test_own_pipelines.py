@@ -196,7 +196,8 @@ from runtime.operations.tools import tool_operation
 
 async def main(document, slug):
     caller = Caller(claims={"sub": "made-up"}, scopes=frozenset(["read"]), is_test=True)
-    around = dataclasses.replace(await get_services().catalog.environment_of(1), stand_ins={slug: caller})
+    snapshot = await get_services().catalog.after_next_poll()
+    around = dataclasses.replace(snapshot.environment_of(1), stand_ins={slug: caller})
     for tool in document["tools"]:
         call = Call(tool_operation(compile_document(document).require_plan(), tool["name"]), tool["name"], {}, around)
         await call.task

@@ -146,13 +146,15 @@ from builder.host.services import get_services
 
 async def main(catalog):
     with catalog._refreshing:
-        testers = asyncio.gather(*(catalog.environment_of(1) for _ in range(40)))
+        testers = asyncio.gather(*(catalog.after_next_poll() for _ in range(40)))
         await asyncio.sleep(0.1)
         await asyncio.wait_for(asyncio.to_thread(print, "free"), 5)
     await testers
 
+catalog = get_services().catalog
+async_to_sync(main)(catalog)
 connection.ensure_connection()
-async_to_sync(main)(get_services().catalog)
+catalog.environment_of(1)
 assert connection.connection is None, 'The poll may need it.'
 """
 
@@ -162,7 +164,6 @@ def test_testers_that_wait_for_the_database_hold_neither_a_thread_nor_a_connecti
 
 
 TESTER_GIVES_UP = """
-from asgiref.sync import async_to_sync
 from builder.host.services import get_services
 from runtime.store import live
 
@@ -170,7 +171,7 @@ catalog = get_services().catalog
 catalog.refresh()
 live._LOAD_SECONDS = 0.1
 with catalog._refreshing:
-    async_to_sync(catalog.environment_of)(1)
+    catalog.environment_of(1)
 """
 
 

@@ -50,9 +50,5 @@ def servers_for(document: JsonObject, block_key: str, step_name: str) -> Servers
 def tools_of(pipeline: Pipeline, block: Block, connect: PlacedStep, user: User) -> list[JsonObject]:
     """Raises StepError, masked."""
     pins = pins_of(pipeline)
-
-    async def discover() -> list[JsonObject]:
-        environment = await environment_for(pipeline.project_id, Caller(is_test=True, tester=user.subject))
-        return await discover_tools(pipeline.slug, block, connect, environment, pins)
-
-    return async_to_sync(discover)()
+    environment = environment_for(pipeline.project_id, Caller(is_test=True, tester=user.subject))
+    return async_to_sync(discover_tools)(pipeline.slug, block, connect, environment, pins)

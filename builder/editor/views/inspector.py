@@ -12,7 +12,7 @@ from builder.pipelines.pins import pins_of
 from builder.testing.following import environment_for
 from builder.web.access import user_of
 from runtime.access.caller import Caller
-from runtime.document.blocks import PlacedStep, find_block
+from runtime.document.blocks import find_block
 from runtime.document.problems import Problem
 from runtime.operations.probe import probe_step
 from runtime.steps.base import StepError
@@ -61,13 +61,9 @@ def probe(workspace: Workspace) -> None:
     if form and form.step_type and (block := find_block(workspace.document, form.block_key)):
         slug, pins, written = workspace.pipeline.slug, pins_of(workspace.pipeline), form.outline.get("with", {})
         caller = Caller(is_test=True, tester=user_of(workspace.request).subject)
-
-        async def attempt(step: PlacedStep) -> None:
-            environment = await environment_for(workspace.pipeline.project_id, caller)
+        if step := block.step(form.name):
+            environment = environment_for(workspace.pipeline.project_id, caller)
             try:
-                form.probe = await probe_step(slug, block, step, written, environment, pins)
+                form.probe = async_to_sync(probe_step)(slug, block, step, written, environment, pins)
             except StepError as error:
                 form.probe = Problem((), error.message)
-
-        if step := block.step(form.name):
-            async_to_sync(attempt)(step)

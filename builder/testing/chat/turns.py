@@ -22,6 +22,7 @@ from runtime.document.problems import errors_in, shorten
 from runtime.engine.call import Call
 from runtime.engine.operation import Operation
 from runtime.engine.pausable_call import PausableCall
+from runtime.engine.run_environment import RunEnvironment
 from runtime.history.details import detail_of
 from runtime.history.entry import Origin
 from runtime.operations.excerpts import bare_flow
@@ -63,8 +64,11 @@ def say(conversation: Conversation, message: str, ticket: str = "") -> JsonObjec
     caller = replace(caller, tester=conversation.user.subject)
     origin = Origin(project.pk, conversation.pipeline.slug, 0, CHAT_GATEWAY, "", f"Chat by {conversation.user}", "")
     operation, attendant = _operation(conversation, model), ChatAttendant(conversation, ticket)
+    # With no ticket there is no page, so nobody could answer.
+    present = attendant if ticket else None
+    environment = environment_for(project.pk, caller, stand_ins={origin.slug: caller}, attendant=present)
     try:
-        call = async_to_sync(_run)(operation, arguments, caller, origin, conversation.user_id, ticket, attendant)
+        call = async_to_sync(_run)(operation, arguments, environment, origin, conversation.user_id, ticket, attendant)
     finally:
         attendant.clean_up()
     turn = _turn_of(call, caller, message) | {"questions": call.trace.masker.value(attendant.answered)}
@@ -113,15 +117,12 @@ def _headers(server: JsonObject) -> list[JsonObject]:
 async def _run(
     operation: Operation,
     arguments: JsonObject,
-    caller: Caller,
+    environment: RunEnvironment,
     origin: Origin,
     user_id: int,
     ticket: str,
     attendant: ChatAttendant,
 ) -> Call:
-    # With no ticket there is no page, so nobody could answer.
-    present = attendant if ticket else None
-    environment = await environment_for(origin.project_id, caller, stand_ins={origin.slug: caller}, attendant=present)
     call = attendant.call = PausableCall(operation, operation.name, arguments, environment)
 
     def progress() -> JsonObject:
@@ -130,7 +131,7 @@ async def _run(
         return {"waitingFor": call.trace.masker.value(names), "note": note, "questions": attendant.open_ids}
 
     try:
-        await follow(call, origin, caller, user_id, ticket, progress)
+        await follow(call, origin, environment.caller, user_id, ticket, progress)
     except asyncio.CancelledError:
         # Its tool calls were real, and whoever did not see them would ask for them again.
         await call.task
